@@ -78,7 +78,7 @@ impl Caller {
 
     /// The process that started this one, which for an MCP server is its [`host_pid`](Self::host_pid).
     pub fn parent_pid() -> Option<u32> {
-        crate::terminals::parent()
+        crate::processes::parent()
     }
 
     /// Whether an MCP server in this process should decline `server/discover`, so that its client uses `initialize`.

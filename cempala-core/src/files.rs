@@ -81,7 +81,7 @@ pub(crate) fn contains(outer: &Utf8Path, inner: &Utf8Path) -> bool {
     }
 }
 
-/// Creates a file and locks it for as long as the result is kept: the sign that this process is alive.
+/// Creates a file and locks it for as long as the result is kept: a turn, or the sign that this process is alive.
 pub(crate) fn hold_lock(path: &Utf8Path) -> io::Result<File> {
     let file = private_file().open(path)?;
     file.lock()?;

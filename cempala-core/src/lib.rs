@@ -84,7 +84,6 @@
 mod model;
 
 mod agents;
-
 mod bell;
 mod caller;
 mod config;
@@ -97,12 +96,12 @@ mod hooks;
 mod ops;
 mod options;
 mod policy;
-
+mod processes;
 pub mod register;
-
 mod repo;
 mod run;
 mod store;
+mod subprocess;
 mod terminals;
 mod text;
 

@@ -98,7 +98,7 @@ impl Options {
         let mut command = Command::new(binary);
         command.arg("--version").env_clear().envs(&self.env);
         binary.is_file()
-            && crate::agents::run_briefly(&mut command, &self.home, VERSION_PATIENCE)
+            && crate::subprocess::ask(&mut command, &self.home, VERSION_PATIENCE)
                 .is_ok_and(|printed| printed.starts_with(series))
     }
 
@@ -119,6 +119,11 @@ impl Options {
     fn var_os(&self, name: &str) -> Option<&OsString> {
         let is_named = |key: &OsString| if cfg!(windows) { key.eq_ignore_ascii_case(name) } else { key == name };
         self.env.iter().find(|(key, value)| is_named(key) && !value.is_empty()).map(|(_, value)| value)
+    }
+
+    /// The folder that `variable` names, or else `usual` below home.
+    pub(crate) fn folder(&self, variable: &str, usual: &str) -> Utf8PathBuf {
+        self.expand(self.var(variable).unwrap_or(usual), &self.home)
     }
 
     /// Makes a path as people write it absolute: `~` is home, and a relative path starts at `base`.

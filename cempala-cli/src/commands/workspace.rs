@@ -100,9 +100,6 @@ pub struct Release {
     /// Files, folders or labels; `.` is every file here and below
     #[arg(required = true, value_name = "RESOURCE", value_hint = clap::ValueHint::AnyPath)]
     resources: Vec<String>,
-    /// A person's release is always forced.
-    #[arg(short, long, hide = true)]
-    force: bool,
     #[command(flatten)]
     format: Format,
 }

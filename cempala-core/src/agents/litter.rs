@@ -55,8 +55,7 @@ impl Litter {
 
     fn update(&self, change: impl FnOnce(&mut Ledger)) -> io::Result<()> {
         files::create_private_dir(self.ledger.parent().unwrap_or(&self.ledger))?;
-        let lock = files::private_file().open(self.ledger.with_file_name("lock"))?;
-        lock.lock()?;
+        let _turn = files::hold_lock(&self.ledger.with_file_name("lock"))?;
         let kept = settings::text(&self.ledger).and_then(|text| serde_json::from_str(&text).ok());
         let was_kept = kept.is_some();
         let mut ledger = kept.unwrap_or_default();

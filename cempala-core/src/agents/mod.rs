@@ -26,7 +26,6 @@ use boundary::Boundary;
 use environment::Environment;
 pub(crate) use locate::{Cli, advice, locate};
 use probe::Prober;
-pub(crate) use probe::run as run_briefly;
 pub(crate) use staging::Staging;
 
 use crate::config::Config;

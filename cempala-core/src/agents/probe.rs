@@ -1,22 +1,19 @@
 //! Finds out whether a CLI can be sandboxed on this machine. Whatever starts a process is cached on disk.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{Read, Seek};
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use serde::{Deserialize, Serialize};
 
 use super::locate::{package, version_numbers};
 use super::{Cli, bubblewrap, codex, settings};
-use crate::{Agent, Options, files, text};
+use crate::{Agent, Options, files, subprocess, text};
 
 /// A version manager's shim stays the same through an upgrade, so no answer is kept for ever.
 const KEEP_SUCCESS: Duration = Duration::from_secs(24 * 3600);
 /// A probe can fail only because the machine was busy.
 const KEEP_FAILURE: Duration = Duration::from_secs(600);
-pub(super) const TIME_LIMIT: Duration = Duration::from_secs(20);
+const TIME_LIMIT: Duration = Duration::from_secs(20);
 /// For a shell script in a CLI's place, which may ignore its arguments and never end.
 const SCRIPT_TIME_LIMIT: Duration = Duration::from_secs(4);
 const NAMESPACE_SWITCHES: [&str; 3] = [
@@ -26,12 +23,7 @@ const NAMESPACE_SWITCHES: [&str; 3] = [
 ];
 
 /// What a probe printed, or why it failed.
-pub(crate) type Finding = Result<String, String>;
-
-#[derive(Serialize, Deserialize)]
-struct Kept {
-    finding: Finding,
-}
+pub(super) type Finding = Result<String, String>;
 
 pub(super) struct Prober<'a> {
     options: &'a Options,
@@ -95,7 +87,7 @@ impl<'a> Prober<'a> {
         let file = self.cli.real_file();
         let probe = |folder: &Utf8Path| {
             let mut command = self.cli.command(self.options);
-            let printed = run(command.arg("--version"), folder, self.time_limit())?;
+            let printed = subprocess::ask(command.arg("--version"), folder, self.time_limit())?;
             let line = printed.lines().find(|line| !line.starts_with('{')).unwrap_or_default();
             let is_version = |word: &&str| word.starts_with(char::is_numeric) && word.matches('.').count() >= 2;
             let mut words = line.split_whitespace().map(|word| word.trim_start_matches('v'));
@@ -118,7 +110,8 @@ impl<'a> Prober<'a> {
             .cli
             .tool("bwrap")
             .ok_or("bubblewrap is not installed; install it, as with `apt install bubblewrap`.")?;
-        let probe = |folder: &Utf8Path| run(bubblewrap::self_test(&program).env_clear(), folder, TIME_LIMIT);
+        let probe =
+            |folder: &Utf8Path| subprocess::ask(bubblewrap::self_test(&program).env_clear(), folder, TIME_LIMIT);
         match self.remember(("bubblewrap", identity(&program), namespace_settings()), probe) {
             Ok(_) => Ok(program),
             Err(cause) => Err(format!("bubblewrap cannot start ({cause}); {}", bubblewrap::CURE)),
@@ -150,11 +143,11 @@ impl<'a> Prober<'a> {
         }
         let workplace = files::create_private_dir(&folder).and_then(|()| tempfile::tempdir_in(&folder));
         let workplace = workplace.map_err(|cause| format!("cannot write to {folder}: {cause}"))?;
-        let kept = Kept { finding: probe(Utf8Path::from_path(workplace.path()).unwrap_or(&folder)) };
-        if let Err(cause) = files::write_atomically(&file, &serde_json::to_vec(&kept).unwrap_or_default()) {
+        let finding = probe(Utf8Path::from_path(workplace.path()).unwrap_or(&folder));
+        if let Err(cause) = files::write_atomically(&file, text::json(&finding).as_bytes()) {
             tracing::debug!("cannot keep a probe's result in {file}: {cause}");
         }
-        kept.finding
+        finding
     }
 }
 
@@ -177,7 +170,7 @@ fn loose_managed_settings(agent: Agent) -> Option<&'static str> {
 
 fn recall(file: &Utf8Path) -> Option<Finding> {
     let age = file.metadata().ok()?.modified().ok()?.elapsed().ok()?;
-    let Kept { finding } = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
+    let finding: Finding = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
     (age < if finding.is_ok() { KEEP_SUCCESS } else { KEEP_FAILURE }).then_some(finding)
 }
 
@@ -195,47 +188,4 @@ fn identity(file: &Utf8Path) -> impl Hash + use<> {
 
 fn namespace_settings() -> impl Hash {
     (NAMESPACE_SWITCHES.map(|switch| std::fs::read(switch).ok()), identity("/etc/apparmor.d".into()))
-}
-
-/// Runs a command in `folder` for at most `limit`. Gives the start of its output, or the last line of its complaint.
-pub(crate) fn run(command: &mut Command, folder: &Utf8Path, limit: Duration) -> Finding {
-    let attempt = |command: &mut Command| -> std::io::Result<Finding> {
-        let (stdout, stderr) = (tempfile::tempfile_in(folder)?, tempfile::tempfile_in(folder)?);
-        command.current_dir(folder).env("PWD", folder).stdin(Stdio::null());
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(command, 0);
-        let mut child = command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
-        let started = Instant::now();
-        let status = loop {
-            match child.try_wait() {
-                Ok(None) => {}
-                // The error is ECHILD: a host that ignores SIGCHLD, or reaps every child, has taken the status.
-                ended => break ended.ok().flatten(),
-            }
-            if started.elapsed() > limit || stdout.metadata()?.len() > 1 << 20 {
-                #[cfg(unix)]
-                rustix::process::kill_process_group(
-                    rustix::process::Pid::from_child(&child),
-                    rustix::process::Signal::KILL,
-                )?;
-                child.kill().and_then(|()| child.wait())?;
-                return Ok(Err("it did not finish in time".into()));
-            }
-            std::thread::sleep(Duration::from_millis(2));
-        };
-        let looks_well = stdout.metadata()?.len() > 0 || stderr.metadata()?.len() == 0;
-        let succeeded = status.map_or(looks_well, |status| status.success());
-        let mut file = if succeeded { stdout } else { stderr };
-        let mut start = Vec::new();
-        file.rewind().and_then(|()| file.take(4096).read_to_end(&mut start))?;
-        let text = String::from_utf8_lossy(&start);
-        let complaint = || {
-            text.trim()
-                .lines()
-                .last()
-                .map_or_else(|| status.unwrap_or_default().to_string(), |line| text::clip(line, 200))
-        };
-        Ok(if succeeded { Ok(text.to_string()) } else { Err(complaint()) })
-    };
-    attempt(command).unwrap_or_else(|cause| Err(cause.to_string()))
 }

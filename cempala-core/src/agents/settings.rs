@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
 use super::Unavailable;
-use crate::{Failure, Options, files};
+use crate::{Failure, files};
 
 const SIZE_LIMIT: u64 = 4 << 20;
 
@@ -63,9 +63,4 @@ pub(super) fn entries(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
     let mut paths: Vec<_> = folder.read_dir_utf8().into_iter().flatten().flatten().map(|it| it.into_path()).collect();
     paths.sort();
     paths
-}
-
-/// The folder that `variable` names, or else `default` below home.
-pub(super) fn folder(options: &Options, variable: &str, default: &str) -> Utf8PathBuf {
-    options.expand(options.var(variable).unwrap_or(default), &options.home)
 }

@@ -3,6 +3,7 @@
 use std::ffi::CString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::OpenOptionsExt;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -74,23 +75,25 @@ impl Ear {
     }
 }
 
+/// Its descriptor is readable once the bell has rung.
 pub(crate) struct ThreadEar {
-    name: Name,
+    _name: Name,
     fifo: File,
 }
 
 impl ThreadEar {
     pub(super) fn new(folder: &Utf8Path) -> io::Result<Self> {
-        listen(folder).map(|(fifo, name)| Self { name, fifo })
+        listen(folder).map(|(fifo, _name)| Self { _name, fifo })
     }
 
     /// Blocks until the bell has rung since the last call.
     pub fn wait(&self) -> io::Result<()> {
         (&self.fifo).read_exact(&mut [0])
     }
+}
 
-    /// Wakes the waiter a last time, even if its folder was deleted, and leaves nothing there.
-    pub fn hang_up(&self) {
-        let _folder_was_deleted = (fs::remove_file(&self.name.0), (&self.fifo).write_all(b"!"));
+impl AsFd for ThreadEar {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.fifo.as_fd()
     }
 }

@@ -1,7 +1,7 @@
 //! The bell on Windows: one file that every waiter watches.
 
 use std::io;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use camino::Utf8Path;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
@@ -43,30 +43,5 @@ impl Ear {
     /// Returns once the bell has rung since the last call.
     pub async fn rung(&mut self) {
         self.rings.notified().await;
-    }
-}
-
-pub(crate) struct ThreadEar {
-    _watcher: RecommendedWatcher,
-    ringer: mpsc::Sender<()>,
-    rings: parking_lot::Mutex<mpsc::Receiver<()>>,
-}
-
-impl ThreadEar {
-    pub(super) fn new(folder: &Utf8Path) -> io::Result<Self> {
-        let (ringer, rings) = mpsc::channel();
-        let on_ring = ringer.clone();
-        let _watcher = listen(folder, move || on_ring.send(()).unwrap_or_default())?;
-        Ok(Self { _watcher, ringer, rings: rings.into() })
-    }
-
-    /// Blocks until the bell has rung since the last call.
-    pub fn wait(&self) -> io::Result<()> {
-        self.rings.lock().recv().map_err(io::Error::other)
-    }
-
-    /// Wakes the waiter a last time, even if its folder was deleted.
-    pub fn hang_up(&self) {
-        self.ringer.send(()).unwrap_or_default();
     }
 }

@@ -6,6 +6,11 @@ fn options() -> Options {
     Options::new("/home/sam")
 }
 
+fn uncommented_template() -> String {
+    let is_setting = |line: &&str| line.contains(" = ") || line.starts_with('[');
+    TEMPLATE.lines().map(|line| line.trim_start_matches("# ")).filter(is_setting).collect::<Vec<_>>().join("\n")
+}
+
 fn mistake(text: &str) -> String {
     Config::parse(text, &options()).unwrap_err().to_string()
 }
@@ -23,11 +28,7 @@ fn the_config_of_0_5_opens_whole() {
 
 #[test]
 fn the_template_shows_the_defaults() {
-    let uncommented = TEMPLATE.lines().map(|line| match line.strip_prefix("# ") {
-        Some(setting) if setting.contains(" = ") || setting.starts_with('[') => setting,
-        _ => line,
-    });
-    let mut config = Config::parse(&uncommented.collect::<Vec<_>>().join("\n"), &options()).unwrap();
+    let mut config = Config::parse(&uncommented_template(), &options()).unwrap();
     assert_eq!(config.agents.remove(&Agent::Codex), Some(AgentConfig::new(Agent::Codex)));
     assert_eq!(config, Config::defaults(&options()));
 }
@@ -89,12 +90,7 @@ fn a_tighter_mode_is_kept() {
 
 #[test]
 fn fuzz_the_config() {
-    let uncommented = TEMPLATE.lines().filter_map(|line| match line.strip_prefix("# ") {
-        Some(setting) => (setting.contains(" = ") || setting.starts_with('[')).then_some(setting),
-        None => Some(line),
-    });
-    let samples =
-        [FROM_0_5.to_owned(), uncommented.collect::<Vec<_>>().join("\n"), "dispatch = { max_wait_seconds = 5 }".into()];
+    let samples = [FROM_0_5.to_owned(), uncommented_template(), "dispatch = { max_wait_seconds = 5 }".into()];
     crate::fuzz::each(&samples, |text| match Config::parse(&String::from_utf8_lossy(text), &options()) {
         Ok(config) => {
             assert!((0.0..=600.0).contains(&config.max_wait_seconds) && config.default_wait_seconds >= 0.0);

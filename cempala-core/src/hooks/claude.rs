@@ -27,7 +27,7 @@ pub(super) fn payload(input: Input, options: &Options) -> Payload {
     Payload {
         conversation: input.session_id,
         // The session id changes on /clear, and the server is never told.
-        host_pid: options.var("CLAUDE_PID").and_then(|pid| pid.parse().ok()).or_else(crate::terminals::parent),
+        host_pid: options.var("CLAUDE_PID").and_then(|pid| pid.parse().ok()).or_else(crate::processes::parent),
         folder: input.cwd,
         is_attended: Some(options.var("CLAUDE_CODE_SESSION_ATTENDED") == Some("1")),
         is_by_user: input.prompt.is_some_and(is_typed),

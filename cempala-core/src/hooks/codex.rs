@@ -6,7 +6,7 @@ use camino::Utf8PathBuf;
 use serde::Deserialize;
 
 use super::{Answer, Hook, HookReply, Payload, claude, patch, waiter};
-use crate::{Agent, Error, Result, agents};
+use crate::{Agent, Error, Result, agents, subprocess};
 
 const QUEUE_TIME_LIMIT: Duration = Duration::from_secs(60);
 
@@ -44,6 +44,6 @@ pub(super) fn reply(hook: &Hook, answer: Answer) -> Result<HookReply> {
         .ok_or_else(|| Error::not_found(agents::advice(Agent::Codex, &hook.config)))?;
     let mut queue = cli.command(hook.options);
     queue.args(["queue", &format!("--thread={thread}"), &format!("--message={}", waiter::NOTICE)]);
-    agents::run_briefly(&mut queue, &hook.options.state_dir, QUEUE_TIME_LIMIT).map_err(Error::storage)?;
+    subprocess::ask(&mut queue, &hook.options.state_dir, QUEUE_TIME_LIMIT).map_err(Error::storage)?;
     Ok(HookReply::default())
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::Hook;
 use crate::ops::Workspace;
 use crate::store::{Db, Hooks, SessionRow};
-use crate::{Agent, Result, files, terminals};
+use crate::{Agent, Result, files, processes};
 
 /// A server that started later than this after its thread belongs to a resumed one, whose id tells nothing.
 const SLOWEST_START_MS: u64 = 60_000;
@@ -51,7 +51,7 @@ impl Hook<'_> {
         // A Codex thread's id says when it was made, which is when its server was started.
         let made = uuid::Uuid::try_parse(conversation).ok().and_then(|id| id.get_timestamp()).map(|at| at.to_unix());
         let made_at = made.map_or(0, |(seconds, nanoseconds)| seconds * 1000 + u64::from(nanoseconds / 1_000_000));
-        let hosts = terminals::nearest_ancestors();
+        let hosts = processes::nearest_ancestors();
         open.iter()
             .filter(|session| session.conversation.is_none() && session.task_id.is_none())
             .filter(|session| session.host_pid.is_some_and(|host| hosts.contains(&host)) && self.works_in(session))

@@ -77,7 +77,7 @@ impl Hook<'_> {
         let (mut ear, deadline) = (Bell::common(self.options).subscribe()?, Instant::now() + ARRIVAL_PATIENCE);
         loop {
             let session = self.store.write(|db| self.enter(db)).await?;
-            let can_come = self.payload.host_pid.is_some_and(crate::terminals::is_alive);
+            let can_come = self.payload.host_pid.is_some_and(crate::processes::is_alive);
             if session.is_some() || !can_come || Instant::now() >= deadline {
                 return Ok(session);
             }

@@ -134,8 +134,7 @@ impl Denylist {
         for names in [CREDENTIALS, BROWSERS_AND_KEYCHAINS, &[".cempala"]] {
             add_below_home(&mut roots, names);
         }
-        let notebook = ["", "-wal", "-shm", ".0.5.bak"].map(|suffix| format!("{}{suffix}", config.db_path).into());
-        let moved_state = notebook.into_iter().chain([config.output_dir.clone()]);
+        let moved_state = config.notebook_files().into_iter().chain([config.output_dir.clone()]);
         let moved_state = moved_state.filter(|path| !path.starts_with(&options.state_dir));
         for root in moved_state.chain([options.state_dir.clone()]).chain(config.denylist.iter().cloned()) {
             if !roots[agents_own..].contains(&root) {

@@ -59,7 +59,9 @@ fn config_and_environment_only_add_to_the_denylist() {
     let mut world = World::new();
     world.options.env.insert("CODEX_HOME".into(), world.options.home.join("cx").into());
     let config = "trust.denylist = ['~/private', '~/.codex']\nserver.db_path = '~/data/notes.db'";
-    for path in ["~/private/a", "~/.ssh", "~/cx", "~/.codex/worktrees/a"] {
+    for path in
+        ["~/private/a", "~/.ssh", "~/cx", "~/data/notes.db-wal", "~/data/notes.db.bak.partial", "~/.codex/worktrees/a"]
+    {
         assert_eq!(world.verdict(config, path), "denylist", "{path}");
     }
     assert_eq!(world.verdict(config, "~/data"), "ancestor_of_denylist");

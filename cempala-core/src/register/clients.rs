@@ -9,7 +9,7 @@ use super::editor::{self, Editor, newline_of, split_bom};
 use super::entry::{self, Entry, NAME};
 use super::report::{SetupStep, StepStatus, notable};
 use crate::options::STATE_VARIABLE;
-use crate::{Agent, Error, Result, agents};
+use crate::{Agent, Error, Result, agents, subprocess};
 
 /// OpenCode can wait over a minute for a registry that is down.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -63,7 +63,7 @@ fn add_by_cli(editor: Editor, agent: Agent, binary: &Utf8Path) -> SetupStep {
             let failure = |cause: &str| Error::storage(format!("`{} mcp add` failed: {cause}", agent.command()));
             let restyle = (agent == Agent::Codex).then(|| style_keeper(editor, &entry::files(agent, options)[0]));
             // In Cempala's own folder, where no project's settings apply.
-            agents::run_briefly(cli.command(options).args(&arguments), &binary::root(options), TIME_LIMIT)
+            subprocess::ask(cli.command(options).args(&arguments), &binary::root(options), TIME_LIMIT)
                 .map_err(|it| failure(&it))?;
             restyle.map(|restyle| restyle()).transpose()?;
             let entries = entry::find(agent, options)?;

@@ -44,19 +44,14 @@ pub(super) struct Entry {
 /// The user-level files that can hold an entry. Where two do, the later one wins.
 pub(super) fn files(agent: Agent, options: &Options) -> Vec<Utf8PathBuf> {
     match agent {
-        Agent::Claude => vec![folder(options, "CLAUDE_CONFIG_DIR", "").join(".claude.json")],
-        Agent::Codex => vec![folder(options, "CODEX_HOME", ".codex").join("config.toml")],
+        Agent::Claude => vec![options.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")],
+        Agent::Codex => vec![options.folder("CODEX_HOME", ".codex").join("config.toml")],
         Agent::Antigravity => vec![options.home.join(".gemini").join("config").join("mcp_config.json")],
         Agent::Opencode => {
-            let own = folder(options, "XDG_CONFIG_HOME", ".config").join("opencode");
+            let own = options.folder("XDG_CONFIG_HOME", ".config").join("opencode");
             ["config.json", "opencode.json", "opencode.jsonc"].map(|name| own.join(name)).into()
         }
     }
-}
-
-/// The folder that a variable names, or else its usual place in the home.
-pub(super) fn folder(options: &Options, variable: &str, usual: &str) -> Utf8PathBuf {
-    options.var(variable).map_or_else(|| options.home.join(usual), |moved| options.expand(moved, &options.project))
 }
 
 /// The state folder, if agents must be told of it.

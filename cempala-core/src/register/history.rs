@@ -15,7 +15,6 @@ use crate::{Options, Result};
 
 pub(super) const SUBJECT: &str = "history";
 const STATE: [&str; 6] = ["bell", "outputs", "placeholders", "probes", "sessions", "worktrees.lock"];
-const BESIDE_THE_NOTEBOOK: [&str; 6] = ["", "-wal", "-shm", ".lock", ".0.5.bak", ".bak.partial"];
 
 pub(super) fn purge(editor: Editor) -> Vec<SetupStep> {
     let options = editor.options;
@@ -50,7 +49,7 @@ pub(super) fn purge(editor: Editor) -> Vec<SetupStep> {
 
 /// `CEMPALA_HOME` can name any folder, even the home, so there only Cempala's own names count.
 fn contents(options: &Options, config: &Config) -> Vec<Utf8PathBuf> {
-    let mut paths: Vec<Utf8PathBuf> = BESIDE_THE_NOTEBOOK.map(|it| format!("{}{it}", config.db_path).into()).into();
+    let mut paths = Vec::from(config.notebook_files());
     paths.retain(|path| path.is_file());
     if options.state_dir == binary::root(options) {
         let entries = options.state_dir.read_dir_utf8().into_iter().flatten().flatten();

@@ -43,7 +43,7 @@ fn triggers(agent: Agent) -> &'static [Trigger] {
 
 pub(super) fn file(agent: Agent, options: &Options) -> Utf8PathBuf {
     match agent {
-        Agent::Claude => entry::folder(options, "CLAUDE_CONFIG_DIR", ".claude").join("settings.json"),
+        Agent::Claude => options.folder("CLAUDE_CONFIG_DIR", ".claude").join("settings.json"),
         Agent::Codex | Agent::Antigravity => entry::files(agent, options)[0].with_file_name("hooks.json"),
         Agent::Opencode => entry::files(agent, options)[0].with_file_name("plugins").join("cempala.js"),
     }

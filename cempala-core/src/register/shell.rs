@@ -3,7 +3,6 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::editor::Editor;
-use super::entry::folder;
 use super::report::{SetupStep, StepStatus, notable};
 use super::{binary, path_block, replace};
 use crate::{Error, Options};
@@ -69,9 +68,9 @@ fn start_up_files(options: &Options) -> Vec<Utf8PathBuf> {
 }
 
 fn zsh(options: &Options, name: &str) -> Utf8PathBuf {
-    folder(options, "ZDOTDIR", "").join(name)
+    options.folder("ZDOTDIR", "").join(name)
 }
 
 fn fish(options: &Options) -> Utf8PathBuf {
-    folder(options, "XDG_CONFIG_HOME", ".config").join("fish/conf.d/cempala.fish")
+    options.folder("XDG_CONFIG_HOME", ".config").join("fish/conf.d/cempala.fish")
 }

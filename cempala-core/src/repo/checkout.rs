@@ -3,6 +3,8 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::read;
+use super::settings::Settings;
+use crate::Options;
 use crate::files::resolve;
 
 /// One working tree of a repository. The paths are canonical.
@@ -35,6 +37,11 @@ impl Checkout {
         };
         let is_repository = git_dir.join("HEAD").symlink_metadata().is_ok() && common_dir.join("objects").is_dir();
         is_repository.then(|| Self { root: root.to_owned(), git_dir, common_dir })
+    }
+
+    /// The file that `core.excludesFile` names here, or git's default.
+    pub(crate) fn excludes_file(&self, options: &Options) -> Option<Utf8PathBuf> {
+        Settings::of(self, options).excludes_file
     }
 
     /// The current branch. None when `HEAD` is detached, or is kept in a reftable.

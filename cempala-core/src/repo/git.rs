@@ -1,9 +1,9 @@
 //! Starts git so that it runs no program that a repository names.
 
 use std::fs;
-use std::io::{self, Read, Seek};
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::io;
+use std::process::Command;
+use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use tempfile::TempDir;
@@ -11,6 +11,7 @@ use tempfile::TempDir;
 use super::{Checkout, read};
 use crate::error::IoContext;
 use crate::files::{create_private_dir, resolve};
+use crate::subprocess::{self, Finished};
 use crate::{Error, Options, Result};
 
 /// A FIFO in place of a config file would make git wait for ever.
@@ -112,11 +113,15 @@ impl<'a> Git<'a> {
 
     fn execute(&self, args: &[&str], limit: Duration, no: Option<i32>) -> Result<Option<String>> {
         let doing = format!("run git {} in", args.first().unwrap_or(&""));
-        match capture(self.command().args(args), limit).at(&doing, &self.checkout.root)? {
-            (Some(0), output, _) => Ok(Some(output)),
-            (code @ Some(_), ..) if code == no => Ok(None),
-            (.., complaint) => Err(Error::invalid_state(format!("cannot {doing} {}: {complaint}", self.checkout.root))),
-        }
+        let Finished { status, stdout, stderr } =
+            subprocess::run(self.command().args(args), &self.options.home, limit).at(&doing, &self.checkout.root)?;
+        let cause = match status.map(|status| status.code()) {
+            Some(Some(0)) => return Ok(Some(stdout)),
+            Some(code @ Some(_)) if code == no => return Ok(None),
+            Some(_) => &stderr,
+            None => "the host took its exit status, by ignoring SIGCHLD or reaping every child",
+        };
+        Err(Error::invalid_state(format!("cannot {doing} {}: {cause}", self.checkout.root)))
     }
 
     fn command(&self) -> Command {
@@ -137,8 +142,6 @@ impl<'a> Git<'a> {
             command.env("GIT_OBJECT_DIRECTORY", self.checkout.common_dir.join("objects"));
             command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_CONFIG_GLOBAL", "/dev/null")]);
         }
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
         command
     }
 }
@@ -162,37 +165,4 @@ fn find(checkout: &Checkout, options: &Options) -> Result<Utf8PathBuf> {
         .ok_or_else(|| {
             Error::invalid_state("a worktree needs git, which is not on PATH; install it, or run without `worktree`")
         })
-}
-
-/// The exit code, output and error output.
-fn capture(command: &mut Command, limit: Duration) -> io::Result<(Option<i32>, String, String)> {
-    let (output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    let mut child = command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(errors.try_clone()?).spawn()?;
-    let started = Instant::now();
-    let status = loop {
-        if let Some(status) = child.try_wait()? {
-            break status;
-        }
-        if started.elapsed() > limit {
-            kill(&mut child)?;
-            return Err(io::Error::other(format!("it did not finish in {} s", limit.as_secs())));
-        }
-        std::thread::sleep((started.elapsed() / 8).clamp(Duration::from_micros(200), Duration::from_millis(20)));
-    };
-    Ok((status.code(), text_of(output)?, text_of(errors)?))
-}
-
-fn kill(child: &mut Child) -> io::Result<()> {
-    #[cfg(unix)]
-    rustix::process::kill_process_group(rustix::process::Pid::from_child(child), rustix::process::Signal::KILL)?;
-    #[cfg(not(unix))]
-    child.kill()?;
-    child.wait().map(drop)
-}
-
-fn text_of(mut file: fs::File) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).trim_end().to_owned())
 }

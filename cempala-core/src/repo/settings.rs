@@ -19,7 +19,7 @@ pub(super) struct Settings {
 impl Settings {
     /// The user's settings, then the repository's. `includeIf` is not followed.
     pub(super) fn of(checkout: &Checkout, options: &Options) -> Self {
-        let xdg = options.var("XDG_CONFIG_HOME").map_or_else(|| options.home.join(".config"), Utf8PathBuf::from);
+        let xdg = options.folder("XDG_CONFIG_HOME", ".config");
         let mut files = match options.var("GIT_CONFIG_GLOBAL") {
             Some(file) => vec![file.into()],
             None => vec![xdg.join("git/config"), options.home.join(".gitconfig")],

@@ -8,7 +8,7 @@ use super::Checkout;
 use super::git::{Git, SLOW};
 use super::index::Index;
 use crate::error::IoContext;
-use crate::files::{create_private_dir, private_file, resolve};
+use crate::files::{create_private_dir, hold_lock, resolve};
 use crate::{Error, Options, Result};
 
 /// Git would start itself in a submodule, with the submodule's config.
@@ -188,7 +188,5 @@ fn repository_name(checkout: &Checkout) -> &str {
 /// Git fails when it comes upon a worktree that another git has half made or half removed.
 fn take_turn(options: &Options) -> Result<File> {
     let path = options.state_dir.join("worktrees.lock");
-    let file = create_private_dir(&options.state_dir).and_then(|()| private_file().open(&path)).at("create", &path)?;
-    file.lock().at("lock", &path)?;
-    Ok(file)
+    create_private_dir(&options.state_dir).and_then(|()| hold_lock(&path)).at("lock", &path)
 }

@@ -1,85 +1,118 @@
 //! Stores an agent's output and feeds it to the parser as it arrives.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::sync::Arc;
-use std::sync::mpsc::Sender;
-
-use parking_lot::Mutex;
+use std::io::{self, Write};
+use std::time::Instant;
 
 use super::lines::Lines;
-use super::watch::{Event, Stop};
-use crate::agents::{Parser, Signal};
+use super::process::{Event, Stream};
+use crate::TEXT_LIMIT;
+use crate::agents::{Parser, Signal, Verdict};
 
-pub(super) const OUTPUT_LIMIT: u64 = 1 << 30;
+const OUTPUT_LIMIT: u64 = 1 << 30;
 const STDERR_TAIL: usize = 16 << 10;
 
-/// What the threads that read the agent's output have found.
-#[derive(Default)]
-pub(super) struct Output {
-    pub parser: Option<Box<dyn Parser>>,
-    pub activity: Option<String>,
-    pub stderr_tail: Vec<u8>,
-    pub bytes: u64,
+/// All that has been heard from a run.
+pub(super) struct Recorder {
+    /// The exit code, once the agent has exited.
+    pub exit: Option<Option<i32>>,
+    pub reading: Reading,
+    lines: Lines,
+    /// Of each open stream, for as long as it can be written.
+    logs: [Option<File>; 2],
+    open_streams: u8,
+    stderr_tail: Vec<u8>,
+    bytes: u64,
     /// Why a log stops short.
-    pub storage_fault: Option<io::Error>,
+    storage_fault: Option<io::Error>,
 }
 
-/// Copies one of the agent's streams to its log.
-pub(super) struct Recorder {
-    pub output: Arc<Mutex<Output>>,
-    pub events: Sender<Event>,
+/// What the parser has made of the output so far.
+pub(super) struct Reading {
+    /// `None` once it has given its verdict.
+    parser: Option<Box<dyn Parser>>,
+    pub activity: Option<String>,
+    pub final_event_at: Option<Instant>,
+    pub is_hopeless: bool,
+}
+
+impl Reading {
+    fn take(&mut self, line: &[u8]) {
+        match self.parser.as_mut().map(|parser| parser.line(line)) {
+            None | Some(Signal::Nothing) => {}
+            Some(Signal::Activity(activity)) => self.activity = Some(activity),
+            Some(Signal::Final) => _ = self.final_event_at.get_or_insert_with(Instant::now),
+            Some(Signal::Hopeless) => self.is_hopeless = true,
+        }
+    }
 }
 
 impl Recorder {
-    pub fn parse(self, stream: Option<impl Read>, log: File) {
-        let mut lines = Lines::default();
-        self.copy(stream, log, |output, bytes| lines.feed(bytes, |line| self.interpret(output, line)));
-        lines.flush(|line| self.interpret(&mut self.output.lock(), line));
-        self.send(Event::StreamClosed);
-    }
-
-    pub fn keep_tail(self, stream: Option<impl Read>, log: File) {
-        self.copy(stream, log, |output, bytes| {
-            output.stderr_tail.extend_from_slice(bytes);
-            output.stderr_tail.drain(..output.stderr_tail.len().saturating_sub(STDERR_TAIL));
-        });
-        self.send(Event::StreamClosed);
-    }
-
-    fn interpret(&self, output: &mut Output, line: &[u8]) {
-        match output.parser.as_mut().map(|parser| parser.line(line)) {
-            None | Some(Signal::Nothing) => {}
-            Some(Signal::Activity(activity)) => output.activity = Some(activity),
-            Some(Signal::Final) => self.send(Event::Final),
-            Some(Signal::Hopeless) => self.send(Event::Stop(Stop::Hopeless)),
+    /// `logs` are for the output and the errors.
+    pub fn new(parser: Box<dyn Parser>, logs: [File; 2]) -> Self {
+        Self {
+            exit: None,
+            reading: Reading { parser: Some(parser), activity: None, final_event_at: None, is_hopeless: false },
+            lines: Lines::default(),
+            logs: logs.map(Some),
+            open_streams: 2,
+            stderr_tail: Vec::new(),
+            bytes: 0,
+            storage_fault: None,
         }
     }
 
-    /// When a log cannot be written it reads on without storing: the agent's work and answer matter more.
-    fn copy(&self, stream: Option<impl Read>, log: File, mut take: impl FnMut(&mut Output, &[u8])) {
-        let (Some(mut stream), mut log, mut buffer) = (stream, Some(log), vec![0; 64 << 10]) else { return };
-        loop {
-            let bytes = match stream.read(&mut buffer) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                Ok(0) | Err(_) => return,
-                Ok(count) => &buffer[..count],
-            };
-            let mut output = self.output.lock();
-            let was_within_limit = output.bytes <= OUTPUT_LIMIT;
-            output.bytes += bytes.len() as u64;
-            take(&mut output, bytes);
-            if output.bytes <= OUTPUT_LIMIT {
-                if let Some(Err(fault)) = log.as_mut().map(|log| log.write_all(bytes)) {
-                    (log, output.storage_fault) = (None, Some(fault));
+    pub fn hear(&mut self, event: Event) {
+        match event {
+            Event::Exited(code) => self.exit = Some(code),
+            Event::Closed(stream) => {
+                self.open_streams -= 1;
+                if stream == Stream::Output {
+                    self.lines.flush(|line| self.reading.take(line));
                 }
-            } else if was_within_limit {
-                self.send(Event::Stop(Stop::TooMuchOutput));
+            }
+            Event::Printed(stream, bytes) => {
+                self.store(stream, &bytes);
+                if stream == Stream::Output {
+                    self.lines.feed(&bytes, |line| self.reading.take(line));
+                } else {
+                    self.stderr_tail.extend_from_slice(&bytes);
+                    self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL));
+                }
             }
         }
     }
 
-    fn send(&self, event: Event) {
-        let _run_is_over = self.events.send(event);
+    /// When a log cannot be written the run goes on without it: the agent's work and answer matter more.
+    fn store(&mut self, stream: Stream, bytes: &[u8]) {
+        self.bytes += bytes.len() as u64;
+        let (is_full, log) = (self.is_full(), &mut self.logs[stream as usize]);
+        if let Some(Err(fault)) = log.as_mut().filter(|_| !is_full).map(|log| log.write_all(bytes)) {
+            (*log, self.storage_fault) = (None, Some(fault));
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.bytes > OUTPUT_LIMIT
+    }
+
+    pub fn has_heard_all(&self) -> bool {
+        self.exit.is_some() && self.open_streams == 0
+    }
+
+    /// `exit_code` is the agent's if it exited of its own accord. Later output is still stored.
+    pub fn verdict(&mut self, exit_code: Option<i32>) -> Verdict {
+        let (parser, stderr) = (self.reading.parser.take(), String::from_utf8_lossy(&self.stderr_tail));
+        let mut verdict = parser.map(|parser| parser.finish(exit_code, &stderr)).unwrap_or_default();
+        if verdict.result.len() > TEXT_LIMIT {
+            verdict.result.truncate(verdict.result.floor_char_boundary(TEXT_LIMIT));
+            verdict.notes.push(format!("The answer was cut at {TEXT_LIMIT} bytes; all of it is in output_file."));
+        }
+        if let Some(fault) = &self.storage_fault {
+            verdict.notes.push(format!("output_file is incomplete: {fault}."));
+        } else if self.is_full() {
+            verdict.notes.push("output_file is incomplete: it ends at 1 GiB.".into());
+        }
+        verdict
     }
 }

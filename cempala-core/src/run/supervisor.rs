@@ -13,7 +13,7 @@ use super::folder::{ExitRecord, RunFolder};
 use super::process::{self, Home};
 use super::watch;
 use crate::agents::Staging;
-use crate::bell::{Bell, ThreadEar};
+use crate::bell::Bell;
 use crate::error::IoContext;
 use crate::{Agent, Result, Usage, now};
 
@@ -44,26 +44,25 @@ pub(crate) struct Job {
 /// A job whose folder is made and locked.
 pub(super) struct Prepared {
     job: Job,
-    cancellation: ThreadEar,
     lock: File,
 }
 
 impl Prepared {
     pub fn new(job: Job) -> Result<Self> {
         let lock = job.folder.create().at("create", job.folder.path())?;
-        Ok(Self { cancellation: job.folder.bell().subscribe_thread()?, job, lock })
+        Ok(Self { job, lock })
     }
 
     pub fn abandon(self) {
-        let Self { job, cancellation, lock } = self;
-        drop((cancellation, lock));
+        let Self { job, lock } = self;
+        drop(lock);
         let _left_for_prune = std::fs::remove_dir_all(job.folder.path());
     }
 
     /// Runs the agent to its end, and tells the waiters.
     pub fn run(self, home: Home) {
-        let Self { job, cancellation, lock } = self;
-        watch::run(&job, cancellation, home, |record| {
+        let Self { job, lock } = self;
+        watch::run(&job, home, |record| {
             keep(&job.folder, ExitRecord { ended_at: now(), ..record });
             job.bell.ring();
         });

@@ -3,23 +3,17 @@
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
-
-use parking_lot::Mutex;
 
 use super::folder::ExitRecord;
 use super::process::{Family, Home};
-use super::recorder::{OUTPUT_LIMIT, Output, Recorder};
+use super::recorder::Recorder;
 use super::supervisor::Job;
 use crate::agents::{self, Verdict};
-use crate::bell::ThreadEar;
 use crate::repo::Snapshot;
-use crate::{Failure, Options, TEXT_LIMIT, files, text};
+use crate::{Failure, Options, files, text};
 
-/// How often the agent's activity is published.
+/// How often the agent's activity is published, and a cancellation looked for that no bell has told of.
 const TICK: Duration = Duration::from_millis(250);
 /// How long an exit is awaited after the final event, before the answer goes out without it.
 const EXIT_MOMENT: Duration = Duration::from_millis(250);
@@ -31,15 +25,8 @@ pub(crate) const TRAILING_RUN_PATIENCE: Duration = Duration::from_secs(TRAILING_
 const GRACE: Duration = Duration::from_secs(2);
 const LEFTOVER_GRACE: Duration = Duration::from_millis(200);
 
-pub(super) enum Event {
-    Exited(Option<i32>),
-    StreamClosed,
-    Final,
-    Stop(Stop),
-}
-
 /// Why Cempala ends a run itself.
-pub(super) enum Stop {
+enum Stop {
     Cancelled,
     TimedOut,
     Hopeless,
@@ -53,12 +40,12 @@ enum End {
 }
 
 /// Calls `record` once, as early as the outcome is known. Returns when no process of the run is left.
-pub(super) fn run(job: &Job, cancellation: ThreadEar, home: Home, record: impl FnOnce(ExitRecord)) {
+pub(super) fn run(job: &Job, home: Home, record: impl FnOnce(ExitRecord)) {
     let began = Instant::now();
     let mut options = Options { env: job.env.iter().cloned().collect(), ..Options::new(&job.home) };
     options.env.insert("XDG_CONFIG_HOME".into(), job.config_home.clone().unwrap_or_default().into());
     let snapshot = Snapshot::take(&job.cwd, &options);
-    let mut agent = match Watched::start(job, cancellation, home) {
+    let mut agent = match Watched::start(job, home) {
         Ok(agent) => agent,
         Err((failure, result)) => {
             let verdict = Verdict { failure: Some(failure), result, ..Verdict::default() };
@@ -83,25 +70,18 @@ pub(super) fn run(job: &Job, cancellation: ThreadEar, home: Home, record: impl F
     }
     record(ExitRecord { duration_ms: began.elapsed().as_millis().try_into().ok(), ..outcome });
     if is_trailing {
-        agent.listen_until(Instant::now() + TRAILING_EXIT, |agent| agent.exit.is_some());
+        agent.listen_until(Instant::now() + TRAILING_EXIT, |heard| heard.exit.is_some());
         agent.end(job, LEFTOVER_GRACE);
     }
 }
 
 struct Watched {
     family: Family,
-    events: Receiver<Event>,
-    output: Arc<Mutex<Output>>,
-    is_over: Arc<AtomicBool>,
-    cancellation: Arc<ThreadEar>,
-    exit: Option<Option<i32>>,
-    open_streams: u8,
-    final_event_at: Option<Instant>,
-    stop: Option<Stop>,
+    heard: Recorder,
 }
 
 impl Watched {
-    fn start(job: &Job, cancellation: ThreadEar, home: Home) -> Result<Self, (Failure, String)> {
+    fn start(job: &Job, home: Home) -> Result<Self, (Failure, String)> {
         let unprepared =
             |error| (Failure::AgentError, format!("cannot prepare the run in {}: {error}", job.folder.path()));
         let (prompt, logs) = open_files(job).map_err(unprepared)?;
@@ -113,111 +93,64 @@ impl Watched {
             .envs(job.env.iter().map(|(name, value)| (name, value)));
         command.stdin(prompt).stdout(Stdio::piped()).stderr(Stdio::piped());
 
-        let (sender, events) = mpsc::channel();
-        let exits = sender.clone();
-        let (family, stdout, stderr) =
-            Family::spawn(command, &job.task_id, home, move |code| drop(exits.send(Event::Exited(code)))).map_err(
-                |error| {
-                    (
-                        Failure::CliUnavailable,
-                        format!("cannot start {} in {}: {error}; see `cempala doctor`", job.program, job.cwd),
-                    )
-                },
-            )?;
-        let parser = Some(agents::parser(job.agent, job.usage_before, job.is_sandboxed));
-        let output = Arc::new(Mutex::new(Output { parser, ..Output::default() }));
-        let (is_over, cancellation) = (Arc::new(AtomicBool::new(false)), Arc::new(cancellation));
-
-        let [stdout_log, stderr_log] = logs;
-        let [out, err] = [(); 2].map(|()| Recorder { output: output.clone(), events: sender.clone() });
-        let (folder, over, ear) = (job.folder.clone(), is_over.clone(), cancellation.clone());
-        let threads: [Box<dyn FnOnce() + Send>; 3] = [
-            Box::new(move || out.parse(stdout, stdout_log)),
-            Box::new(move || err.keep_tail(stderr, stderr_log)),
-            Box::new(move || {
-                while ear.wait().is_ok() && !over.load(Ordering::SeqCst) {
-                    if folder.is_cancelled() {
-                        let _run_is_over = sender.send(Event::Stop(Stop::Cancelled));
-                    }
-                }
-            }),
-        ];
-        if let Err(error) = threads.into_iter().try_for_each(|work| std::thread::Builder::new().spawn(work).map(drop)) {
-            family.end(Duration::ZERO);
-            return Err(unprepared(error));
-        }
-        Ok(Self {
-            family,
-            events,
-            output,
-            is_over,
-            cancellation,
-            exit: None,
-            open_streams: 2,
-            final_event_at: None,
-            stop: None,
-        })
+        let family = Family::spawn(command, &job.task_id, home, &job.folder.bell()).map_err(|error| {
+            let (program, cwd) = (&job.program, &job.cwd);
+            (Failure::CliUnavailable, format!("cannot start {program} in {cwd}: {error}; see `cempala doctor`"))
+        })?;
+        Ok(Self { family, heard: Recorder::new(agents::parser(job.agent, job.usage_before, job.is_sandboxed), logs) })
     }
 
-    fn listen_until(&mut self, deadline: Instant, is_done: impl Fn(&Self) -> bool) {
-        while !is_done(self)
-            && let Ok(event) = self.events.recv_timeout(deadline.saturating_duration_since(Instant::now()))
-        {
-            match event {
-                Event::Exited(code) => self.exit = Some(code),
-                Event::StreamClosed => self.open_streams -= 1,
-                Event::Final => _ = self.final_event_at.get_or_insert_with(Instant::now),
-                Event::Stop(stop) => self.stop = self.stop.take().or(Some(stop)),
-            }
+    fn listen(&mut self, deadline: Instant) {
+        self.family.listen(deadline.saturating_duration_since(Instant::now()), &mut |event| self.heard.hear(event));
+    }
+
+    fn listen_until(&mut self, deadline: Instant, is_done: fn(&Recorder) -> bool) {
+        while !is_done(&self.heard) && Instant::now() < deadline {
+            self.listen(deadline);
         }
     }
 
     fn wait(&mut self, job: &Job, deadline: Instant) -> End {
+        let mut next_tick = Instant::now() + TICK;
         loop {
-            let final_event_at = self.final_event_at;
+            let (now, final_event_at) = (Instant::now(), self.heard.reading.final_event_at);
             let limit = final_event_at.map_or(deadline, |at| at + EXIT_MOMENT);
-            self.listen_until(limit.min(Instant::now() + TICK), |agent| {
-                agent.exit.is_some() || agent.stop.is_some() || agent.final_event_at != final_event_at
-            });
-            if let Some(code) = self.exit {
+            if let Some(code) = self.heard.exit {
                 return End::Exited(code);
-            } else if let Some(stop) = self.stop.take() {
+            } else if let Some(stop) = self.reason_to_stop(job) {
                 return End::Stopped(stop);
-            } else if Instant::now() >= limit && self.final_event_at == final_event_at {
+            } else if now >= limit {
                 return if final_event_at.is_some() { End::Trailing } else { End::Stopped(Stop::TimedOut) };
+            } else if now >= next_tick {
+                next_tick = now + TICK;
+                if let Some(activity) = self.heard.reading.activity.take().filter(|_| final_event_at.is_none()) {
+                    let _only_a_hint = job.folder.show_activity(&text::clip(&activity, 200));
+                }
             }
-            if self.final_event_at.is_none()
-                && let Some(activity) = self.output.lock().activity.take()
-            {
-                let _only_a_hint = job.folder.show_activity(&text::clip(&activity, 200));
-            }
+            self.listen(limit.min(next_tick));
+        }
+    }
+
+    fn reason_to_stop(&self, job: &Job) -> Option<Stop> {
+        if self.heard.reading.is_hopeless {
+            Some(Stop::Hopeless)
+        } else if self.heard.is_full() {
+            Some(Stop::TooMuchOutput)
+        } else {
+            job.folder.is_cancelled().then_some(Stop::Cancelled)
         }
     }
 
     /// Ends every process, reads what they left in the pipes, and clears up.
     fn end(&mut self, job: &Job, grace: Duration) {
-        self.family.end(grace);
-        self.listen_until(Instant::now() + GRACE, |agent| agent.exit.is_some() && agent.open_streams == 0);
+        self.family.end(grace, &mut |event| self.heard.hear(event));
+        self.listen_until(Instant::now() + GRACE, Recorder::has_heard_all);
         job.folder.unstage(&job.staging);
-        self.is_over.store(true, Ordering::SeqCst);
-        self.cancellation.hang_up();
     }
 
     fn outcome(&mut self, job: &Job, end: End) -> ExitRecord {
-        let mut output = self.output.lock();
-        let own_exit = if let End::Exited(code) = end { code } else { None };
-        let stderr = String::from_utf8_lossy(&output.stderr_tail).into_owned();
-        let mut verdict = output.parser.take().map(|parser| parser.finish(own_exit, &stderr)).unwrap_or_default();
-        if verdict.result.len() > TEXT_LIMIT {
-            verdict.result.truncate(verdict.result.floor_char_boundary(TEXT_LIMIT));
-            verdict.notes.push(format!("The answer was cut at {TEXT_LIMIT} bytes; all of it is in output_file."));
-        }
-        if let Some(fault) = &output.storage_fault {
-            verdict.notes.push(format!("output_file is incomplete: {fault}."));
-        } else if output.bytes > OUTPUT_LIMIT {
-            verdict.notes.push("output_file is incomplete: it ends at 1 GiB.".into());
-        }
-        let mut record = ExitRecord { verdict, exit_code: self.exit.flatten(), ..ExitRecord::default() };
+        let verdict = self.heard.verdict(if let End::Exited(code) = end { code } else { None });
+        let mut record = ExitRecord { verdict, exit_code: self.heard.exit.flatten(), ..ExitRecord::default() };
         let (failure, cause) = match end {
             End::Exited(_) | End::Stopped(Stop::Hopeless) => return record,
             End::Trailing => {

@@ -10,6 +10,7 @@ use rusqlite::wal::CheckpointMode;
 use rusqlite::{Connection, OpenFlags};
 
 use super::{Db, PATIENCE, Store, explain};
+use crate::config::beside_notebook::{BACKUP, BACKUP_DRAFT, LOCK, LOG, LOG_INDEX};
 use crate::error::IoContext;
 use crate::{Error, Result, agent_id, files};
 
@@ -147,7 +148,7 @@ impl Db<'_> {
 
     fn migrate(&self) -> Result<()> {
         // SQLite does not wait for a lock while it changes the journal mode, so starters take turns here.
-        let turn = self.beside(".lock");
+        let turn = self.beside(LOCK);
         let _turn = files::hold_lock(&turn).at("lock", &turn)?;
         let format = self.format()?;
         if format == STEPS.len() {
@@ -161,7 +162,7 @@ impl Db<'_> {
             return Err(Error::storage(format!("{path} is not a Cempala notebook; move it, or set server.db_path")));
         }
         if is_from_0_5 {
-            self.back_up(&self.beside(".0.5.bak"))?;
+            self.back_up(&self.beside(BACKUP))?;
         }
         // Most commits change a few bytes in each of several pages, so a new notebook gets small ones.
         self.batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = OFF; BEGIN IMMEDIATE")?;
@@ -173,14 +174,14 @@ impl Db<'_> {
             // The log now holds a second copy of the history, and would keep that size while any server runs.
             let _still_being_read = self.batch("PRAGMA wal_checkpoint(TRUNCATE)");
         }
-        for side_file in ["-wal", "-shm"].map(|suffix| self.beside(suffix)) {
+        for side_file in [LOG, LOG_INDEX].map(|suffix| self.beside(suffix)) {
             files::make_private(&side_file).at("protect", &side_file)?;
         }
         Ok(())
     }
 
     fn back_up(&self, backup: &Utf8Path) -> Result<()> {
-        let draft = self.beside(".bak.partial");
+        let draft = self.beside(BACKUP_DRAFT);
         let file = files::private_file().truncate(true).open(&draft).at("create", &draft)?;
         self.run("VACUUM INTO ?", [draft.as_str()])
             .and_then(|_| file.sync_all().and_then(|()| std::fs::rename(&draft, backup)).at("write", backup))

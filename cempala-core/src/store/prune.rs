@@ -52,9 +52,6 @@ impl Db<'_> {
         let [table, key, output_file, is_old] = rows.parts();
         let batch = format!("SELECT {key} FROM {table} WHERE {is_old} LIMIT 2000");
         let delete = format!("DELETE FROM {table} WHERE ({key}) IN ({batch}) RETURNING {output_file}");
-        let deleted = self.all(&delete, [than], |row| row.get(0))?;
-        // The numbers of the newest messages are used again, and hooks must not take that mail for told.
-        self.run("UPDATE sessions SET told_mail = ?1 WHERE told_mail > ?1", [self.last_mail()?])?;
-        Ok(deleted)
+        self.all(&delete, [than], |row| row.get(0))
     }
 }

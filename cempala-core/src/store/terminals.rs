@@ -3,14 +3,14 @@
 use camino::Utf8Path;
 
 use super::{Db, SessionRow};
-use crate::{Agent, Result, files, now, terminals, text};
+use crate::{Agent, Result, files, now, processes, terminals, text};
 
 /// By then Codex has unloaded a thread that no terminal shows, and its server has gone.
 const UNLOADED_WITHIN_MS: i64 = 90_000;
 
 impl SessionRow {
     pub fn has_quit(&self) -> bool {
-        !self.terminals.is_empty() && !self.terminals.iter().any(|pid| terminals::is_alive(*pid))
+        !self.terminals.is_empty() && !self.terminals.iter().any(|pid| processes::is_alive(*pid))
     }
 
     /// Whether its terminal is surely open, and has not gone on to one of the `others` as it does on `/new`.
@@ -23,7 +23,7 @@ impl SessionRow {
             }
             other.active_at > self.active_at && other.terminals.iter().any(|pid| self.terminals.contains(pid))
         };
-        self.terminals.iter().all(|pid| terminals::is_alive(*pid)) && !others.iter().any(has_taken_over)
+        self.terminals.iter().all(|pid| processes::is_alive(*pid)) && !others.iter().any(has_taken_over)
     }
 }
 
@@ -31,7 +31,7 @@ impl Db<'_> {
     /// Those of the candidates that are open and that no other session could have.
     pub fn unclaimed_terminals(&self, session: &str, candidates: &[u32]) -> Result<Vec<u32>> {
         let others = self.sessions_of(Agent::Codex.as_str(), session)?;
-        let is_free = |pid: &u32| terminals::is_alive(*pid) && !others.iter().any(|it| it.terminals.contains(pid));
+        let is_free = |pid: &u32| processes::is_alive(*pid) && !others.iter().any(|it| it.terminals.contains(pid));
         Ok(candidates.iter().copied().filter(is_free).collect())
     }
 

@@ -190,7 +190,12 @@ fn confine(draft: &mut Draft, settings: &mut Value) {
 fn hide_placeholders_from_git(draft: &mut Draft, scratch: &Utf8Path) {
     let Some(checkout) = draft.boundary.checkout() else { return };
     let below = draft.spec.cwd.strip_prefix(&checkout.root).unwrap_or("".into());
-    let mut patterns = user::git_excludes(draft.options);
+    // Cempala's file takes the place of the user's own.
+    let mut patterns = checkout
+        .excludes_file(draft.options)
+        .filter(|file| draft.boundary.may_read(file))
+        .and_then(|file| settings::text(&file))
+        .unwrap_or_default();
     for name in PLACEHOLDERS.iter().filter(|name| !draft.spec.cwd.join(name).exists()) {
         patterns += &format!("\n/{}", escape_pattern(below.join(name).as_str()));
     }

@@ -4,9 +4,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
 use super::{escape_pattern, extend};
+use crate::Options;
 use crate::agents::instructions::Instructions;
 use crate::agents::{Draft, Unavailable, environment, settings};
-use crate::{Options, files};
 
 /// The user's settings that grant nothing. Without `cleanupPeriodDays`, a run would delete their older transcripts.
 const KEPT: &[&str] = &[
@@ -41,7 +41,7 @@ const SET_BY_CEMPALA: &[&str] = &["CEMPALA_*", "CLAUDE_CONFIG_DIR", "GIT_CONFIG_
 const INSTRUCTIONS_ROOM: usize = 256 << 10;
 
 pub(super) fn folder(options: &Options) -> Utf8PathBuf {
-    settings::folder(options, "CLAUDE_CONFIG_DIR", ".claude")
+    options.folder("CLAUDE_CONFIG_DIR", ".claude")
 }
 
 /// The start of the run's settings. The user's `env` goes to the process, so that no secret is written down.
@@ -132,14 +132,4 @@ fn rule_files(folder: &Utf8Path, depth: u8) -> Vec<Utf8PathBuf> {
         _ => Vec::new(),
     };
     settings::entries(folder).into_iter().flat_map(expand).collect()
-}
-
-/// The patterns in the user's own excludes file, which Cempala's takes the place of.
-pub(super) fn git_excludes(options: &Options) -> String {
-    let git = settings::folder(options, "XDG_CONFIG_HOME", ".config").join("git");
-    let configs = [git.join("config"), options.home.join(".gitconfig")].map(|file| files::read_text(&file));
-    let mut pairs = configs.iter().flatten().flat_map(|text| text.lines()).filter_map(|line| line.split_once('='));
-    let named = pairs.rfind(|(key, _)| key.trim().eq_ignore_ascii_case("excludesfile"));
-    let file = named.map(|(_, path)| options.expand(path.trim().trim_matches('"'), &options.home));
-    settings::text(&file.unwrap_or_else(|| git.join("ignore"))).unwrap_or_default()
 }

@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 pub(super) use output::Output;
 
 use super::instructions::Instructions;
-use super::probe::{self, Finding};
+use super::probe::Finding;
 use super::{Draft, Unavailable, environment, settings};
-use crate::{Access, Options};
+use crate::{Access, Options, subprocess};
 
 /// What the sandbox mounts in the project, so that no command can create these.
 const PLACEHOLDERS: &[&str] = &[".agents", ".aws", ".codex", ".git"];
@@ -27,7 +27,7 @@ const INSTRUCTIONS_ROOM: usize = if cfg!(windows) { 3 << 10 } else { 32 << 10 };
 const SYSTEM_FOLDER: &str = "/etc/codex";
 
 fn folder(options: &Options) -> Utf8PathBuf {
-    settings::folder(options, "CODEX_HOME", ".codex")
+    options.folder("CODEX_HOME", ".codex")
 }
 
 pub(super) fn plan(draft: &mut Draft) -> Result<(), Unavailable> {
@@ -190,6 +190,6 @@ pub(super) fn self_test(mut codex: Command, folder: &Utf8Path, limit: Duration) 
     let profile = inline_toml(&json!({"extends": ":read-only", "filesystem": {key.as_str(): "deny"}}));
     codex.env("CODEX_HOME", folder).args(["sandbox", "-P", "test", "-c", &format!("permissions.test={profile}")]);
     codex.args(["--", "/bin/sh", "-c", "read -r line <key; echo \"key:$line:$((6*7))\""]);
-    let printed = probe::run(&mut codex, folder, limit)?;
+    let printed = subprocess::ask(&mut codex, folder, limit)?;
     if printed.trim() == "key::42" { Ok(printed) } else { Err("it did not confine a command".into()) }
 }

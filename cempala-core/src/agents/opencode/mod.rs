@@ -24,7 +24,7 @@ const NOTHING_TO_INSTALL: &str = r#"{"packages": {"": {"dependencies": {"@openco
 /// Where OpenCode keeps its sign-in and sessions, its state and its cache.
 fn own_folders(options: &Options) -> [Utf8PathBuf; 3] {
     [("XDG_DATA_HOME", ".local/share"), ("XDG_STATE_HOME", ".local/state"), ("XDG_CACHE_HOME", ".cache")]
-        .map(|(variable, default)| files::resolve(&settings::folder(options, variable, default).join("opencode")))
+        .map(|(variable, default)| files::resolve(&options.folder(variable, default).join("opencode")))
 }
 
 pub(super) fn plan(draft: &mut Draft) -> Result<(), Unavailable> {

@@ -22,7 +22,7 @@ pub(super) struct Config {
 }
 
 pub(super) fn folder(options: &Options) -> Utf8PathBuf {
-    settings::folder(options, "XDG_CONFIG_HOME", ".config").join("opencode")
+    options.folder("XDG_CONFIG_HOME", ".config").join("opencode")
 }
 
 impl Config {

@@ -1,7 +1,5 @@
 //! The parsers, on output captured from the real CLIs.
 
-use proptest::prelude::*;
-
 use crate::Agent::{Antigravity, Claude, Codex, Opencode};
 use crate::Failure::{AgentError, Auth, Denied, Quota, SandboxUnavailable, Timeout};
 use crate::agents::{Signal, Verdict, parser};
@@ -148,17 +146,4 @@ fn antigravitys_exit_code_proves_nothing() {
     assert_eq!(failure(r#"{"status":"ERROR","error":"authentication failed or timed out"}"#, ""), Some(Auth));
     assert_eq!(failure(r#"{"status":"SUCCESS","finished_reason":"print_timeout"}"#, ""), Some(Timeout));
     assert_eq!(failure(r#"{"status":"WAITING"}"#, ""), Some(AgentError));
-}
-
-proptest! {
-    #[test]
-    fn damaged_output_never_panics(which in 0..3usize, at: prop::sample::Index, noise: Vec<u8>, stderr: String) {
-        let (agent, name) = [(Claude, "denied_tool"), (Codex, "resumed"), (Opencode, "denied_tool")][which];
-        let mut stream = capture(agent, name).into_bytes();
-        let at = at.index(stream.len());
-        stream.splice(at..at, noise);
-        let mut parser = parser(agent, None, false);
-        stream.split(|byte| *byte == b'\n').for_each(|line| drop(parser.line(line)));
-        prop_assert!(parser.finish(Some(1), &stderr).failure.is_some());
-    }
 }

@@ -1,7 +1,5 @@
-//! Starting a run's processes, and ending every one of them.
+//! Starting a run's processes, hearing from them, and ending every one of them.
 
-#[cfg(unix)]
-mod table;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -14,6 +12,8 @@ pub(super) use windows::{Family, await_answer, channel, detach, end_strays, spaw
 
 /// How long a killed process is awaited: one that is stuck in the kernel cannot be ended at all.
 const KILL_PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
+/// The most output that is read at once.
+const CHUNK_BYTES: usize = 64 << 10;
 
 /// Whose process the supervisor's loop runs in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,4 +22,18 @@ pub(super) enum Home {
     OwnProcess,
     /// The host's, whose other children must be left alone.
     Host,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stream {
+    Output,
+    Errors,
+}
+
+/// What a [`Family`] does.
+pub(super) enum Event {
+    Printed(Stream, Vec<u8>),
+    Closed(Stream),
+    /// The agent's exit code, unless the host has taken it.
+    Exited(Option<i32>),
 }

@@ -2,18 +2,20 @@
 
 #![allow(unsafe_code)]
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
-use std::process::{Child, ChildStderr, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 use std::ptr::{null, null_mut};
+use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
 use windows_sys::Win32::Foundation::{HANDLE, INVALID_HANDLE_VALUE};
 use windows_sys::Win32::System::Diagnostics::ToolHelp as toolhelp;
 use windows_sys::Win32::System::{JobObjects as jobs, Threading as threading};
 
-use super::{Home, KILL_PATIENCE};
+use super::{CHUNK_BYTES, Event, Home, KILL_PATIENCE, Stream};
+use crate::bell::Bell;
 
 /// Tells the supervisor's second process from its first.
 const DETACHED_VARIABLE: &str = "CEMPALA_DETACHED";
@@ -47,19 +49,17 @@ pub(crate) fn detach() -> io::Result<bool> {
     spawn_supervisor(again.args(std::env::args_os().skip(1)).env(DETACHED_VARIABLE, "1")).map(|_| false)
 }
 
-/// An agent and all its descendants.
+/// An agent and all its descendants. An anonymous pipe cannot be awaited with a deadline, so threads do the waiting.
 pub(crate) struct Family {
     job: OwnedHandle,
+    events: Receiver<Event>,
+    /// Keeps the channel open, so that a wait lasts its time after the threads have ended too.
+    _sender: SyncSender<Event>,
 }
 
 impl Family {
-    /// Starts the agent, whose output must be piped. `on_exit` is called from another thread with its exit code.
-    pub fn spawn(
-        mut command: Command,
-        _task_id: &str,
-        _home: Home,
-        on_exit: impl FnOnce(Option<i32>) + Send + 'static,
-    ) -> io::Result<(Self, Option<ChildStdout>, Option<ChildStderr>)> {
+    /// Starts the agent, whose output must be piped. It has no ear for the bell, so its caller looks at each tick.
+    pub fn spawn(mut command: Command, _task_id: &str, _home: Home, _bell: &Bell) -> io::Result<Self> {
         // SAFETY: both arguments may be null, and the new handle is ours.
         let job = unsafe { own(jobs::CreateJobObjectW(null(), null())) }?;
         let mut limits = jobs::JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
@@ -73,18 +73,27 @@ impl Family {
         // SAFETY: both handles are open.
         let assigned = check(unsafe { jobs::AssignProcessToJobObject(job.as_raw_handle(), child.as_raw_handle()) });
         assigned.and_then(|()| resume(child.id())).inspect_err(|_| drop(child.kill()))?;
-        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
-        std::thread::Builder::new().spawn(move || on_exit(child.wait().ok().and_then(|status| status.code())))?;
-        Ok((Self { job }, stdout, stderr))
+        let (sender, events) = mpsc::sync_channel(4);
+        relay(Stream::Output, child.stdout.take(), sender.clone())?;
+        relay(Stream::Errors, child.stderr.take(), sender.clone())?;
+        let exits = sender.clone();
+        std::thread::Builder::new()
+            .spawn(move || drop(exits.send(Event::Exited(child.wait().ok().and_then(|status| status.code())))))?;
+        Ok(Self { job, events, _sender: sender })
+    }
+
+    /// Waits up to `patience` for something to happen, and passes on what has.
+    pub fn listen(&mut self, patience: Duration, hear: &mut dyn FnMut(Event)) {
+        self.events.recv_timeout(patience).into_iter().for_each(hear);
     }
 
     /// Ends every process that is left, at once: Windows has no TERM. Returns once they are gone.
-    pub fn end(&self, _grace: Duration) {
+    pub fn end(&mut self, _grace: Duration, hear: &mut dyn FnMut(Event)) {
         // SAFETY: the handle is open.
         unsafe { jobs::TerminateJobObject(self.job.as_raw_handle(), 1) };
         let began = Instant::now();
         while self.has_processes() && began.elapsed() < KILL_PATIENCE {
-            std::thread::sleep(Duration::from_millis(5));
+            self.listen(Duration::from_millis(5), hear);
         }
     }
 
@@ -103,6 +112,17 @@ impl Family {
         };
         account.ActiveProcesses > 0
     }
+}
+
+fn relay(stream: Stream, mut pipe: Option<impl Read + Send + 'static>, events: SyncSender<Event>) -> io::Result<()> {
+    let copy = move || {
+        let mut buffer = vec![0; CHUNK_BYTES];
+        while let Some(Ok(count @ 1..)) = pipe.as_mut().map(|pipe| pipe.read(&mut buffer))
+            && events.send(Event::Printed(stream, buffer[..count].to_vec())).is_ok()
+        {}
+        let _run_is_over = events.send(Event::Closed(stream));
+    };
+    std::thread::Builder::new().spawn(copy).map(drop)
 }
 
 /// A lost run leaves none: its job closed with its supervisor.

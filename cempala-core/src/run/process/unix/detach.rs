@@ -1,0 +1,68 @@
+//! Starting a supervisor apart from its host.
+
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, poll};
+
+/// How long a supervisor may take to start. A program that has replaced it may never answer at all.
+const START_PATIENCE: Duration = Duration::from_secs(20);
+
+/// The host's end and the supervisor's standard input. Unlike a pipe, a socket raises no SIGPIPE in the host.
+pub(crate) fn channel() -> io::Result<(Box<dyn Write + Send + Sync>, Stdio)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    ours.set_write_timeout(Some(START_PATIENCE))?;
+    Ok((Box::new(ours), OwnedFd::from(theirs).into()))
+}
+
+/// Returns once the supervisor has written or exited.
+pub(crate) fn await_answer(output: &ChildStdout) -> io::Result<()> {
+    let patience = START_PATIENCE.try_into().ok();
+    match rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(output, PollFlags::IN)], patience.as_ref()))? {
+        0 => Err(io::Error::other("it does not answer")),
+        _ => Ok(()),
+    }
+}
+
+/// Keeps a Ctrl-C in the host's terminal from the supervisor until it has detached.
+pub(crate) fn spawn_supervisor(command: &mut Command) -> io::Result<Child> {
+    command.process_group(0).current_dir("/").spawn()
+}
+
+/// Forks. The child gets `true` and goes on in its own session, no longer the host's descendant once the parent exits.
+pub(crate) fn detach() -> io::Result<bool> {
+    // SAFETY: `supervise` documents that the process has no other thread.
+    match unsafe { libc::fork() } {
+        -1 => return Err(io::Error::last_os_error()),
+        0 => rustix::process::setsid()?,
+        _ => return Ok(false),
+    };
+    // An ignored SIGCHLD would lose the exit code, and the agent would inherit a blocked TERM. SIGPIPE is ignored in
+    // a Rust program, but not in a C one.
+    // SAFETY: the set is initialized before it is read, and no handler is installed.
+    unsafe {
+        let mut none = std::mem::MaybeUninit::uninit();
+        libc::sigemptyset(none.as_mut_ptr());
+        libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), std::ptr::null_mut());
+        for signal in [libc::SIGCHLD, libc::SIGTERM] {
+            libc::signal(signal, libc::SIG_DFL);
+        }
+        libc::signal(libc::SIGPIPE, libc::SIG_IGN);
+    }
+    // Descriptors that the host leaked would keep its own readers waiting for as long as the run lasts.
+    #[cfg(target_os = "linux")]
+    // SAFETY: `supervise` documents that the process uses no descriptor but the standard three.
+    unsafe {
+        libc::syscall(libc::SYS_close_range, 3u32, u32::MAX, 0u32);
+    }
+    #[cfg(not(target_os = "linux"))]
+    for descriptor in 3..1024 {
+        // SAFETY: as above.
+        unsafe { libc::close(descriptor) };
+    }
+    Ok(true)
+}

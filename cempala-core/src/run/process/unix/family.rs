@@ -1,0 +1,174 @@
+//! An agent and all its descendants. The CLIs give each shell command its own session, so no group holds a whole run.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use rustix::buffer::spare_capacity;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
+use rustix::process::{self as sys, Pid, Signal, WaitOptions};
+
+use crate::bell::{Bell, ThreadEar};
+use crate::options::TASK_VARIABLE;
+use crate::processes::Process;
+use crate::run::process::{CHUNK_BYTES, Event, Home, KILL_PATIENCE, Stream};
+
+/// How often to look for the exit of an agent that has closed its output, where no descriptor tells of it.
+const EXIT_POLL: Duration = Duration::from_millis(2);
+
+/// It is watched from one thread, as starting more would take longer than a short run does.
+pub(crate) struct Family {
+    task_id: String,
+    /// Linux hands a supervisor's orphaned descendants to it, so none can slip away.
+    adopts_orphans: bool,
+    agent: Child,
+    has_exited: bool,
+    /// There is no child left to wait for.
+    is_reaped: bool,
+    open_streams: Vec<(Stream, OwnedFd)>,
+    /// Readable once the agent has exited.
+    exit_notice: Option<OwnedFd>,
+    ear: Option<ThreadEar>,
+}
+
+impl Family {
+    /// Starts the agent, whose output must be piped. A ring of `bell` ends any later [`Self::listen`] early.
+    pub fn spawn(mut command: Command, task_id: &str, home: Home, bell: &Bell) -> io::Result<Self> {
+        let adopts_orphans = cfg!(target_os = "linux") && home == Home::OwnProcess;
+        #[cfg(target_os = "linux")]
+        {
+            if adopts_orphans {
+                sys::set_child_subreaper(Some(sys::getpid()))?;
+            }
+            // SAFETY: the closure makes one system call, which is async-signal-safe.
+            unsafe { command.pre_exec(|| Ok(sys::set_parent_process_death_signal(Some(Signal::TERM))?)) };
+        }
+        let mut agent = command.process_group(0).spawn()?;
+        #[cfg(target_os = "linux")]
+        let exit_notice = sys::pidfd_open(Pid::from_child(&agent), sys::PidfdFlags::empty()).ok();
+        #[cfg(not(target_os = "linux"))]
+        let exit_notice = None;
+        let output = agent.stdout.take().map(|pipe| (Stream::Output, pipe.into()));
+        let errors = agent.stderr.take().map(|pipe| (Stream::Errors, pipe.into()));
+        Ok(Self {
+            task_id: task_id.into(),
+            adopts_orphans,
+            agent,
+            has_exited: false,
+            is_reaped: false,
+            open_streams: output.into_iter().chain(errors).collect(),
+            exit_notice,
+            ear: bell.subscribe_thread().ok(),
+        })
+    }
+
+    /// Waits up to `patience` for something to happen, and passes on what has.
+    pub fn listen(&mut self, mut patience: Duration, hear: &mut dyn FnMut(Event)) {
+        if self.open_streams.is_empty() && self.exit_notice.is_none() && !self.has_exited {
+            patience = patience.min(EXIT_POLL);
+        }
+        let streams = self.open_streams.iter().map(|(_, pipe)| pipe.as_fd());
+        let others = [self.ear.as_ref().map(AsFd::as_fd), self.exit_notice.as_ref().map(AsFd::as_fd)];
+        let mut watched: Vec<_> =
+            streams.chain(others.into_iter().flatten()).map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN)).collect();
+        let _nothing_is_ready = poll(&mut watched, patience.try_into().ok().as_ref());
+        let mut ready = watched.iter().map(|it| !it.revents().is_empty()).collect::<Vec<_>>().into_iter();
+
+        self.open_streams.retain(|(stream, pipe)| ready.next() != Some(true) || read(*stream, pipe, hear));
+        self.ear.take_if(|ear| ready.next() == Some(true) && ear.wait().is_err());
+        if let Some(status) = self.reap() {
+            (self.has_exited, self.exit_notice) = (true, None);
+            hear(Event::Exited(status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)))));
+        }
+    }
+
+    /// Collects the children that have ended. `Some` if the agent is among them.
+    fn reap(&mut self) -> Option<Option<ExitStatus>> {
+        let mut agents = None;
+        while !self.is_reaped {
+            if !self.adopts_orphans {
+                agents = Some(self.agent.try_wait().transpose()?.ok());
+                self.is_reaped = true;
+                break;
+            }
+            match retry_on_intr(|| sys::wait(WaitOptions::NOHANG)) {
+                Ok(None) => break,
+                Ok(Some((pid, status))) if !self.has_exited && pid == Pid::from_child(&self.agent) => {
+                    agents = Some(Some(ExitStatus::from_raw(status.as_raw())));
+                }
+                Ok(Some(_orphan)) => {}
+                Err(_no_children) => self.is_reaped = true,
+            }
+        }
+        agents
+    }
+
+    /// TERM, then after `grace` KILL, for every process that is left. Returns once they are gone.
+    pub fn end(&mut self, grace: Duration, hear: &mut dyn FnMut(Event)) {
+        end_all(grace, |pause, known| {
+            // They are heard meanwhile, or one with much to say as it leaves would be stuck on its pipe.
+            let until = Instant::now() + pause;
+            while !(self.adopts_orphans && self.is_reaped) && Instant::now() < until {
+                self.listen(until.saturating_duration_since(Instant::now()), hear);
+            }
+            match (self.adopts_orphans, self.is_reaped) {
+                (true, true) => None,
+                (true, false) => Some(members(&self.task_id, known, Some(std::process::id()))),
+                (false, is_reaped) => {
+                    let agent = (!is_reaped).then(|| self.agent.id());
+                    Some(members(&self.task_id, known, agent)).filter(|left| !left.is_empty())
+                }
+            }
+        });
+    }
+}
+
+/// False once the stream has ended.
+fn read(stream: Stream, pipe: &OwnedFd, hear: &mut dyn FnMut(Event)) -> bool {
+    let mut bytes = Vec::with_capacity(CHUNK_BYTES);
+    let is_open = retry_on_intr(|| rustix::io::read(pipe, spare_capacity(&mut bytes))).is_ok_and(|count| count > 0);
+    hear(if is_open { Event::Printed(stream, bytes) } else { Event::Closed(stream) });
+    is_open
+}
+
+/// Kills what a lost run left behind, known by the task's mark in its environment and never by a stored pid.
+pub(crate) fn end_strays(task_id: &str) {
+    end_all(Duration::ZERO, |pause, known| {
+        std::thread::sleep(pause);
+        Some(members(task_id, known, None)).filter(|left| !left.is_empty())
+    });
+}
+
+/// `remaining` lets a pause pass, and gives the members that are then left. It gets those of a moment ago, since one
+/// whose parent has just died is no longer a descendant.
+fn end_all(grace: Duration, mut remaining: impl FnMut(Duration, &BTreeSet<u32>) -> Option<BTreeSet<u32>>) {
+    let (began, mut pause, mut known) = (Instant::now(), Duration::ZERO, BTreeSet::new());
+    while began.elapsed() < grace + KILL_PATIENCE
+        && let Some(left) = remaining(pause, &known)
+    {
+        let signal = if began.elapsed() < grace { Signal::TERM } else { Signal::KILL };
+        let due = left.iter().filter(|pid| signal == Signal::KILL || !known.contains(pid));
+        for pid in due.filter_map(|pid| Pid::from_raw(pid.cast_signed())) {
+            let _already_gone = sys::kill_process(pid, signal);
+        }
+        known = left;
+        pause = (began.elapsed() / 4).clamp(Duration::from_millis(1), Duration::from_millis(25));
+    }
+}
+
+/// The marked and the known processes, `root`, and all their descendants; never this process.
+fn members(task_id: &str, known: &BTreeSet<u32>, root: Option<u32>) -> BTreeSet<u32> {
+    let mut others = Process::all_with(&format!("{TASK_VARIABLE}={task_id}"));
+    let mut members = BTreeSet::new();
+    while let Some(found) = others.iter().position(|(is_marked, Process { pid, parent, .. })| {
+        *is_marked || Some(*pid) == root || known.contains(pid) || members.contains(parent)
+    }) {
+        members.insert(others.swap_remove(found).1.pid);
+    }
+    members.remove(&std::process::id());
+    members
+}

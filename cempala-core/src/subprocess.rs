@@ -1,0 +1,64 @@
+//! Runs a helper program, such as git or a probe, to its end.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use camino::Utf8Path;
+
+/// More than any helper has cause to print.
+const OUTPUT_LIMIT: u64 = 256 << 20;
+
+pub(crate) struct Finished {
+    /// `None` where a host that ignores SIGCHLD, or reaps every child, has taken it.
+    pub status: Option<ExitStatus>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Kills it, with its children, after `limit`. Its output goes to nameless files in `scratch`, which a child that it
+/// leaves behind cannot hold open as it could a pipe.
+pub(crate) fn run(command: &mut Command, scratch: &Utf8Path, limit: Duration) -> io::Result<Finished> {
+    let (stdout, stderr) = (tempfile::tempfile_in(scratch)?, tempfile::tempfile_in(scratch)?);
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(command, 0);
+    let mut child = command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let began = Instant::now();
+    let status = loop {
+        match child.try_wait() {
+            Ok(None) => {}
+            ended => break ended.ok().flatten(),
+        }
+        if began.elapsed() > limit || stdout.metadata()?.len() + stderr.metadata()?.len() > OUTPUT_LIMIT {
+            #[cfg(unix)]
+            rustix::process::kill_process_group(
+                rustix::process::Pid::from_child(&child),
+                rustix::process::Signal::KILL,
+            )?;
+            child.kill().and_then(|()| child.wait())?;
+            return Err(io::Error::other(format!("it had not finished after {} s", began.elapsed().as_secs())));
+        }
+        std::thread::sleep((began.elapsed() / 8).clamp(Duration::from_micros(200), Duration::from_millis(10)));
+    };
+    Ok(Finished { status, stdout: text_of(stdout)?, stderr: text_of(stderr)? })
+}
+
+/// Runs a command in `folder`. Gives the start of its output, or the last line of its complaint.
+pub(crate) fn ask(command: &mut Command, folder: &Utf8Path, limit: Duration) -> Result<String, String> {
+    let Finished { status, stdout, stderr } =
+        run(command.current_dir(folder).env("PWD", folder), folder, limit).map_err(|cause| cause.to_string())?;
+    if status.map_or(!stdout.is_empty() || stderr.is_empty(), |status| status.success()) {
+        return Ok(crate::text::head(&stdout, 4096).into());
+    }
+    Err(stderr
+        .lines()
+        .last()
+        .map_or_else(|| status.unwrap_or_default().to_string(), |line| crate::text::clip(line, 200)))
+}
+
+fn text_of(mut file: File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind().and_then(|()| file.take(OUTPUT_LIMIT).read_to_end(&mut bytes))?;
+    Ok(String::from_utf8_lossy(&bytes).trim_end().to_owned())
+}
