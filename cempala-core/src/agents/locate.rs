@@ -50,6 +50,8 @@ pub(crate) struct Cli {
     pub(super) path: Vec<Utf8PathBuf>,
     /// Its `#!` line, if it is a script.
     pub(super) shebang: Option<String>,
+    /// The file that is the CLI, behind any symlink.
+    pub(super) real_file: Utf8PathBuf,
     task_folder: Option<Utf8PathBuf>,
 }
 
@@ -88,6 +90,7 @@ pub(super) fn locate_outside(
     }
     Some(Cli {
         agent,
+        real_file: files::resolve(configured.script.as_deref().map_or(&program, Utf8Path::new)),
         program,
         script: configured.script,
         path,
@@ -112,16 +115,11 @@ impl Cli {
         [self.program.to_string()].into_iter().chain(self.script.clone())
     }
 
-    /// The file that is the CLI, behind any symlink.
-    pub(super) fn real_file(&self) -> Utf8PathBuf {
-        files::resolve(self.script.as_deref().map_or(&self.program, Utf8Path::new))
-    }
-
     /// The folder that the CLI needs in order to run: its npm installation, or else the one that holds it.
     pub(super) fn installation(&self) -> Utf8PathBuf {
-        let file = self.real_file();
+        let file = &self.real_file;
         let packages = file.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
-        packages.or(file.parent()).unwrap_or(&file).to_owned()
+        packages.or(file.parent()).unwrap_or(file).to_owned()
     }
 
     pub(super) fn joined_path(&self) -> OsString {

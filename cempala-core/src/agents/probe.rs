@@ -84,7 +84,7 @@ impl<'a> Prober<'a> {
     }
 
     pub fn version(&self) -> Option<String> {
-        let file = self.cli.real_file();
+        let file = &self.cli.real_file;
         let probe = |folder: &Utf8Path| {
             let mut command = self.cli.command(self.options);
             let printed = subprocess::ask(command.arg("--version"), folder, self.time_limit())?;
@@ -93,7 +93,7 @@ impl<'a> Prober<'a> {
             let mut words = line.split_whitespace().map(|word| word.trim_start_matches('v'));
             words.find(is_version).map(|version| text::clip(version, 40)).ok_or_else(String::new)
         };
-        self.packaged_version(&file).or_else(|| self.remember(("version", identity(&file)), probe).ok())
+        self.packaged_version(file).or_else(|| self.remember(("version", identity(file)), probe).ok())
     }
 
     /// Reading this spares starting the CLI, which takes up to a second and a half.
@@ -121,7 +121,7 @@ impl<'a> Prober<'a> {
     fn codex_sandbox(&self) -> Finding {
         let probe = |folder: &Utf8Path| codex::self_test(self.cli.command(self.options), folder, self.time_limit());
         let bubblewrap = self.cli.tool("bwrap").map(|program| identity(&program));
-        self.remember(("codex", identity(&self.cli.real_file()), bubblewrap, namespace_settings()), probe).map_err(
+        self.remember(("codex", identity(&self.cli.real_file), bubblewrap, namespace_settings()), probe).map_err(
             |cause| {
                 let cure = if cfg!(target_os = "linux") { bubblewrap::CURE } else { "run `cempala doctor`." };
                 format!("Codex's sandbox failed its test ({cause}); {cure}")

@@ -36,7 +36,7 @@ pub(super) enum Entry {
 
 impl Staging {
     pub(super) fn new(spec: &RunSpec) -> Self {
-        Self { private: files::resolve(spec.run_dir).join("staged"), ..Self::default() }
+        Self { private: spec.run_dir.join("staged"), ..Self::default() }
     }
 
     pub(super) fn private(&self) -> &Utf8Path {

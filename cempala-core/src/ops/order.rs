@@ -10,7 +10,7 @@ use super::waiter::Waiter;
 use crate::config::{Config, check_model};
 use crate::run::{RunFolder, TRAILING_RUN_PATIENCE};
 use crate::store::{TaskRow, Terms};
-use crate::{Access, Agent, Error, Result, Usage, Worktree};
+use crate::{Access, Agent, Error, Result, Usage, Worktree, files};
 
 const LONGEST_TIMEOUT_SECONDS: f64 = 30.0 * 86_400.0;
 
@@ -89,6 +89,7 @@ pub(super) struct Order {
     pub assignee: Option<String>,
     pub prompt: String,
     pub cwd: Utf8PathBuf,
+    pub run_folder: RunFolder,
     pub terms: Terms,
     pub wants_new_worktree: bool,
     pub follows: Option<FollowUp>,
@@ -139,7 +140,8 @@ impl Order {
             origin: defaults.origin,
         };
         let (task_id, wants_new_worktree) = (uuid::Uuid::new_v4().to_string(), asked.worktree && follows.is_none());
-        Ok(Self { task_id, assignee, prompt, cwd, terms, wants_new_worktree, follows, config })
+        let run_folder = RunFolder::new(files::resolve(&config.output_dir).join(&task_id));
+        Ok(Self { task_id, assignee, prompt, cwd, run_folder, terms, wants_new_worktree, follows, config })
     }
 
     /// The assignee, if Cempala can start it.
@@ -149,10 +151,6 @@ impl Order {
 
     pub fn timeout(&self) -> Duration {
         Duration::try_from_secs_f64(self.terms.timeout_seconds).unwrap_or_default()
-    }
-
-    pub fn run_folder(&self) -> RunFolder {
-        RunFolder::new(crate::files::resolve(&self.config.output_dir).join(&self.task_id))
     }
 }
 

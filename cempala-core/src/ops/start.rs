@@ -11,7 +11,7 @@ use super::order::{Order, still_running};
 use crate::agents::RunSpec;
 use crate::policy::{self, Boundary, FreshWorktree, Grant, Permit, Place, Refusal};
 use crate::run::{Job, RunFolder, Standby};
-use crate::store::{Db, NewTask, Reader, Report, Terms};
+use crate::store::{Db, NewRun, NewTask, Reader, Report, Terms};
 use crate::{Access, Agent, ApprovalReason, Error, Reservation, Result, TaskStatus, Via, Worktree};
 
 const IN_HOST_NOTE: &str =
@@ -34,7 +34,6 @@ pub(super) struct Placed<'a> {
 pub(super) struct Ready {
     standby: Standby,
     cwd: Utf8PathBuf,
-    folder: RunFolder,
     report: Report,
     worktree: Option<FreshWorktree>,
 }
@@ -73,7 +72,7 @@ impl<'a> Placed<'a> {
         let (order, briefing) = (self.order.clone(), briefing(&self.reserved, &self.workspace));
         let caller_is_read_only = self.call.cempala.caller().read_only;
         let verdict = self.call.cempala.blocking(move |options| {
-            let (terms, folder) = (&order.terms, order.run_folder());
+            let terms = &order.terms;
             let spec = RunSpec {
                 task_id: &order.task_id,
                 agent,
@@ -88,7 +87,7 @@ impl<'a> Placed<'a> {
                 conversation: order.follows.as_ref().map(|earlier| earlier.conversation.as_str()),
                 denied: &[],
                 writable: &[],
-                run_dir: folder.path(),
+                run_dir: order.run_folder.path(),
             };
             let place = match &terms.origin {
                 Some(origin) => Place::WorktreeOf(origin),
@@ -125,7 +124,6 @@ impl<'a> Placed<'a> {
             usage_so_far: follows.and_then(|earlier| earlier.usage_before),
             ..Report::default()
         };
-        let folder = order.run_folder();
         let job = Job {
             task_id: order.task_id.clone(),
             agent,
@@ -140,10 +138,10 @@ impl<'a> Placed<'a> {
             staging: launch.staging,
             is_sandboxed: launch.access == crate::Enforcement::Sandboxed,
             usage_before: report.usage_so_far,
-            folder: folder.clone(),
+            folder: order.run_folder.clone(),
             bell: self.call.notebook.bell.clone(),
         };
-        let ready = move |standby| Ready { standby, cwd, folder, report, worktree };
+        let ready = move |standby| Ready { standby, cwd, report, worktree };
         self.call.cempala.blocking(move |options| Ok(Standby::new(job, options).map(ready))).await
     }
 
@@ -186,9 +184,10 @@ impl<'a> Placed<'a> {
         {
             return Err(still_running(&latest.task.task_id));
         }
-        let won = db.start_run(id, &ready.cwd, &ready.folder.output(), ready.standby.pid())?;
+        let Ready { cwd, report, standby, .. } = ready;
+        let output_file = &self.order.run_folder.output();
+        let won = db.start_run(id, &NewRun { cwd, output_file, pid: standby.pid(), conversation, report })?;
         if won {
-            db.save_report(id, &ready.report, None, conversation)?;
             self.call.concerns(id, TaskStatus::Running);
         }
         Ok(won)

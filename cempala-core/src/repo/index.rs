@@ -10,6 +10,7 @@ use super::stamp::{BlobId, Stamp};
 
 /// Bounds the file, and also its paths once they are expanded.
 const MAX_BYTES: usize = 256 << 20;
+const SMALLEST_ENTRY_BYTES: usize = 64;
 const SUBMODULE_MODE: u32 = 0o160_000;
 
 /// A missing or damaged index reads as an empty one.
@@ -45,6 +46,10 @@ impl Index {
     /// Whether this is still what `git_dir` holds.
     pub(super) fn is_current(&self, git_dir: &Utf8Path) -> bool {
         git_dir.join("index").metadata().ok().map(|metadata| Stamp::of(&metadata)) == self.stamp
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.entries.len()
     }
 
     pub(super) fn get(&self, path: &[u8]) -> Option<&Entry> {
@@ -89,7 +94,9 @@ impl Index {
         let mut input = Input(bytes.strip_prefix(b"DIRC")?);
         let version = input.number().filter(|version| (2..=4).contains(version))?;
         let mut previous = 0..0;
-        for _ in 0..input.number()? {
+        let count = input.number()? as usize;
+        self.entries.reserve(count.min(bytes.len() / SMALLEST_ENTRY_BYTES));
+        for _ in 0..count {
             let mut entry = self.entry(&mut input, version, id_len, previous)?;
             // A file written in the same tick as the index may have been written again since.
             entry.blob = entry.blob.filter(|_| entry.changed.max(entry.modified) < stamp.modified);

@@ -18,5 +18,5 @@ mod worktree;
 mod tests;
 
 pub(crate) use checkout::Checkout;
-pub(crate) use snapshot::Snapshot;
+pub(crate) use snapshot::{Snapshot, View};
 pub(crate) use worktree::Worktree;

@@ -23,7 +23,6 @@ const MAX_ENTRIES: usize = 2_000_000;
 pub(super) const MAX_TIME: Duration = Duration::from_secs(30);
 const MAX_THREADS: usize = 4;
 
-#[derive(PartialEq)]
 pub(super) struct File {
     pub name: OsString,
     pub stamp: Stamp,
@@ -37,9 +36,15 @@ pub(super) struct Listing {
     pub files: Vec<File>,
     /// The files and subfolders that were passed over.
     pub ignored: Vec<OsString>,
+    /// Its files are just as in the earlier scan, and so are not kept again.
+    pub is_as_before: bool,
 }
 
 impl Listing {
+    fn stamps(&self) -> impl Iterator<Item = (&OsString, &Stamp)> {
+        self.files.iter().map(|file| (&file.name, &file.stamp))
+    }
+
     pub(super) fn file(&self, name: &OsStr) -> Option<&File> {
         self.files.get(self.files.binary_search_by(|file| file.name.as_os_str().cmp(name)).ok()?)
     }
@@ -174,6 +179,10 @@ impl Scan<'_> {
                 }
             }
         }
+        listing.files.shrink_to_fit();
+        if earlier.is_some_and(|earlier| earlier.stamps().eq(listing.stamps())) {
+            listing = Listing { is_as_before: true, ..Listing::default() };
+        }
         (listing, subfolders)
     }
 
@@ -199,5 +208,5 @@ impl File {
 fn unreadable(location: &std::path::Path) -> Listing {
     // With a path too long to look up, the nearest folder above gives the stamp.
     let stamp = location.ancestors().find_map(|folder| folder.metadata().ok()).map(|metadata| Stamp::of(&metadata));
-    Listing { files: Vec::from_iter(stamp.map(|stamp| File::new(OsString::new(), stamp, None))), ignored: Vec::new() }
+    Listing { files: Vec::from_iter(stamp.map(|stamp| File::new(OsString::new(), stamp, None))), ..Listing::default() }
 }

@@ -10,9 +10,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::Checkout;
 use super::ignore::Rules;
 use super::index::Index;
-use super::scan::{File, Folder, Listing, MAX_TIME, Scan, Tree};
+use super::scan::{File, Folder, MAX_TIME, Scan, Tree};
 use super::settings::Settings;
-use super::stamp::since_1970;
+use super::stamp::{Kind, since_1970};
 use crate::Options;
 use crate::files::resolve;
 
@@ -30,58 +30,56 @@ pub(crate) struct Snapshot {
 }
 
 /// Where to look and by which rules. Those rules that a worker could edit unseen are read once, before it runs.
-struct View {
+pub(crate) struct View {
     checkout: Checkout,
     cwd: Utf8PathBuf,
     options: Options,
     settings: Settings,
     user_rules: Rules,
     start: Folder,
+    opened_at: Duration,
 }
 
 impl Snapshot {
-    /// None outside a git repository, and in a folder that the repository wholly ignores.
-    pub(crate) fn take(cwd: &Utf8Path, options: &Options) -> Option<Self> {
-        let view = View::of(cwd, options)?;
+    pub(crate) fn take(view: View) -> Self {
         let mut before = view.scan(&Tree::new());
         if let Ok(tree) = &mut before {
-            wait_out_the_tick(tree);
+            settle_recent_writes(tree, view.opened_at);
             view.hash_dirty_files(tree);
         }
-        Some(Self { view, before, taken_at: since_1970(SystemTime::now()) })
+        Self { view, before, taken_at: since_1970(SystemTime::now()) }
     }
 
     /// The files created, changed or deleted since, sorted, from the checkout's root with forward slashes.
-    pub(crate) fn changes(self) -> Result<Vec<String>, String> {
-        let Self { mut view, before, taken_at } = self;
-        let before = before?;
+    pub(crate) fn changes(&mut self) -> Result<Vec<String>, String> {
+        let (view, before, taken_at) = (&mut self.view, self.before.as_ref().map_err(String::clone)?, self.taken_at);
         if resolve(&view.cwd) != view.cwd {
             return Err(format!("{} was replaced by a symlink during the run", view.cwd));
         }
         if !view.start.index.is_current(&view.checkout.git_dir) {
             view.start.index = Arc::new(Index::read(&view.checkout.git_dir, view.settings.sha256));
         }
-        let after = view.scan(&before)?;
+        let after = view.scan(before)?;
 
-        let differs = |(prefix, listing): &(&OsString, &Listing), other: &Tree| {
-            other.get(*prefix).is_none_or(|it| it.files != listing.files)
-        };
         let (mut changes, mut budget) = (Vec::new(), READ_AFTER);
-        for (prefix, listing) in after.iter().filter(|folder| differs(folder, &before)) {
+        for (prefix, listing) in &after {
             let earlier = before.get(prefix);
             for file in &listing.files {
                 let is_changed = match earlier.and_then(|listing| listing.file(&file.name)) {
                     Some(old) => old.stamp != file.stamp && !view.has_same_content(prefix, old, file, &mut budget),
                     // A file that has only stopped being ignored is not new.
-                    None => file.stamp.settles_at() > taken_at || !was_ignored(&before, prefix, &file.name),
+                    None => file.stamp.settles_at() > taken_at || !was_ignored(before, prefix, &file.name),
                 };
                 if is_changed {
                     changes.push(shown(prefix, file));
                 }
             }
         }
-        for (prefix, listing) in before.iter().filter(|folder| differs(folder, &after)) {
+        for (prefix, listing) in before {
             let later = after.get(prefix);
+            if later.is_some_and(|later| later.is_as_before) {
+                continue;
+            }
             let is_gone = |file: &&File| later.and_then(|listing| listing.file(&file.name)).is_none();
             changes.extend(listing.files.iter().filter(is_gone).map(|file| shown(prefix, file)));
         }
@@ -92,7 +90,8 @@ impl Snapshot {
 }
 
 impl View {
-    fn of(cwd: &Utf8Path, options: &Options) -> Option<Self> {
+    /// None outside a git repository, and in a folder that the repository wholly ignores.
+    pub(crate) fn of(cwd: &Utf8Path, options: &Options) -> Option<Self> {
         let checkout = Checkout::find(cwd)?;
         let (cwd, settings) = (resolve(cwd), Settings::of(&checkout, options));
         let user_rules =
@@ -111,7 +110,12 @@ impl View {
             return None;
         }
         let start = Folder { prefix: prefix.into(), rules, is_ignored, index, root_len: 0 };
-        Some(Self { checkout, cwd, options: options.clone(), settings, user_rules, start })
+        let opened_at = since_1970(SystemTime::now());
+        Some(Self { checkout, cwd, options: options.clone(), settings, user_rules, start, opened_at })
+    }
+
+    pub(crate) fn tracked_files(&self) -> usize {
+        self.start.index.len()
     }
 
     fn scan(&self, earlier: &Tree) -> Result<Tree, String> {
@@ -145,13 +149,18 @@ impl View {
     }
 }
 
-/// File times move in ticks, so a file written just now could be written again and keep its stamp.
-fn wait_out_the_tick(tree: &Tree) {
-    let now = since_1970(SystemTime::now());
-    let stamps = tree.values().flat_map(|listing| &listing.files).map(|file| &file.stamp);
-    if let Some(settled) = stamps.filter(|stamp| stamp.changed <= now).map(|stamp| stamp.settles_at()).max() {
-        std::thread::sleep(settled.saturating_sub(now));
+/// A file that was written during the scan counts as changed. One that was written just before could be written again
+/// and keep its stamp, as file times move in ticks, so that tick is waited out.
+fn settle_recent_writes(tree: &mut Tree, scan_began: Duration) {
+    let (now, mut settled) = (since_1970(SystemTime::now()), Duration::ZERO);
+    for File { stamp, .. } in tree.values_mut().flat_map(|listing| &mut listing.files) {
+        if stamp.changed <= scan_began {
+            settled = settled.max(stamp.settles_at());
+        } else if stamp.changed <= now {
+            stamp.kind = Kind::Unknown;
+        }
     }
+    std::thread::sleep(settled.saturating_sub(now));
 }
 
 fn spend(budget: &mut u64, file: &File) -> bool {

@@ -17,6 +17,8 @@ pub(super) enum Kind {
     Symlink,
     /// Recorded only when it cannot be listed.
     Folder,
+    /// Like nothing that a later look can find.
+    Unknown,
 }
 
 /// Metadata that differs after any write. Times count from 1970.

@@ -58,8 +58,9 @@ impl RunFolder {
         self.0.join(OUTPUT)
     }
 
-    pub(super) fn errors(&self) -> Utf8PathBuf {
-        self.0.join("output.log.err")
+    /// For the agent's output and its errors.
+    pub(super) fn create_logs(&self) -> io::Result<[File; 2]> {
+        Ok([files::private_file().open(self.output())?, files::private_file().open(self.0.join("output.log.err"))?])
     }
 
     /// Makes the folder and locks it. The lock lasts exactly as long as the supervisor.

@@ -4,6 +4,7 @@ mod folder;
 mod launch;
 mod lines;
 mod process;
+mod prompt;
 mod recorder;
 mod settle;
 mod supervisor;

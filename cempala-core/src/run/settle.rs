@@ -52,11 +52,8 @@ fn settle(db: &Db, task_id: &str, record: ExitRecord) -> Result<()> {
     };
     let at = row.no_earlier(ended_at);
     // A worker's own `complete_task`, or a cancellation, stands; the facts of the run are added either way.
-    let decided =
-        db.end_task(&row, &Ending { status, result: Some(&verdict.result), at, by: &agent, collected: false })?;
-
     let report = &mut row.report;
-    report.failure = verdict.failure.filter(|_| decided);
+    report.failure = verdict.failure.filter(|_| !row.task.status.is_finished());
     report.exit_code_inferred = record.exit_code_inferred;
     report.notes.extend(verdict.notes);
     report.denied_actions = duration_ms.map(|_| verdict.denied_actions);
@@ -83,11 +80,11 @@ fn settle(db: &Db, task_id: &str, record: ExitRecord) -> Result<()> {
     }
     report.changed_files = changed_files;
 
-    db.save_report(task_id, report, exit_code, verdict.conversation.or(row.conversation).as_deref())?;
+    (row.task.exit_code, row.conversation) = (exit_code, verdict.conversation.or(row.conversation.take()));
     if let Some(duration_ms) = duration_ms {
         db.add_usage(&agent, at, duration_ms, verdict.usage.unwrap_or_default())?;
     }
-    db.forget_run(task_id)
+    db.end_run(&row, &Ending { status, result: Some(&verdict.result), at, by: &agent, collected: false })
 }
 
 fn name_reserved_files(report: &mut Report, changed: &[String], reserved: &[Reservation]) {

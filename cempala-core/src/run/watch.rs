@@ -1,17 +1,16 @@
 //! Runs one agent, ends it on time, and works out how it ended.
 
-use std::fs::File;
-use std::io::{self, Seek, Write};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::folder::ExitRecord;
 use super::process::{Family, Home};
+use super::prompt::{self, Before};
 use super::recorder::Recorder;
 use super::supervisor::Job;
 use crate::agents::{self, Verdict};
 use crate::repo::Snapshot;
-use crate::{Failure, Options, files, text};
+use crate::{Failure, text};
 
 /// How often the agent's activity is published, and a cancellation looked for that no bell has told of.
 const TICK: Duration = Duration::from_millis(250);
@@ -42,11 +41,8 @@ enum End {
 /// Calls `record` once, as early as the outcome is known. Returns when no process of the run is left.
 pub(super) fn run(job: &Job, home: Home, record: impl FnOnce(ExitRecord)) {
     let began = Instant::now();
-    let mut options = Options { env: job.env.iter().cloned().collect(), ..Options::new(&job.home) };
-    options.env.insert("XDG_CONFIG_HOME".into(), job.config_home.clone().unwrap_or_default().into());
-    let snapshot = Snapshot::take(&job.cwd, &options);
-    let mut agent = match Watched::start(job, home) {
-        Ok(agent) => agent,
+    let (mut agent, before) = match Watched::start(job, home) {
+        Ok(started) => started,
         Err((failure, result)) => {
             let verdict = Verdict { failure: Some(failure), result, ..Verdict::default() };
             job.folder.unstage(&job.staging);
@@ -64,7 +60,9 @@ pub(super) fn run(job: &Job, home: Home, record: impl FnOnce(ExitRecord)) {
         );
     }
     let mut outcome = agent.outcome(job, end);
-    match snapshot.map(Snapshot::changes).transpose() {
+    // Freeing a large snapshot takes milliseconds, so it is kept until the answer is out.
+    let mut snapshot = before.snapshot();
+    match snapshot.as_mut().map(Snapshot::changes).transpose() {
         Ok(changes) => outcome.changed_files = changes,
         Err(cause) => outcome.verdict.notes.push(format!("changed_files could not be worked out: {cause}")),
     }
@@ -81,10 +79,11 @@ struct Watched {
 }
 
 impl Watched {
-    fn start(job: &Job, home: Home) -> Result<Self, (Failure, String)> {
+    fn start(job: &Job, home: Home) -> Result<(Self, Before), (Failure, String)> {
         let unprepared =
             |error| (Failure::AgentError, format!("cannot prepare the run in {}: {error}", job.folder.path()));
-        let (prompt, logs) = open_files(job).map_err(unprepared)?;
+        let logs = job.folder.stage(&job.staging).and_then(|()| job.folder.create_logs()).map_err(unprepared)?;
+        let (prompt, before) = prompt::prepare(job, home).map_err(unprepared)?;
         let mut command = Command::new(&job.program);
         command
             .args(&job.args)
@@ -97,7 +96,8 @@ impl Watched {
             let (program, cwd) = (&job.program, &job.cwd);
             (Failure::CliUnavailable, format!("cannot start {program} in {cwd}: {error}; see `cempala doctor`"))
         })?;
-        Ok(Self { family, heard: Recorder::new(agents::parser(job.agent, job.usage_before, job.is_sandboxed), logs) })
+        let heard = Recorder::new(agents::parser(job.agent, job.usage_before, job.is_sandboxed), logs);
+        Ok((Self { family, heard }, before))
     }
 
     fn listen(&mut self, deadline: Instant) {
@@ -170,16 +170,4 @@ impl Watched {
         record.verdict = Verdict { failure, result: cause, ..record.verdict };
         record
     }
-}
-
-/// The prompt as a nameless file, which no agent can leave a writer blocked on, and the two logs.
-fn open_files(job: &Job) -> io::Result<(File, [File; 2])> {
-    job.folder.stage(&job.staging)?;
-    #[cfg(target_os = "linux")]
-    let mut prompt = File::from(rustix::fs::memfd_create("prompt", rustix::fs::MemfdFlags::CLOEXEC)?);
-    #[cfg(not(target_os = "linux"))]
-    let mut prompt = tempfile::tempfile_in(job.folder.path())?;
-    prompt.write_all(job.stdin.as_bytes())?;
-    prompt.rewind()?;
-    Ok((prompt, [files::private_file().open(job.folder.output())?, files::private_file().open(job.folder.errors())?]))
 }

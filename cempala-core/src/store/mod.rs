@@ -26,7 +26,7 @@ pub(crate) use messages::{Letter, MailFilter, MailQuery, NewMessage, Reader};
 pub(crate) use open::check_health;
 pub(crate) use prune::Prunable;
 pub(crate) use sessions::{Hooks, SessionRow, WAKE_CAP};
-pub(crate) use tasks::{Ending, NewTask, Report, TaskFilter, TaskRow, Terms};
+pub(crate) use tasks::{Ending, NewRun, NewTask, Report, TaskFilter, TaskRow, Terms};
 
 use crate::{Error, MessageKind, Owed, Result, TaskStatus, Via};
 

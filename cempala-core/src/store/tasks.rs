@@ -67,6 +67,15 @@ pub(crate) struct NewTask<'a> {
     pub description: &'a str,
 }
 
+pub(crate) struct NewRun<'a> {
+    pub cwd: &'a Utf8Path,
+    pub output_file: &'a Utf8Path,
+    pub pid: Option<u32>,
+    /// The one that it continues.
+    pub conversation: Option<&'a str>,
+    pub report: &'a Report,
+}
+
 /// A task's row. `task` has the columns alone, until [`Self::into_task`] adds the report.
 pub(crate) struct TaskRow {
     pub task: Task,
@@ -246,35 +255,40 @@ impl Db<'_> {
     }
 
     /// Moves a pending task to `running`. False if a claim or a cancellation came first.
-    pub fn start_run(&self, id: &str, cwd: &Utf8Path, output_file: &Utf8Path, pid: Option<u32>) -> Result<bool> {
+    pub fn start_run(&self, id: &str, run: &NewRun) -> Result<bool> {
+        let NewRun { cwd, output_file, pid, conversation, report } = run;
         let sql =
-            "UPDATE tasks SET status = 'running', started_at = max(?, created_at), cwd = ?, output_file = ?, pid = ?
+            "UPDATE tasks SET status = 'running', started_at = max(?, created_at), cwd = ?, output_file = ?, pid = ?,
+                                    conversation = ?, report = ?
                    WHERE id = ? AND status = 'pending'";
-        let won = self.run(sql, (now(), cwd.as_str(), output_file.as_str(), pid, id))? > 0;
+        let won =
+            self.run(sql, (now(), cwd.as_str(), output_file.as_str(), pid, conversation, text::json(report), id))? > 0;
         if won {
             self.run("INSERT INTO runs VALUES (?, ?)", (id, output_file.parent().map(Utf8Path::as_str)))?;
         }
         Ok(won)
     }
 
-    pub fn save_report(
-        &self,
-        id: &str,
-        report: &Report,
-        exit_code: Option<i32>,
-        conversation: Option<&str>,
-    ) -> Result<()> {
-        let sql = "UPDATE tasks SET report = ?, exit_code = ?, conversation = ? WHERE id = ?";
-        self.run(sql, (text::json(report), exit_code, conversation, id)).map(drop)
+    /// Stores the report, exit code and conversation that `row` has been given, and finishes its task unless that is
+    /// finished already. Each update writes a long prompt anew, so there is only one.
+    pub fn end_run(&self, row: &TaskRow, ending: &Ending) -> Result<()> {
+        if !self.end_task(row, ending)? {
+            let sql = "UPDATE tasks SET report = ?, exit_code = ?, conversation = ? WHERE id = ?";
+            self.run(sql, (text::json(&row.report), row.task.exit_code, &row.conversation, &row.task.task_id))?;
+        }
+        self.run("DELETE FROM runs WHERE task_id = ?", [&row.task.task_id]).map(drop)
     }
 
-    /// Finishes a task that is still as `row` shows it. The first such write wins.
+    /// Finishes a task whose status is still as `row` shows it. The first such write wins.
     pub fn end_task(&self, row: &TaskRow, ending: &Ending) -> Result<bool> {
         let Ending { status, result, at, by, collected } = ending;
-        let (id, was) = (&row.task.task_id, row.task.status);
+        let TaskRow { task: Task { task_id: id, status: was, exit_code, .. }, report, conversation, .. } = row;
         let sql =
-            "UPDATE tasks SET status = ?, result = ?, completed_at = ?, uncollected = ? WHERE id = ? AND status = ?";
-        let won = !was.is_finished() && self.run(sql, (status, result, at, !collected, id, was))? > 0;
+            "UPDATE tasks SET status = ?, result = ?, completed_at = ?, uncollected = ?, report = ?, exit_code = ?,
+                                    conversation = ?
+                   WHERE id = ? AND status = ?";
+        let values = (status, result, at, !collected, text::json(report), exit_code, conversation, id, was);
+        let won = !was.is_finished() && self.run(sql, values)? > 0;
         if won {
             self.record_event(&row.workspace, &format!("task_{status}"), by, id)?;
         }
@@ -288,10 +302,6 @@ impl Db<'_> {
     /// Each unsettled run's task and folder.
     pub fn runs(&self) -> Result<Vec<(String, Utf8PathBuf)>> {
         self.all("SELECT task_id, folder FROM runs", [], |row| Ok((row.get(0)?, row.get::<_, String>(1)?.into())))
-    }
-
-    pub fn forget_run(&self, id: &str) -> Result<()> {
-        self.run("DELETE FROM runs WHERE task_id = ?", [id]).map(drop)
     }
 
     /// How many pending tasks are assigned to an agent, and the oldest ten.

@@ -164,7 +164,10 @@ fn confine(draft: &mut Draft, settings: &mut Value) {
     let paths = &mut sandbox["filesystem"];
     extend(&mut paths["denyRead"], boundary.hidden());
     let snapshots = user::folder(draft.options).join("shell-snapshots");
-    extend(&mut paths["allowRead"], boundary.exceptions([snapshots, draft.cli.installation(), draft.cli.real_file()]));
+    extend(
+        &mut paths["allowRead"],
+        boundary.exceptions([snapshots, draft.cli.installation(), draft.cli.real_file.clone()]),
+    );
     extend(&mut paths["allowWrite"], boundary.writable());
     extend(&mut paths["denyWrite"], (spec.access == Access::ReadOnly).then_some(spec.cwd));
     // It opens these of its own accord.

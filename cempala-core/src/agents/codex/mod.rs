@@ -128,7 +128,7 @@ fn confine(draft: &mut Draft, user: &Value, projects: &[Utf8PathBuf]) {
     let mut files = json!({});
     let own = folder(draft.options);
     let needed = ["tmp/arg0", "skills"].map(|name| own.join(name));
-    for path in boundary.exceptions(needed.into_iter().chain([draft.cli.installation(), draft.cli.real_file()])) {
+    for path in boundary.exceptions(needed.into_iter().chain([draft.cli.installation(), draft.cli.real_file.clone()])) {
         files[path.as_str()] = json!("read");
     }
     // `:workspace` would also open all of /tmp. Codex keeps `.git` and `.codex` read-only in any writable folder.

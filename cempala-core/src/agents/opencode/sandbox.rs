@@ -100,7 +100,7 @@ fn needed_by_opencode(draft: &Draft, user: &user::Config) -> Vec<Utf8PathBuf> {
     let named = clouds.map(|(_, folder)| (*folder).to_owned()).chain(user.references("file"));
     let instructions = settings::strings(&user.kept["instructions"]).map(str::to_owned);
     let named = named.chain(instructions).map(|path| draft.options.expand(&path, &draft.options.home));
-    let mut paths = draft.boundary.exceptions([draft.cli.installation(), draft.cli.real_file()]);
+    let mut paths = draft.boundary.exceptions([draft.cli.installation(), draft.cli.real_file.clone()]);
     paths.extend(named.map(|path| files::resolve(&path)).filter(|path| draft.boundary.covers(path)));
     paths
 }

@@ -12,7 +12,7 @@ use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Snapshot, Worktree};
+use super::{Snapshot, View, Worktree};
 use crate::Options;
 use crate::files::resolve;
 
@@ -85,8 +85,12 @@ impl Project {
         self.commit(&[]);
     }
 
+    fn snapshot(&self, folder: impl AsRef<Utf8Path>) -> Snapshot {
+        Snapshot::take(View::of(&self.root.join(folder), &self.options).unwrap())
+    }
+
     fn changes_in<T>(&self, folder: impl AsRef<Utf8Path>, run: impl FnOnce() -> T) -> Vec<String> {
-        let snapshot = Snapshot::take(&self.root.join(folder), &self.options).unwrap();
+        let mut snapshot = self.snapshot(folder);
         run();
         snapshot.changes().unwrap()
     }

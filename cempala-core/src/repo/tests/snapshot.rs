@@ -55,6 +55,16 @@ fn same_size_edits_in_quick_succession_count() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn what_is_written_while_the_first_scan_runs_counts() {
+    let project = Project::with(&["edited", "left"]);
+    let view = View::of(&project.root, &project.options).unwrap();
+    let_the_clock_tick();
+    project.write_all(&["edited", "made"], "new");
+    assert_eq!(Snapshot::take(view).changes().unwrap(), ["edited", "made"]);
+}
+
 #[test]
 fn ignore_rules_agree_with_git() {
     let project = Project::with(&["sub/keep"]);
@@ -133,8 +143,8 @@ fn only_the_given_folder_is_looked_at() {
     assert_eq!(project.changes_in("sub", || project.write_all(&files, "1")), ["sub/b", "sub/out/tracked"]);
     assert_eq!(project.changes_in("sub/out", || project.write_all(&files, "2")), ["sub/out/tracked"]);
     assert_eq!(project.changes_in("subway", || fs::remove_dir_all(project.root.join("subway"))), ["subway/c"]);
-    assert!(Snapshot::take(&project.root.join("cache"), &project.options).is_none());
-    assert!(Snapshot::take(&project.options.home, &project.options).is_none());
+    assert!(View::of(&project.root.join("cache"), &project.options).is_none());
+    assert!(View::of(&project.options.home, &project.options).is_none());
 }
 
 #[test]

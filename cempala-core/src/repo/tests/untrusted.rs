@@ -136,7 +136,7 @@ fn symlinks_are_files_and_are_not_followed() {
     });
     assert_eq!(changes, ["script", "sub", "sub/a"]);
 
-    let snapshot = Snapshot::take(&project.root.join("cwd"), &project.options).unwrap();
+    let mut snapshot = project.snapshot("cwd");
     swap("cwd");
     assert!(snapshot.changes().unwrap_err().contains("symlink"));
 }
