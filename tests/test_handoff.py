@@ -36,6 +36,22 @@ def test_dispatch_works_in_the_folder_asked_for(lab, agent):
 
 
 @each_agent
+def test_changes_in_a_large_repository_are_named_exactly(lab, agent):
+    """Its files are looked at while the CLI starts, which is safe only if the CLI waits for the end of its prompt."""
+    for index in range(1500):
+        lab.write(f"project/module{index // 100}/{index}.txt", f"{index}\n")
+    lab.commit()
+    lab.write("project/module1/100.txt", "dirty before the run")
+    edit = "echo more >> module0/0.txt; rm module14/1499.txt; echo new > module7/new.txt"
+    prompt = f"{lab.script({'shell': edit}, {'say': 'done'})}\n{'A long prompt fills a pipe. ' * 5000}The end."
+
+    outcome = lab.client().call("dispatch", target_agent=agent, prompt=prompt)
+
+    assert outcome["changed_files"] == ["module0/0.txt", "module14/1499.txt", "module7/new.txt"], outcome
+    assert any(prompt in text for text in lab.texts("user"))
+
+
+@each_agent
 def test_a_delivered_worker_can_record_tasks_but_start_none(lab, agent):
     other = "codex" if agent == "claude" else "claude"
     prompt = lab.script(

@@ -1,52 +1,74 @@
-"""Times what Cempala adds to a handoff to each real CLI. scripts/bench.sh runs it."""
+"""Times a handoff to each real CLI against that CLI run bare. scripts/bench.sh runs it."""
 
 import contextlib
-import re
 import statistics
 import time
+from collections.abc import Callable
 from pathlib import Path
 
-from lab import AGENTS, CLIS, Lab
+from lab import AGENTS, CLIS, Client, Lab, wait_until
 
-RUNS = 15
-# The CLI is timed inside the same run, with the same arguments and sandbox, so its own spread cancels out.
-STOPWATCH = """#!/bin/bash
-echo "began $EPOCHREALTIME" >&2
-"{cli}" "$@"
-code=$?
-echo "ended $EPOCHREALTIME" >&2
-exit $code
+PAIRS = 41
+HOLDABLE_CLI = """#!/bin/sh
+if [ -e "{hold}" ]; then cat >&2; echo held; sleep 3600; fi
+exec "{cli}" "$@"
 """
 
 
-def time_handoffs(agent: str, files: int) -> tuple[float, float]:
-    """The medians of the CLI's own time and of the rest of the call, in milliseconds."""
+def bare_run(lab: Lab, client: Client, agent: str, prompt: str) -> Callable[[], None]:
+    """Copies the command, environment and input of a handoff, which is held so that its sandbox's files stay."""
+    hold = lab.write("hold", "")
+    task = client.call("dispatch", target_agent=agent, prompt=prompt, wait_seconds=0)
+    output = Path(task["output_file"])
+    wait_until(lambda: output.exists() and "held" in output.read_text())
+    hold.unlink()
+    child = Path("/proc", Path(f"/proc/{task['pid']}/task/{task['pid']}/children").read_text().split()[0])
+    command, variables = ((child / name).read_text().split("\0")[:-1] for name in ("cmdline", "environ"))
+    env = dict.fromkeys(lab.env) | dict(variable.split("=", 1) for variable in variables)
+    stdin = Path(f"{output}.err").read_text()
+
+    def run() -> None:
+        assert '"done"' in lab.run(*command, stdin=stdin, env=env).stdout
+
+    return run
+
+
+def milliseconds(work: Callable[[], None]) -> float:
+    # A CLI whose exit trails its answer must not slow the next run.
+    time.sleep(0.5)
+    began = time.perf_counter()
+    work()
+    return (time.perf_counter() - began) * 1000
+
+
+def time_pairs(agent: str, files: int) -> list[tuple[float, float]]:
+    """The times of a bare run and of a handoff, taken in turn."""
     with contextlib.closing(Lab()) as lab:
         for index in range(files):
             lab.write(lab.project / f"module{index // 10}/file{index}.txt", f"{index}\n")
         lab.commit()
-        lab.stand_in(agent, STOPWATCH.format(cli=CLIS / agent))
+        lab.stand_in(agent, HOLDABLE_CLI.format(hold=lab.home / "hold", cli=CLIS / agent))
         client, prompt = lab.client("claude-code"), lab.script({"say": "done"})
-        own, added = [], []
-        for _ in range(RUNS + 1):
-            began = time.time()
+
+        def handoff() -> None:
             task = client.call("dispatch", target_agent=agent, prompt=prompt)
-            ended = time.time()
             assert (task["result"], task["access_enforcement"]) == ("done", "sandboxed"), task
-            log = Path(task["output_file"] + ".err").read_text()
-            stamps = {name: float(at) for name, at in re.findall(r"(began|ended) ([\d.]+)", log)}
-            own.append(min(stamps.get("ended", ended), ended) - stamps["began"])
-            added.append(ended - began - own[-1])
+
         # The first run also probes the CLI.
-        return statistics.median(own[1:]) * 1000, statistics.median(added[1:]) * 1000
+        handoff()
+        bare = bare_run(lab, client, agent, prompt)
+        return [(milliseconds(bare), milliseconds(handoff)) for _ in range(PAIRS)]
 
 
 def main() -> None:
-    print("\n### Handoffs to the real CLIs, ms\n\n| Agent | Files | The CLI | Cempala adds |\n|---|---|---|---|")
+    print("\n### Handoffs to the real CLIs, ms\n")
+    print("| Agent | Files | Bare | A handoff adds | Middle half of the pairs |\n|---|---|---|---|---|")
     for agent in AGENTS:
         for files in (10, 10_000):
-            own, added = time_handoffs(agent, files)
-            print(f"| {agent} | {files:,} | {own:.0f} | {added:.1f} |", flush=True)
+            pairs = time_pairs(agent, files)
+            low, added, high = statistics.quantiles(handoff - bare for bare, handoff in pairs)
+            own = statistics.median(bare for bare, _ in pairs)
+            print(f"| {agent} | {files:,} | {own:.0f} | {added:.0f} | {low:.0f} to {high:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

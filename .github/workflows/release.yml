@@ -57,12 +57,15 @@ jobs:
       # For the runner's own C runtime, which on Linux is glibc: that is what hosts link with.
       - name: Build the C library
         run: |
-          cargo build --locked --release --package cempala-ffi
           package="libcempala-$PLATFORM"
-          mkdir -p "$package/include" "$package/lib"
-          cp include/cempala.h "$package/include"
-          shopt -s nullglob
-          cp target/release/*cempala*.{a,so,dylib,dll,lib} "$package/lib"
+          if [ "$RUNNER_OS" = Windows ]; then
+            cargo build --locked --release --package cempala-ffi
+            mkdir -p "$package/include" "$package/lib"
+            cp include/cempala.h "$package/include"
+            cp target/release/*cempala*.{dll,lib} "$package/lib"
+          else
+            scripts/install-library.sh "$package"
+          fi
           tar -czf "dist/$package.tar.gz" "$package"
 
       - name: Build the wheel

@@ -70,13 +70,27 @@ install_in() {
 }
 
 build_swift() {
-  # shellcheck source=tests/embed/swift.sh
-  . tests/embed/swift.sh
-  copy_swift_packages "$out" dev
-  build_swift_program "$out" debug ask
+  bindings/swift/build.sh dev
+  tar -c --exclude .build bindings/swift examples/swift | tar -xC "$out"
+  build_swift_example_as ask
   # In the example's place, so that the package is compiled once.
   cp tests/embed/checks.swift "$out/examples/swift/ask/Sources/main.swift"
-  build_swift_program "$out" debug checks
+  build_swift_example_as checks
+}
+
+build_swift_example_as() {
+  local build=(swift build --package-path examples/swift/ask) loader=() root system
+  if ! command -v swift >/dev/null; then
+    build=("$checkout/scripts/swift-root.sh" "${build[@]}")
+    # It runs with the root's libraries but outside it, as no sandbox can start in a chroot.
+    root=$(scripts/swift-root.sh --path)
+    system=$root/usr/lib/$(uname -m)-linux-gnu
+    loader=("$system"/ld-linux-*.so.* --library-path "$system:$root/usr/libexec/swift/lib/swift/linux")
+  fi
+  (cd "$out" && "${build[@]}")
+  cp "$out/examples/swift/ask/.build/debug/ask" "$out/$1.bin"
+  printf '#!/bin/bash\nexec %s"$@"\n' "$(printf '%q ' "${loader[@]}" "$out/$1.bin")" >"$out/$1"
+  chmod +x "$out/$1"
 }
 
 "build_$1"

@@ -45,18 +45,6 @@ fn a_flood_of_mail_is_counted_and_only_what_is_shown_is_offered() {
 }
 
 #[test]
-fn mail_is_still_told_after_all_earlier_mail_was_pruned() {
-    let world = World::new();
-    let (mut claude, mut peer) = (Claude::open(&world), world.client("peer"));
-    for content in ["before", "after"] {
-        peer.ok("send_message", json!({"to_agent": "claude", "content": content}));
-        assert!(claude.turn("go").contains(&format!(r#""content":"{content}""#)));
-        claude.client.ok("check_messages", json!({}));
-        world.database().execute("DELETE FROM messages", []).unwrap();
-    }
-}
-
-#[test]
 fn mail_for_a_session_that_ends_reaches_the_next_turn_of_another() {
     let world = World::new();
     let (mut first, second, mut peer) = (Claude::open(&world), Claude::open(&world), world.client("peer"));

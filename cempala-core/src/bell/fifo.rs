@@ -36,16 +36,17 @@ impl Drop for Name {
 }
 
 fn listen(folder: &Utf8Path) -> io::Result<(File, Name)> {
-    let draft = Name(folder.join(uuid::Uuid::new_v4().simple().to_string()));
-    if make_fifo(&draft.0).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+    let mut name = Name(folder.join(uuid::Uuid::new_v4().simple().to_string()));
+    if make_fifo(&name.0).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
         files::create_private_dir(folder)?;
-        make_fifo(&draft.0)?;
+        make_fifo(&name.0)?;
     }
     // Being a writer too keeps reads from seeing an end of file between rings.
-    let fifo = File::options().read(true).write(true).open(&draft.0)?;
+    let fifo = File::options().read(true).write(true).open(&name.0)?;
     // It gets its real name only once it has a reader, or a ringer would take it for a dead waiter's.
-    let name = Name(format!("{}{SUFFIX}", draft.0).into());
-    fs::rename(&draft.0, &name.0)?;
+    let real = Utf8PathBuf::from(format!("{}{SUFFIX}", name.0));
+    fs::rename(&name.0, &real)?;
+    name.0 = real;
     Ok((fifo, name))
 }
 

@@ -14,6 +14,8 @@ use crate::{Failure, text};
 
 /// How often the agent's activity is published, and a cancellation looked for that no bell has told of.
 const TICK: Duration = Duration::from_millis(250);
+/// A run that is over by then never pays for an ear.
+const FIRST_TICK: Duration = Duration::from_millis(20);
 /// How long an exit is awaited after the final event, before the answer goes out without it.
 const EXIT_MOMENT: Duration = Duration::from_millis(250);
 /// How much longer that CLI may take to finish, behind the reply.
@@ -92,7 +94,7 @@ impl Watched {
             .envs(job.env.iter().map(|(name, value)| (name, value)));
         command.stdin(prompt).stdout(Stdio::piped()).stderr(Stdio::piped());
 
-        let family = Family::spawn(command, &job.task_id, home, &job.folder.bell()).map_err(|error| {
+        let family = Family::spawn(command, &job.task_id, home).map_err(|error| {
             let (program, cwd) = (&job.program, &job.cwd);
             (Failure::CliUnavailable, format!("cannot start {program} in {cwd}: {error}; see `cempala doctor`"))
         })?;
@@ -111,7 +113,7 @@ impl Watched {
     }
 
     fn wait(&mut self, job: &Job, deadline: Instant) -> End {
-        let mut next_tick = Instant::now() + TICK;
+        let mut next_tick = Instant::now() + FIRST_TICK;
         loop {
             let (now, final_event_at) = (Instant::now(), self.heard.reading.final_event_at);
             let limit = final_event_at.map_or(deadline, |at| at + EXIT_MOMENT);
@@ -126,8 +128,10 @@ impl Watched {
                 if let Some(activity) = self.heard.reading.activity.take().filter(|_| final_event_at.is_none()) {
                     let _only_a_hint = job.folder.show_activity(&text::clip(&activity, 200));
                 }
+                self.family.wake_on(&job.folder.bell());
+            } else {
+                self.listen(limit.min(next_tick));
             }
-            self.listen(limit.min(next_tick));
         }
     }
 

@@ -5,9 +5,9 @@ use crate::{Event, Result, now, text};
 
 impl Db<'_> {
     pub fn record_event(&self, workspace: &str, kind: &str, by: &str, about: &str) -> Result<()> {
-        let cursor = signed(self.last_cursor(workspace)?) + 1;
-        let event = (workspace, cursor, now(), kind, by, text::head(about, 200));
-        self.run("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", event).map(drop)
+        let sql = "INSERT INTO events
+                   VALUES (?1, (SELECT coalesce(max(cursor), 0) + 1 FROM events WHERE workspace = ?1), ?2, ?3, ?4, ?5)";
+        self.run(sql, (workspace, now(), kind, by, text::head(about, 200))).map(drop)
     }
 
     pub fn last_cursor(&self, workspace: &str) -> Result<u64> {

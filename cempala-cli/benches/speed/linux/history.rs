@@ -50,6 +50,10 @@ pub fn run() {
                 talk::time_sessions(world, times);
             }
         }
+        // Last, as they push everything else out of the caches.
+        for (host, times) in hosts.iter_mut().zip(&mut times) {
+            (0..9).for_each(|_| workload::searches(times, &mut |operation, arguments| host.call(operation, arguments)));
+        }
     });
     heading("History, ms", &["Operation", "10,000 rows", "100,000", "1,000,000", "Ratio"]);
     for (name, _) in &times[0].0 {

@@ -85,6 +85,9 @@ fn command_line<'a>(operation: &str, arguments: &'a Value) -> Option<(Vec<&'a st
         "approve_path" => (vec!["approve", "--json", field("path")], ""),
         "list_approvals" => (vec!["approve", "--json", "--list"], ""),
         "revoke_approval" => (vec!["approve", "--json", "--revoke", field("path")], ""),
+        "list_tasks" if arguments.get("status").is_some() => (vec!["tasks", "--json", "--status", field("status")], ""),
+        "audit_log" if arguments.get("errors_only").is_some() => (vec!["log", "--json", "--errors"], ""),
+        "prune" => (vec!["prune", "--json", "--older-than", "36500d"], ""),
         "list_tasks" => (vec!["tasks", "--json", "--limit", "10"], ""),
         "audit_log" => (vec!["log", "--json", "--limit", "10"], ""),
         "usage" => (vec!["usage", "--json"], ""),
@@ -136,7 +139,10 @@ pub fn run() {
             let (world, mut times) = (World::new(), Times::default());
             pinned(|| {
                 let mut call = interface(name, &world);
-                (0..rounds).for_each(|_| workload::round(&world, &text, &mut times, &mut call));
+                for _ in 0..rounds {
+                    workload::round(&world, &text, &mut times, &mut call);
+                    workload::searches(&mut times, &mut call);
+                }
             });
             times
         });

@@ -23,6 +23,13 @@ impl Times {
         }
     }
 
+    /// Makes and times a call. Its name is the operation's, and may go on after a space.
+    fn step(&mut self, call: &mut Call, name: &str, arguments: &Value) -> Value {
+        let (took, data) = call(name.split(' ').next().unwrap(), arguments);
+        self.add(name, took);
+        data
+    }
+
     pub fn median(&self, name: &str) -> Option<f64> {
         let (_, samples) = self.0.iter().find(|(known, samples)| known == name && !samples.is_empty())?;
         Some(median(samples.iter().copied()))
@@ -31,14 +38,11 @@ impl Times {
 
 /// Leaves nothing waiting, so that rounds can be repeated.
 pub fn round(world: &World, text: &str, times: &mut Times, call: &mut Call) {
-    let mut step = |name: &str, arguments: Value| {
-        let (took, data) = call(name.split(' ').next().unwrap(), &arguments);
-        times.add(name, took);
-        data
-    };
+    let mut step = |name: &str, arguments: Value| times.step(call, name, &arguments);
     let sent = step("send_message", json!({"to_agent": ME, "content": text}));
     step("check_messages", json!({}));
     step("check_messages since", json!({"since": 4e12}));
+    step("list_messages", json!({"to_agent": ME, "all": true, "limit": 1}));
     step("ack_message", json!({"message_id": sent["message_id"]}));
 
     let [done, dropped] = [(); 2].map(|()| step("create_task", json!({"description": text}))["task_id"].take());
@@ -51,6 +55,7 @@ pub fn round(world: &World, text: &str, times: &mut Times, call: &mut Call) {
     step("set_intent", json!({"summary": "timing"}));
     step("reserve", json!({"resources": ["src/a.rs", "src/b.rs", "docs"]}));
     step("status", json!({}));
+    step("overview", json!({}));
     step("release", json!({"resources": ["src/a.rs"]}));
     step("force_release", json!({"resources": ["docs"]}));
     let handed = step(
@@ -66,4 +71,14 @@ pub fn round(world: &World, text: &str, times: &mut Times, call: &mut Call) {
     step("list_tasks", json!({"limit": 10}));
     step("audit_log", json!({"limit": 10}));
     step("usage", json!({}));
+}
+
+/// The calls that read through history, each finding little or nothing.
+pub fn searches(times: &mut Times, call: &mut Call) {
+    let (_, sent) = call("send_message", &json!({"to_agent": ME, "content": "found by the end of its id"}));
+    let mut step = |name: &str, arguments: Value| times.step(call, name, &arguments);
+    step("ack_message by a short id", json!({"message_id": sent["message_id"].as_str().unwrap()[28..]}));
+    step("list_tasks that failed", json!({"status": "failed"}));
+    step("audit_log of errors", json!({"errors_only": true}));
+    step("prune with nothing old", json!({"older_than_days": 36_500}));
 }

@@ -58,8 +58,8 @@ pub(crate) struct Family {
 }
 
 impl Family {
-    /// Starts the agent, whose output must be piped. It has no ear for the bell, so its caller looks at each tick.
-    pub fn spawn(mut command: Command, _task_id: &str, _home: Home, _bell: &Bell) -> io::Result<Self> {
+    /// Starts the agent, whose output must be piped.
+    pub fn spawn(mut command: Command, _task_id: &str, _home: Home) -> io::Result<Self> {
         // SAFETY: both arguments may be null, and the new handle is ours.
         let job = unsafe { own(jobs::CreateJobObjectW(null(), null())) }?;
         let mut limits = jobs::JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
@@ -81,6 +81,9 @@ impl Family {
             .spawn(move || drop(exits.send(Event::Exited(child.wait().ok().and_then(|status| status.code())))))?;
         Ok(Self { job, events, _sender: sender })
     }
+
+    /// There is no ear here, so the caller finds a cancellation at its next tick.
+    pub fn wake_on(&mut self, _bell: &Bell) {}
 
     /// Waits up to `patience` for something to happen, and passes on what has.
     pub fn listen(&mut self, patience: Duration, hear: &mut dyn FnMut(Event)) {

@@ -33,13 +33,14 @@ pub(crate) fn spawn_supervisor(command: &mut Command) -> io::Result<Child> {
     command.process_group(0).current_dir("/").spawn()
 }
 
-/// Forks. The child gets `true` and goes on in its own session, no longer the host's descendant once the parent exits.
+/// Forks, and returns `true` in the child alone, which has its own session and is no longer the host's descendant.
 pub(crate) fn detach() -> io::Result<bool> {
     // SAFETY: `supervise` documents that the process has no other thread.
     match unsafe { libc::fork() } {
         -1 => return Err(io::Error::last_os_error()),
         0 => rustix::process::setsid()?,
-        _ => return Ok(false),
+        // SAFETY: nothing has been done that needs clearing up, and the host is waiting for this exit.
+        _ => unsafe { libc::_exit(0) },
     };
     // An ignored SIGCHLD would lose the exit code, and the agent would inherit a blocked TERM. SIGPIPE is ignored in
     // a Rust program, but not in a C one.

@@ -36,8 +36,8 @@ pub(crate) struct Family {
 }
 
 impl Family {
-    /// Starts the agent, whose output must be piped. A ring of `bell` ends any later [`Self::listen`] early.
-    pub fn spawn(mut command: Command, task_id: &str, home: Home, bell: &Bell) -> io::Result<Self> {
+    /// Starts the agent, whose output must be piped.
+    pub fn spawn(mut command: Command, task_id: &str, home: Home) -> io::Result<Self> {
         let adopts_orphans = cfg!(target_os = "linux") && home == Home::OwnProcess;
         #[cfg(target_os = "linux")]
         {
@@ -62,8 +62,13 @@ impl Family {
             is_reaped: false,
             open_streams: output.into_iter().chain(errors).collect(),
             exit_notice,
-            ear: bell.subscribe_thread().ok(),
+            ear: None,
         })
+    }
+
+    /// From now on a ring of `bell` ends [`Self::listen`] early.
+    pub fn wake_on(&mut self, bell: &Bell) {
+        self.ear = self.ear.take().or_else(|| bell.subscribe_thread().ok());
     }
 
     /// Waits up to `patience` for something to happen, and passes on what has.
