@@ -8,6 +8,9 @@ use crate::{AgentUsage, AuditEntry, Error, Result, TaskStatus, TaskSummary, now}
 
 const DEFAULT_LIMIT: u32 = 50;
 
+/// Few enough rows not to keep other writers waiting.
+const PRUNE_BATCH: u64 = 2000;
+
 request! {
     /// The arguments of [`Cempala::list_tasks`](crate::Cempala::list_tasks).
     pub struct ListTasksRequest {
@@ -122,6 +125,8 @@ pub(super) async fn prune(call: &Call<'_>, request: PruneRequest) -> Result<Prun
     }
     let cutoff = now().saturating_sub((days * 86_400_000.0) as i64);
     let is_dry = request.dry_run.unwrap_or(false);
+    // Ended runs are settled first.
+    call.write(|_| Ok(())).await?;
     Ok(Pruned {
         tasks: prune_rows(call, Prunable::Tasks, cutoff, is_dry).await?,
         messages: prune_rows(call, Prunable::Messages, cutoff, is_dry).await?,
@@ -132,14 +137,16 @@ pub(super) async fn prune(call: &Call<'_>, request: PruneRequest) -> Result<Prun
 
 async fn prune_rows(call: &Call<'_>, rows: Prunable, cutoff: i64, is_dry: bool) -> Result<u64> {
     if is_dry {
-        return call.read(|db| db.count_older(rows, cutoff));
+        return call.read(|db| db.count_older(rows, cutoff, u64::MAX));
     }
     let mut deleted = 0;
     loop {
-        let outputs = call.write(|db| db.delete_older(rows, cutoff)).await?;
-        if outputs.is_empty() {
+        // Counted first, so that the write ends at the last old row and not at the end of the table.
+        let due = call.read(|db| db.count_older(rows, cutoff, PRUNE_BATCH))?;
+        if due == 0 {
             return Ok(deleted);
         }
+        let outputs = call.write(|db| db.delete_older(rows, cutoff, due)).await?;
         deleted += outputs.len() as u64;
         let remove = move |_: &_| {
             outputs.iter().flatten().for_each(|file| remove_output(file));

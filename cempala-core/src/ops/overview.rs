@@ -153,7 +153,9 @@ pub(super) async fn list_messages(call: &Call<'_>, request: ListMessagesRequest)
     };
     // The search can be long, so it does not hold the write lock.
     let mut letters = call.read(|db| match &request.message_id {
-        Some(id) => copies_of(db, id).map(|(first, others)| [first].into_iter().chain(others).collect()),
+        Some(id) => {
+            copies_of(db, &db.message_id(id)?).map(|(first, others)| [first].into_iter().chain(others).collect())
+        }
         None => db.list_mail(&filter),
     })?;
     if request.mark_read.unwrap_or(false) {

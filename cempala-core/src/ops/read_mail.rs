@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::call::Call;
 use super::paging;
-use super::send_mail::copies_of;
+use super::send_mail::{copies_of, whole_id};
 use super::waiter::Waiter;
 use crate::store::{Db, Letter, MailQuery, Reader};
 use crate::{Error, Message, Owed, Receipt, Result, text};
@@ -76,7 +76,8 @@ pub(super) async fn check_messages(call: &Call<'_>, request: CheckMessagesReques
     let reader = call.act_as("agent_id", request.agent_id.as_deref())?;
     let (is_peek, offset) = (request.peek.unwrap_or(false), request.offset.unwrap_or(0));
     if let Some(id) = &request.message_id {
-        return call.finish(|db| one_message(call, db, &reader, id, offset, is_peek)).await;
+        let id = whole_id(call, id)?;
+        return call.finish(|db| one_message(call, db, &reader, &id, offset, is_peek)).await;
     }
     let query = match request.since {
         Some(since) => MailQuery::Since(since.ceil() as i64),
@@ -179,8 +180,9 @@ fn one_message(call: &Call, db: &Db, reader: &Reader, id: &str, offset: u64, is_
 
 pub(super) async fn ack_message(call: &Call<'_>, request: AckMessageRequest) -> Result<Acknowledged> {
     let reader = call.act_as("agent_id", request.agent_id.as_deref())?;
+    let id = whole_id(call, &request.message_id)?;
     call.announce(|db| {
-        let id = copies_of(db, &request.message_id)?.0.message.id;
+        let id = copies_of(db, &id)?.0.message.id;
         let Some(mut copy) = own_copy(db, &reader, &id)? else {
             return Err(Error::forbidden(format!("message {id} was not sent to you, so it needs nothing from you")));
         };

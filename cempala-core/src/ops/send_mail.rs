@@ -225,16 +225,21 @@ pub(super) fn new_message_id() -> String {
     uuid::Uuid::now_v7().to_string()
 }
 
+/// The id that `part` abbreviates. The search can be long, so it comes before the write.
+pub(super) fn whole_id(call: &Call, part: &str) -> Result<String> {
+    call.read(|db| db.message_id(part))
+}
+
 /// Every copy of a message, of which there is at least one.
 pub(super) fn copies_of(db: &Db, id: &str) -> Result<(Letter, Vec<Letter>)> {
-    let mut copies = db.copies(&db.message_id(id)?)?.into_iter();
+    let mut copies = db.copies(id)?.into_iter();
     let missing = || {
         Error::not_found(format!("message {:?} was not found; use an id that check_messages gave", text::clip(id, 80)))
     };
     Ok((copies.next().ok_or_else(missing)?, copies.collect()))
 }
 
-pub(super) async fn send_message(call: &Call<'_>, request: SendMessageRequest) -> Result<SentMessage> {
+pub(super) async fn send_message(call: &Call<'_>, mut request: SendMessageRequest) -> Result<SentMessage> {
     let from = call.act_as("from_agent", request.from_agent.as_deref())?;
     arguments::check_text("content", &request.content)?;
     for (name, label) in [
@@ -243,6 +248,9 @@ pub(super) async fn send_message(call: &Call<'_>, request: SendMessageRequest) -
         ("idempotency_key", &request.idempotency_key),
     ] {
         arguments::check_label(name, label.as_deref())?;
+    }
+    for id in request.reply_to.iter_mut().chain(&mut request.supersedes) {
+        *id = whole_id(call, id)?;
     }
     let mut waiter = Waiter::new(call, call.deadline(request.wait_seconds, 0.0));
     let send = |db: &Db| {

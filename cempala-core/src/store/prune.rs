@@ -1,6 +1,6 @@
 //! Deleting old history. Nothing that still waits for someone is old.
 
-use super::Db;
+use super::{Db, signed};
 use crate::Result;
 
 #[derive(Clone, Copy)]
@@ -42,16 +42,17 @@ impl Prunable {
 }
 
 impl Db<'_> {
-    pub fn count_older(&self, rows: Prunable, than: i64) -> Result<u64> {
+    pub fn count_older(&self, rows: Prunable, than: i64, at_most: u64) -> Result<u64> {
         let [table, _, _, is_old] = rows.parts();
-        self.value(&format!("SELECT count(*) FROM {table} WHERE {is_old}"), [than]).map(i64::unsigned_abs)
+        let count = format!("SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {is_old} LIMIT ?2)");
+        self.value(&count, [than, signed(at_most)]).map(i64::unsigned_abs)
     }
 
-    /// Deletes one batch, small enough not to keep other writers waiting. Returns each row's output file.
-    pub fn delete_older(&self, rows: Prunable, than: i64) -> Result<Vec<Option<String>>> {
+    /// Returns each deleted row's output file.
+    pub fn delete_older(&self, rows: Prunable, than: i64, at_most: u64) -> Result<Vec<Option<String>>> {
         let [table, key, output_file, is_old] = rows.parts();
-        let batch = format!("SELECT {key} FROM {table} WHERE {is_old} LIMIT 2000");
+        let batch = format!("SELECT {key} FROM {table} WHERE {is_old} LIMIT ?2");
         let delete = format!("DELETE FROM {table} WHERE ({key}) IN ({batch}) RETURNING {output_file}");
-        self.all(&delete, [than], |row| row.get(0))
+        self.all(&delete, [than, signed(at_most)], |row| row.get(0))
     }
 }
