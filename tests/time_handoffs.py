@@ -1,6 +1,7 @@
 """Times a handoff to each real CLI against that CLI run bare. scripts/bench.sh runs it."""
 
 import contextlib
+import json
 import statistics
 import time
 from collections.abc import Callable
@@ -8,11 +9,20 @@ from pathlib import Path
 
 from lab import AGENTS, CLIS, Client, Lab, wait_until
 
-PAIRS = 41
+PAIRS = 31
 HOLDABLE_CLI = """#!/bin/sh
 if [ -e "{hold}" ]; then cat >&2; echo held; sleep 3600; fi
 exec "{cli}" "$@"
 """
+
+
+def remove_cempala_server(command: list[str], env: dict[str, str]) -> None:
+    if "--mcp-config" in command:
+        command[command.index("--mcp-config") + 1] = json.dumps({"mcpServers": {}})
+    elif config := env.get("OPENCODE_CONFIG_CONTENT"):
+        env["OPENCODE_CONFIG_CONTENT"] = json.dumps(json.loads(config) | {"mcp": {}})
+    else:
+        command[[word.partition("=")[0] for word in command].index("mcp_servers")] = "mcp_servers={}"
 
 
 def bare_run(lab: Lab, client: Client, agent: str, prompt: str) -> Callable[[], None]:
@@ -24,18 +34,19 @@ def bare_run(lab: Lab, client: Client, agent: str, prompt: str) -> Callable[[], 
     hold.unlink()
     child = Path("/proc", Path(f"/proc/{task['pid']}/task/{task['pid']}/children").read_text().split()[0])
     command, variables = ((child / name).read_text().split("\0")[:-1] for name in ("cmdline", "environ"))
-    env = dict.fromkeys(lab.env) | dict(variable.split("=", 1) for variable in variables)
+    env = dict(variable.split("=", 1) for variable in variables)
+    remove_cempala_server(command, env)
     stdin = Path(f"{output}.err").read_text()
 
     def run() -> None:
-        assert '"done"' in lab.run(*command, stdin=stdin, env=env).stdout
+        assert '"done"' in lab.run(*command, stdin=stdin, env=dict.fromkeys(lab.env) | env).stdout
 
     return run
 
 
 def milliseconds(work: Callable[[], None]) -> float:
-    # A CLI whose exit trails its answer must not slow the next run.
-    time.sleep(0.5)
+    # What the last run left to do must not slow this one.
+    time.sleep(0.3)
     began = time.perf_counter()
     work()
     return (time.perf_counter() - began) * 1000

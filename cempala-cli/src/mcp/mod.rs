@@ -29,8 +29,22 @@ pub async fn serve(cempala: Cempala) -> Result<ExitCode> {
         }
     };
     tokio::select! {
+        // First, so that the signal is caught before any reply has gone out.
+        biased;
+        () = host::stop_signal() => {
+            leave_process_group();
+            Ok(ExitCode::SUCCESS)
+        }
         // Clients hide a server's stderr, so each call has carried a broken config or notebook as its error.
         () = session => cempala.arrive().await.map(|()| ExitCode::SUCCESS),
-        () = host::stop_signal() => Ok(ExitCode::SUCCESS),
+    }
+}
+
+/// Codex waits 2 s for a stopped server's group to empty, and meanwhile leaves the server in it as a zombie.
+fn leave_process_group() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{getpgid, getppid, setpgid};
+        let _in_another_session = getpgid(getppid()).and_then(|parents| setpgid(None, Some(parents)));
     }
 }

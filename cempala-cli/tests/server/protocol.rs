@@ -101,6 +101,20 @@ fn the_end_of_input_ends_waits_but_answers_the_rest() {
 
 #[cfg(unix)]
 #[test]
+fn a_stopped_server_leaves_its_group_empty_before_it_is_reaped() {
+    use std::os::unix::process::CommandExt;
+
+    use rustix::process::{self as sys, Pid, Signal, WaitId, WaitIdOptions};
+    let world = World::new();
+    let client = Client::start(world.command(BINARY).process_group(0)).initialize("codex-mcp-client", json!({}));
+    let server = Pid::from_child(&client.server);
+    sys::kill_process_group(server, Signal::TERM).unwrap();
+    sys::waitid(WaitId::Pid(server), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).unwrap();
+    assert_eq!(sys::test_kill_process_group(server), Err(rustix::io::Errno::SRCH));
+}
+
+#[cfg(unix)]
+#[test]
 fn socket_pairs_and_files_serve_as_well_as_pipes() {
     use std::io::{Read, Write};
     use std::os::fd::OwnedFd;
