@@ -132,9 +132,8 @@ impl Db<'_> {
     pub fn post(&self, message: &NewMessage, to_agent: &str, to_session: &str, may_wake: Option<&str>) -> Result<()> {
         let NewMessage { id, from, thread_id, kind, owed, subject, content, reply_to, idempotency_key } = message;
         let (agent, session, workspace) = (&from.agent, &from.session, &from.workspace);
-        // An error undoes the whole transaction, so OR FAIL spares SQLite a journal for this statement alone.
         self.run(
-            "INSERT OR FAIL INTO messages (id, from_agent, from_session, workspace, to_agent, to_session, thread_id, kind, owed,
+            "INSERT INTO messages (id, from_agent, from_session, workspace, to_agent, to_session, thread_id, kind, owed,
                                    subject, content, reply_to, idempotency_key, created_at, may_wake)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (id, agent, session, workspace, to_agent, to_session, thread_id, kind, owed, subject, content, reply_to, idempotency_key, now(), may_wake),
