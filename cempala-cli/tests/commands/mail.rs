@@ -43,6 +43,27 @@ fn own_mail_is_read_once_and_stays_while_it_owes_something() {
 }
 
 #[test]
+fn unread_and_owed_mail_are_listed_together_newest_first() {
+    let world = World::new();
+    let mut claude = world.client("claude-code");
+    let mut send = |content, kind, thread| {
+        claude.ok("send_message", json!({"to_agent": "user", "content": content, "kind": kind, "thread_id": thread}));
+    };
+    send("read", "note", "api");
+    send("owed", "question", "api");
+    send("owed elsewhere", "question", "ui");
+    world.shown(&["inbox"]);
+    send("both", "question", "api");
+    send("unread elsewhere", "note", "ui");
+
+    let listed = |flags: &[&str]| each(&world.data(&[&["inbox", "--peek"], flags].concat()), "content");
+    assert_eq!(listed(&[]), json!(["unread elsewhere", "both", "owed elsewhere", "owed"]));
+    assert_eq!(listed(&["--limit=3"]), json!(["unread elsewhere", "both", "owed elsewhere"]));
+    assert_eq!(listed(&["--thread=api"]), json!(["both", "owed"]));
+    assert_eq!(listed(&["--thread=api", "--all"]), json!(["both", "owed", "read"]));
+}
+
+#[test]
 fn an_abbreviation_that_fits_two_messages_is_refused() {
     let world = World::new();
     let ids = ["a", "b"].map(|content| text(&world.data(&["send", "codex", content])["message_id"]).to_owned());

@@ -126,7 +126,7 @@ fn look(db: &Db, me: &Reader, folder: &str) -> Result<Overview> {
         protection,
         tasks,
         activities,
-        mail: db.recent_mail(&me.workspace, RECENT)?.into_iter().map(preview).collect(),
+        mail: db.recent_mail(&me.workspace, RECENT, preview)?,
         handoffs,
         decisions,
         elsewhere: elsewhere.map(|open| open.checkout).collect::<BTreeSet<_>>().into_iter().collect(),

@@ -103,6 +103,13 @@ macro_rules! page {
     };
 }
 
+/// The mail of agent ?1, or of its session ?2.
+macro_rules! listed {
+    ($index:literal, $rest:literal) => {
+        letters!("INDEXED BY ", $index, " WHERE to_agent = ?1 AND (?2 = '' OR to_session IN ('', ?2)) AND ", $rest)
+    };
+}
+
 fn letter(row: &Row) -> rusqlite::Result<Letter> {
     let [offered_at, read_at, resolved_at]: [Option<i64>; 3] = [row.get(13)?, row.get(14)?, row.get(15)?];
     let stages = [(resolved_at, Receipt::Resolved), (read_at, Receipt::Read), (offered_at, Receipt::Offered)];
@@ -256,23 +263,28 @@ impl Db<'_> {
     /// Newest first, whichever session it is kept for.
     pub fn list_mail(&self, filter: &MailFilter) -> Result<Vec<Letter>> {
         let MailFilter { to_agent, to_session, is_open_only, thread_id, limit } = filter;
-        let sql = letters!(
-            "INDEXED BY messages_by_time WHERE to_agent = ?1 AND (?2 = '' OR to_session IN ('', ?2))
-               AND (NOT ?3 OR read_at IS NULL OR owed IS NOT NULL) AND (?4 IS NULL OR thread_id = ?4)
-             ORDER BY created_at DESC, seq DESC LIMIT ?5"
-        );
-        self.all(sql, (to_agent, to_session, is_open_only, thread_id, limit), letter)
+        let sql = match (is_open_only, thread_id) {
+            (true, _) => concat!(
+                listed!("messages_unread", "read_at IS NULL AND (?3 IS NULL OR thread_id = ?3) UNION ALL "),
+                listed!("messages_owed", "owed IS NOT NULL AND read_at IS NOT NULL AND (?3 IS NULL OR thread_id = ?3)"),
+                " ORDER BY seq DESC LIMIT ?4"
+            ),
+            (false, None) => listed!("messages_by_time", "?3 IS NULL ORDER BY created_at DESC, seq DESC LIMIT ?4"),
+            (false, _) => listed!("messages_by_thread", "thread_id = ?3 ORDER BY created_at DESC, seq DESC LIMIT ?4"),
+        };
+        self.all(sql, (to_agent, to_session, thread_id, limit), letter)
     }
 
     /// Newest first. Found through the workspace's latest events, so that history costs nothing.
-    pub fn recent_mail(&self, workspace: &str, limit: u32) -> Result<Vec<Letter>> {
+    pub fn recent_mail<T>(&self, workspace: &str, limit: u32, keep: impl Fn(Letter) -> T) -> Result<Vec<T>> {
+        // The places are found first, so that no long text is sorted.
         let sql = letters!(
-            "INDEXED BY messages_by_id WHERE id IN (
+            "WHERE seq IN (SELECT seq FROM messages INDEXED BY messages_by_id WHERE id IN (
                SELECT about FROM (SELECT kind, about FROM events WHERE workspace = ?1 ORDER BY cursor DESC LIMIT 1000)
-               WHERE kind IN ('note', 'question', 'request', 'decision', 'answer', 'handoff') LIMIT ?2)
+               WHERE kind IN ('note', 'question', 'request', 'decision', 'answer', 'handoff') LIMIT ?2))
              ORDER BY seq DESC LIMIT ?2"
         );
-        self.all(sql, (workspace, limit), letter)
+        self.all(sql, (workspace, limit), |row| letter(row).map(&keep))
     }
 
     /// The id of the one message that starts or ends with `part`, of four characters or more; failing that, `part`.

@@ -77,10 +77,11 @@ fn command_line<'a>(operation: &str, arguments: &'a Value) -> Option<(Vec<&'a st
     Some(match operation {
         "dispatch" => (vec!["run", "--json", "codex"], field("prompt")),
         "send_message" => (vec!["send", "--json", ME], field("content")),
-        "check_messages" if arguments.get("since").is_none() => (vec!["inbox", "--json"], ""),
+        "list_messages" if arguments.get("all").is_none() => (vec!["inbox", "--json", "--peek"], ""),
+        "ack_message" => (vec!["inbox", "--json", "--ack", field("message_id")], ""),
         "check_task" => (vec!["show", "--json", field("task_id")], ""),
         "cancel_task" => (vec!["cancel", "--json", field("task_id")], ""),
-        "status" => (vec!["status", "--json"], ""),
+        "overview" => (vec!["status", "--json"], ""),
         "force_release" => (vec!["release", "--json", "docs"], ""),
         "approve_path" => (vec!["approve", "--json", field("path")], ""),
         "list_approvals" => (vec!["approve", "--json", "--list"], ""),

@@ -40,9 +40,11 @@ impl Times {
 pub fn round(world: &World, text: &str, times: &mut Times, call: &mut Call) {
     let mut step = |name: &str, arguments: Value| times.step(call, name, &arguments);
     let sent = step("send_message", json!({"to_agent": ME, "content": text}));
+    step("list_messages", json!({}));
     step("check_messages", json!({}));
     step("check_messages since", json!({"since": 4e12}));
-    step("list_messages", json!({"to_agent": ME, "all": true, "limit": 1}));
+    step("list_messages of a thread", json!({"all": true, "thread_id": "t1", "limit": 1}));
+    step("list_messages with history", json!({"all": true, "limit": 1}));
     step("ack_message", json!({"message_id": sent["message_id"]}));
 
     let [done, dropped] = [(); 2].map(|()| step("create_task", json!({"description": text}))["task_id"].take());
