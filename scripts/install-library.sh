@@ -14,7 +14,7 @@ case $(uname -s) in
 esac
 version=$(cargo pkgid --package cempala-ffi)
 
-cargo build --quiet --profile "$profile" --package cempala-ffi
+cargo build --quiet --locked --profile "$profile" --package cempala-ffi
 mkdir -p "$prefix/include" "$prefix/lib/pkgconfig"
 install -m 644 include/cempala.h "$prefix/include/"
 install -m 644 "$built/libcempala.a" "$prefix/lib/"
