@@ -196,6 +196,11 @@ impl<'a> Call<'a> {
         self.transact(work, |_| false).await
     }
 
+    /// For a call that goes on to read: every write begins with a sweep.
+    pub(super) async fn settle_ended_runs(&self) -> Result<()> {
+        self.write(|_| Ok(())).await
+    }
+
     /// The call's last write, which carries its audit row: one commit for both.
     pub(super) async fn finish<T>(&self, work: impl FnMut(&Db) -> Result<T>) -> Result<T> {
         self.transact(work, |_| true).await

@@ -94,8 +94,8 @@ fn agent_filter(agent: Option<&str>) -> Result<Option<String>> {
 pub(super) async fn list_tasks(call: &Call<'_>, request: ListTasksRequest) -> Result<Vec<TaskSummary>> {
     let agent = agent_filter(request.agent.as_deref())?;
     let filter = TaskFilter { status: request.status, agent, limit: request.limit.unwrap_or(DEFAULT_LIMIT) };
-    // Ended runs are settled first. The search itself can be long, so it does not hold the write lock.
-    call.write(|_| Ok(())).await?;
+    call.settle_ended_runs().await?;
+    // The search can be long, so it does not hold the write lock.
     call.read(|db| db.list_tasks(&filter))
 }
 
@@ -125,8 +125,7 @@ pub(super) async fn prune(call: &Call<'_>, request: PruneRequest) -> Result<Prun
     }
     let cutoff = now().saturating_sub((days * 86_400_000.0) as i64);
     let is_dry = request.dry_run.unwrap_or(false);
-    // Ended runs are settled first.
-    call.write(|_| Ok(())).await?;
+    call.settle_ended_runs().await?;
     Ok(Pruned {
         tasks: prune_rows(call, Prunable::Tasks, cutoff, is_dry).await?,
         messages: prune_rows(call, Prunable::Messages, cutoff, is_dry).await?,

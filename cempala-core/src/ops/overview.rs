@@ -95,7 +95,7 @@ pub(super) async fn overview(call: &Call<'_>, request: OverviewRequest) -> Resul
     loop {
         // The write lock is taken only when there is a run to settle.
         if call.read(|db| db.runs())?.into_iter().any(|(_, folder)| RunFolder::new(folder).has_ended()) {
-            call.write(|_| Ok(())).await?;
+            call.settle_ended_runs().await?;
         }
         let view = call.read(|db| look(db, &me, seat.workspace.root.as_str()))?;
         let poll = if view.activities.is_empty() { IDLE_POLL } else { RUN_POLL };

@@ -182,7 +182,7 @@ pub(super) async fn ack_message(call: &Call<'_>, request: AckMessageRequest) -> 
     let reader = call.act_as("agent_id", request.agent_id.as_deref())?;
     let id = whole_id(call, &request.message_id)?;
     call.announce(|db| {
-        let id = copies_of(db, &id)?.0.message.id;
+        let _exists = copies_of(db, &id)?;
         let Some(mut copy) = own_copy(db, &reader, &id)? else {
             return Err(Error::forbidden(format!("message {id} was not sent to you, so it needs nothing from you")));
         };
@@ -193,7 +193,7 @@ pub(super) async fn ack_message(call: &Call<'_>, request: AckMessageRequest) -> 
             db.advance(&mut copy, Receipt::Resolved)?;
             db.record_event(&copy.workspace, "acknowledged", reader.name(), &id)?;
         }
-        Ok(Acknowledged { message_id: id, receipt: Receipt::Resolved })
+        Ok(Acknowledged { message_id: copy.message.id, receipt: Receipt::Resolved })
     })
     .await
 }

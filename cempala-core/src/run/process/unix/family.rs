@@ -93,13 +93,13 @@ impl Family {
 
     /// Collects the children that have ended. `Some` if the agent is among them.
     fn reap(&mut self) -> Option<Option<ExitStatus>> {
+        if !self.adopts_orphans && !self.is_reaped {
+            let status = self.agent.try_wait().transpose()?;
+            self.is_reaped = true;
+            return Some(status.ok());
+        }
         let mut agents = None;
         while !self.is_reaped {
-            if !self.adopts_orphans {
-                agents = Some(self.agent.try_wait().transpose()?.ok());
-                self.is_reaped = true;
-                break;
-            }
             match retry_on_intr(|| sys::wait(WaitOptions::NOHANG)) {
                 Ok(None) => break,
                 Ok(Some((pid, status))) if !self.has_exited && pid == Pid::from_child(&self.agent) => {
