@@ -62,10 +62,8 @@ impl Caller {
 
     /// A session of the MCP client of this name, with the waits and reply sizes that this client can take.
     pub fn mcp_client(name: &str, takes_progress: bool) -> Self {
-        let (longest, by_default, budget) = match Agent::named(name) {
-            Some(Agent::Claude | Agent::Opencode) => (600, 600, 40_000),
-            Some(Agent::Codex) => (280, 280, 10_000),
-            Some(Agent::Antigravity) => (170, 170, 10_000),
+        let (longest, by_default, budget) = match Agent::named(name).map(|agent| &agent.profile().client) {
+            Some(client) => (client.longest_wait_seconds, client.longest_wait_seconds, client.reply_budget),
             None => (600, if takes_progress { 600 } else { 50 }, 10_000),
         };
         Self {
@@ -86,7 +84,8 @@ impl Caller {
     /// Codex's daemon otherwise lists tools through another thread's server, and starts a thread's own only at its
     /// first call. Until then nobody would see that session.
     pub fn parent_needs_handshake() -> bool {
-        Self::parent_pid().is_some_and(crate::terminals::is_codex_app_server)
+        let mut daemons = Agent::ALL.iter().filter_map(|agent| agent.profile().client.daemon);
+        Self::parent_pid().is_some_and(|parent| daemons.any(|daemon| (daemon.is_process)(parent)))
     }
 
     /// The wait for one call, given what it asked for and the config's default and ceiling, all in seconds.

@@ -102,7 +102,6 @@ mod repo;
 mod run;
 mod store;
 mod subprocess;
-mod terminals;
 mod text;
 
 pub use caller::Caller;

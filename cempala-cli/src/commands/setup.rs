@@ -1,6 +1,6 @@
 //! `cempala install`, `uninstall` and `doctor`, and the flags of 0.5 that do single steps of them.
 
-use cempala_core::{Agent, Cempala, DoctorRequest, InstallRequest, Result, StepStatus, UninstallRequest, register};
+use cempala_core::{Cempala, DoctorRequest, InstallRequest, Result, StepStatus, UninstallRequest, register};
 
 use super::setup_view::View;
 use crate::host;
@@ -93,15 +93,14 @@ pub struct SingleStep {
 impl SingleStep {
     pub fn execute(self) -> Result<Exit> {
         let options = host::options()?;
+        let unregistering = [("antigravity", self.unregister_antigravity), ("opencode", self.unregister_opencode)];
         let report = if self.init {
             register::init(&options)
         } else if let Some(given) = &self.register_antigravity {
             let binary = given.as_deref().or(options.server.as_ref().map(|own| own.as_str()));
             register::register_antigravity(&options, binary.unwrap_or_default())
-        } else if self.unregister_antigravity {
-            register::unregister(&options, Agent::Antigravity)
-        } else if self.unregister_opencode {
-            register::unregister(&options, Agent::Opencode)
+        } else if let Some((agent, _)) = unregistering.iter().find(|(_, is_given)| *is_given) {
+            register::unregister(&options, agent.parse()?)
         } else {
             register::remove_path_blocks(&options, &self.remove_path_block)
         }?;

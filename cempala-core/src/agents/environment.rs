@@ -6,36 +6,15 @@ use std::ffi::{OsStr, OsString};
 use camino::Utf8Path;
 
 use super::locate::is_outside;
-use super::{Cli, RunSpec};
+use super::{Cli, RunSpec, of_every_agent};
 use crate::Options;
 use crate::options::{STATE_VARIABLE, TASK_VARIABLE};
 
-/// What an agent sets for its own children. A trailing `*` matches any ending.
+/// What a session sets for its children, besides the variables in the agents' profiles.
 const SESSION_VARIABLES: &[&str] = &[
     "AGENT",
     "AI_AGENT",
-    "ANTIGRAVITY_AGENT",
-    "ANTIGRAVITY_CONVERSATION_ID",
-    "CLAUDECODE",
-    "CLAUDE_CODE_CHILD_SESSION",
-    "CLAUDE_CODE_ENTRYPOINT",
-    "CLAUDE_CODE_EXECPATH",
-    "CLAUDE_CODE_MESSAGING_*",
-    "CLAUDE_CODE_SESSION_*",
-    "CLAUDE_CODE_SSE_PORT",
-    "CLAUDE_ENV_FILE",
-    "CLAUDE_PID",
-    "CLAUDE_PROJECT_DIR",
-    "CODEX_CI",
-    "CODEX_INTERNAL_*",
-    "CODEX_MANAGED_*",
-    "CODEX_PERMISSION_PROFILE",
-    "CODEX_SANDBOX*",
-    "CODEX_SESSION_ID",
-    "CODEX_THREAD_ID",
     "OLDPWD",
-    "OPENCODE",
-    "OPENCODE_PID",
     // Git sets these for its hooks, and they would point the agent at another repository.
     "GIT_COMMON_DIR",
     "GIT_DIR",
@@ -44,7 +23,7 @@ const SESSION_VARIABLES: &[&str] = &[
 ];
 
 const SECRET_WORDS: &[&str] = &["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS", "PAT"];
-const OTHER_SECRETS: &[&str] = &["ANTHROPIC_CUSTOM_HEADERS", "OPENCODE_AUTH_CONTENT", "OTEL_EXPORTER_OTLP_HEADERS"];
+const OTHER_SECRETS: &[&str] = &["OTEL_EXPORTER_OTLP_HEADERS"];
 
 pub(super) struct Environment(BTreeMap<OsString, OsString>);
 
@@ -52,6 +31,7 @@ impl Environment {
     pub fn for_cli(options: &Options, cli: &Cli) -> Self {
         let mut env = Self(options.env.clone());
         env.remove(SESSION_VARIABLES);
+        env.remove(&Vec::from_iter(of_every_agent(|profile| profile.session_variables)));
         env.set("PATH", cli.joined_path());
         env.set(if cfg!(windows) { "USERPROFILE" } else { "HOME" }, &options.home);
         env
@@ -118,5 +98,6 @@ pub(super) fn matches(patterns: &[&str], name: &str) -> bool {
 pub(super) fn is_secret(name: &str) -> bool {
     let is_secret_word = |word: &str| SECRET_WORDS.iter().any(|secret| word.eq_ignore_ascii_case(secret));
     let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !name.starts_with("GIT_CONFIG_");
-    is_plain && (name.split('_').any(is_secret_word) || OTHER_SECRETS.contains(&name))
+    let is_listed = OTHER_SECRETS.contains(&name) || of_every_agent(|it| it.secret_variables).any(|it| it == name);
+    is_plain && (name.split('_').any(is_secret_word) || is_listed)
 }

@@ -9,11 +9,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::config::Config;
 use crate::{Agent, Options, files};
 
-/// Where installers put commands, relative to home. `*` stands for each version, the newest first.
+/// Searched before an agent's own install folders, which can hold an older installation.
+const USER_COMMANDS: &str = ".local/bin";
+/// Where package managers put commands, relative to home. `*` stands for each version, the newest first.
 const USUAL_FOLDERS: &[&str] = &[
-    ".local/bin",
-    ".claude/local",
-    ".opencode/bin",
     ".npm-global/bin",
     ".bun/bin",
     ".volta/bin",
@@ -29,7 +28,6 @@ const USUAL_FOLDERS: &[&str] = &[
     ".nix-profile/bin",
     "bin",
     "AppData/Roaming/npm",
-    "AppData/Local/agy/bin",
     "AppData/Local/Microsoft/WinGet/Links",
     "scoop/shims",
     "/opt/homebrew/bin",
@@ -72,7 +70,7 @@ pub(super) fn locate_outside(
     let mut path: Vec<Utf8PathBuf> =
         host_path.filter(|folder| folder.is_absolute()).filter_map(|folder| folder.try_into().ok()).collect();
     let search = |folders: &[Utf8PathBuf], name: &str| {
-        let folders = folders.iter().cloned().chain(usual_folders(options));
+        let folders = folders.iter().cloned().chain(usual_folders(agent, options));
         folders.filter_map(|folder| executable_in(&folder, name)).find(|file| is_outside(file, task_folder))
     };
     let program = match Utf8Path::new(&configured.program) {
@@ -141,7 +139,7 @@ pub(super) fn is_outside(entry: &Utf8Path, task_folder: Option<&Utf8Path>) -> bo
 
 /// What to tell a user whose CLI was not found.
 pub(crate) fn advice(agent: Agent, config: &Config) -> String {
-    let install = match package(agent) {
+    let install = match agent.profile().package {
         Some(package) => format!("Install it with `npm install -g {package}`"),
         None => "Install it".into(),
     };
@@ -153,23 +151,14 @@ pub(crate) fn advice(agent: Agent, config: &Config) -> String {
     )
 }
 
-/// The CLI's name in the npm registry.
-pub(super) fn package(agent: Agent) -> Option<&'static str> {
-    match agent {
-        Agent::Claude => Some("@anthropic-ai/claude-code"),
-        Agent::Codex => Some("@openai/codex"),
-        Agent::Opencode => Some("opencode-ai"),
-        Agent::Antigravity => None,
-    }
-}
-
 /// The numbers in a version such as `v20.11.1`, for comparing.
 pub(super) fn version_numbers(version: &str) -> Vec<u64> {
     version.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok()).collect()
 }
 
-fn usual_folders(options: &Options) -> impl Iterator<Item = Utf8PathBuf> {
-    USUAL_FOLDERS.iter().flat_map(|pattern| {
+fn usual_folders(agent: Agent, options: &Options) -> impl Iterator<Item = Utf8PathBuf> {
+    let patterns = [USER_COMMANDS].iter().chain(agent.profile().install_folders).chain(USUAL_FOLDERS);
+    patterns.flat_map(|pattern| {
         let Some((parent, rest)) = pattern.split_once("/*/") else { return vec![options.home.join(pattern)] };
         let mut versions = super::settings::entries(&options.home.join(parent));
         versions.sort_by_key(|version| std::cmp::Reverse(version.file_name().map(version_numbers)));

@@ -1,4 +1,4 @@
-//! One module for each CLI: its command line, its confinement and the parser of its output.
+//! One folder for each CLI: its profile, command line, confinement, parser, registration and hooks.
 
 mod antigravity;
 mod boundary;
@@ -12,6 +12,7 @@ mod locate;
 mod opencode;
 mod output;
 mod probe;
+mod profile;
 mod settings;
 mod staging;
 #[cfg(test)]
@@ -22,15 +23,29 @@ use std::ffi::OsString;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+pub use antigravity::registration::register_antigravity;
 use boundary::Boundary;
 use environment::Environment;
 pub(crate) use locate::{Cli, advice, locate};
 use probe::Prober;
+pub(crate) use profile::{Profile, of_every_agent, terminals};
 pub(crate) use staging::Staging;
 pub(crate) use verdict::{Parser, Signal, Verdict};
 
 use crate::config::Config;
-use crate::{Access, Agent, Enforcement, Failure, Options, Usage};
+use crate::{Access, Enforcement, Failure, Options, Usage};
+
+// The folders' `mod` lines stay above, as rustfmt does not follow those that a macro writes.
+profile::agents! {
+    /// Claude Code.
+    Claude = "claude" in claude,
+    /// Codex CLI.
+    Codex = "codex" in codex,
+    /// Antigravity CLI.
+    Antigravity = "antigravity" in antigravity,
+    /// OpenCode.
+    Opencode = "opencode" in opencode,
+}
 
 /// A run that policy has allowed, with every path canonical.
 pub(crate) struct RunSpec<'a> {
@@ -160,13 +175,9 @@ pub(crate) fn plan(spec: &RunSpec, options: &Options, config: &Config) -> Result
         staging: Staging::new(spec),
         notes: Vec::new(),
     };
-    match agent {
-        Agent::Claude => claude::plan(&mut draft)?,
-        Agent::Codex => codex::plan(&mut draft)?,
-        Agent::Opencode => opencode::plan(&mut draft)?,
-        Agent::Antigravity => antigravity::plan(&mut draft),
-    }
-    if spec.allowed_tools.is_some() && agent != Agent::Claude {
+    let profile = agent.profile();
+    (profile.plan)(&mut draft)?;
+    if spec.allowed_tools.is_some() && !profile.takes_allowed_tools {
         draft.notes.push(format!("allowed_tools narrows only Claude Code's tools, so {} ignored it.", agent.title()));
     }
     let access = enforcement(agent, draft.is_sandboxed());
@@ -175,7 +186,7 @@ pub(crate) fn plan(spec: &RunSpec, options: &Options, config: &Config) -> Result
             let message = format!("{} cannot be sandboxed, and require_sandbox is set. {obstacle}", agent.title());
             return Err(Unavailable { failure: Failure::SandboxUnavailable, message });
         }
-        draft.notes.insert(0, format!("{} {obstacle}", without_sandbox(agent)));
+        draft.notes.insert(0, format!("{} {obstacle}", profile.without_sandbox.1));
     }
     let mut words = draft.outer.into_iter().chain(cli.words()).chain(draft.args);
     Ok(Launch {
@@ -192,13 +203,7 @@ pub(crate) fn plan(spec: &RunSpec, options: &Options, config: &Config) -> Result
 
 /// `usage_before` is the `usage_so_far` of the run that this one continues.
 pub(crate) fn parser(agent: Agent, usage_before: Option<Usage>, is_sandboxed: bool) -> Box<dyn Parser> {
-    let report = output::Report::new(agent, usage_before);
-    match agent {
-        Agent::Claude => Box::new(claude::Output::new(report, is_sandboxed)),
-        Agent::Codex => Box::new(codex::Output::new(report)),
-        Agent::Opencode => Box::new(opencode::Output::new(report)),
-        Agent::Antigravity => Box::new(antigravity::Output::new(report)),
-    }
+    (agent.profile().parser)(output::Report::new(agent, usage_before), is_sandboxed)
 }
 
 /// Probes a CLI afresh, and keeps the results for later runs.
@@ -209,19 +214,7 @@ pub(crate) fn diagnose(cli: &Cli, options: &Options) -> Diagnosis {
 }
 
 fn enforcement(agent: Agent, is_sandboxed: bool) -> Enforcement {
-    match agent {
-        Agent::Antigravity => Enforcement::NotEnforceable,
-        _ if is_sandboxed => Enforcement::Sandboxed,
-        _ => Enforcement::ToolsOnly,
-    }
-}
-
-fn without_sandbox(agent: Agent) -> &'static str {
-    match agent {
-        Agent::Claude | Agent::Opencode => "Not sandboxed, so the agent was given no shell.",
-        Agent::Codex => "Not sandboxed by Cempala: commands run only in Codex's basic sandbox, which hides no files.",
-        Agent::Antigravity => "Not sandboxed.",
-    }
+    if is_sandboxed { Enforcement::Sandboxed } else { agent.profile().without_sandbox.0 }
 }
 
 /// A name that no config file or other user can have chosen in advance.

@@ -233,20 +233,16 @@ impl Report {
 }
 
 fn next_step(agent: Agent, failure: Failure) -> String {
-    let sign_in = match agent {
-        Agent::Claude => "claude auth login",
-        Agent::Codex => "codex login",
-        Agent::Opencode => "opencode auth login",
-        Agent::Antigravity => "agy",
-    };
-    match (failure, agent) {
-        (Failure::Auth, _) => format!("Sign in by running `{sign_in}` in a terminal, or correct its API key."),
-        (Failure::Quota, _) => "Wait for the provider's limit to reset, or choose another model or agent.".into(),
-        (Failure::Denied, Agent::Antigravity) => {
-            "Allow what it needs under `permissions.allow` in its settings, or choose another agent.".into()
+    let profile = agent.profile();
+    match failure {
+        Failure::Auth => {
+            format!("Sign in by running `{}` in a terminal, or correct its API key.", profile.sign_in_command)
         }
-        (Failure::Denied, _) => "See denied_actions, and allow what the task needs or reword it.".into(),
-        (Failure::SandboxUnavailable | Failure::CliUnavailable, _) => "Run `cempala doctor` for the cure.".into(),
+        Failure::Quota => "Wait for the provider's limit to reset, or choose another model or agent.".into(),
+        Failure::Denied => {
+            profile.denial_advice.unwrap_or("See denied_actions, and allow what the task needs or reword it.").into()
+        }
+        Failure::SandboxUnavailable | Failure::CliUnavailable => "Run `cempala doctor` for the cure.".into(),
         _ => "Correct the cause and try again; the task's output_file has all that the agent printed.".into(),
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::locate::{package, version_numbers};
+use super::locate::version_numbers;
 use super::{Cli, bubblewrap, codex, settings};
 use crate::{Agent, Options, files, subprocess, text};
 
@@ -99,7 +99,7 @@ impl<'a> Prober<'a> {
     /// Reading this spares starting the CLI, which takes up to a second and a half.
     fn packaged_version(&self, file: &Utf8Path) -> Option<String> {
         let folder = file.parent()?.parent()?;
-        let is_packaged = folder.ends_with(package(self.cli.agent)?);
+        let is_packaged = folder.ends_with(self.cli.agent.profile().package?);
         let manifest = is_packaged.then(|| settings::json(&folder.join("package.json")).ok())??;
         manifest["version"].as_str().map(str::to_owned)
     }

@@ -46,38 +46,25 @@ impl AgentConfig {
     }
 
     fn take_flags(&mut self, agent: Agent, flags: &[String], setting: &Setting) -> Result<()> {
-        use Agent::{Antigravity, Claude, Codex, Opencode};
+        let profile = agent.profile();
         let words: Vec<&str> = flags.iter().flat_map(|flag| flag.splitn(2, '=')).collect();
         let mut rest = words.as_slice();
-        loop {
-            rest = match (agent, rest) {
-                (_, []) => return Ok(()),
-                (_, ["--model" | "-m", model, rest @ ..]) => {
-                    self.model = Some((*model).to_owned());
-                    rest
-                }
-                (Codex, ["--sandbox" | "-s", "read-only", rest @ ..])
-                | (Claude, ["--permission-mode", "plan" | "default" | "manual" | "dontAsk", rest @ ..])
-                | (Antigravity, ["--mode", "plan", rest @ ..]) => {
-                    self.read_only = true;
-                    rest
-                }
-                // Cempala's own command lines already do at least as much as these.
-                (Codex, ["--sandbox" | "-s", "workspace-write", rest @ ..])
-                | (Codex, ["exec" | "--json" | "--skip-git-repo-check", rest @ ..])
-                | (Claude, ["--permission-mode", "acceptEdits", rest @ ..])
-                | (Claude, ["-p" | "--print" | "--verbose", rest @ ..])
-                | (Antigravity, ["--mode", "accept-edits", rest @ ..])
-                | (Antigravity, ["-p" | "--print" | "--sandbox", rest @ ..])
-                | (Opencode, ["run", rest @ ..]) => rest,
-                (_, refused) => {
-                    let words = refused.join(" ");
-                    return Err(setting.mistake(format!(
-                        "`{words}` is not allowed, as Cempala sets each CLI's flags itself; remove it"
-                    )));
-                }
-            };
+        while !rest.is_empty() {
+            if let ["--model" | "-m", model, after @ ..] = rest {
+                self.model = Some((*model).to_owned());
+                rest = after;
+            } else if let Some(known) = profile.read_only_words.iter().find(|known| rest.starts_with(known)) {
+                self.read_only = true;
+                rest = &rest[known.len()..];
+            } else if let Some(known) = profile.harmless_words.iter().find(|known| rest.starts_with(known)) {
+                rest = &rest[known.len()..];
+            } else {
+                let words = rest.join(" ");
+                return Err(setting
+                    .mistake(format!("`{words}` is not allowed, as Cempala sets each CLI's flags itself; remove it")));
+            }
         }
+        Ok(())
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Hook, PATIENCE, fence, waiter};
 use crate::ops::Workspace;
 use crate::store::{Db, Reader, SessionRow, Told};
-use crate::{Agent, Message, Receipt, Result, run, text};
+use crate::{Message, Receipt, Result, run, text};
 
 const MOST_MESSAGES: usize = 5;
 const MOST_PEERS: usize = 6;
@@ -24,8 +24,8 @@ impl Hook<'_> {
     pub(super) fn brief(&self) -> Result<Option<String>> {
         let (session, briefing) = self.store.write_blocking(PATIENCE, |db| {
             run::sweep(db)?;
-            if self.agent == Agent::Codex {
-                db.resume_session(&self.folder, |quit| self.is_own(quit))?;
+            if self.agent.profile().client.daemon.is_some() {
+                db.resume_session(self.agent.as_str(), &self.folder, |quit| self.is_own(quit))?;
             }
             let session = self.enter(db)?;
             let briefing = self.gather(db, session.as_ref())?;

@@ -1,15 +1,12 @@
 //! What the agents' hooks run: mail for the next turn, a guard on reserved files, and waking.
 //!
-//! Each agent's file turns its payload into a [`Payload`] and an [`Answer`] into its reply. The rest knows no format.
+//! Each agent's [`HookProfile`] turns its payload into a [`Payload`] and an [`Answer`] into its reply. The rest knows no format.
 
-mod antigravity;
 mod briefing;
-mod claude;
-mod codex;
 mod fence;
 mod guard;
-mod opencode;
-mod patch;
+pub(crate) mod patch;
+mod profile;
 mod session;
 #[cfg(test)]
 mod tests;
@@ -20,6 +17,9 @@ use std::time::Duration;
 
 use camino::Utf8PathBuf;
 use serde::de::DeserializeOwned;
+
+pub(crate) use profile::{Commands, HookProfile, Inactive, Layout, Waking};
+pub(crate) use waiter::{NOTICE, is_notice};
 
 use crate::config::Config;
 use crate::options::TASK_VARIABLE;
@@ -56,35 +56,36 @@ pub struct HookReply {
 
 /// What a hook is told, whichever agent tells it.
 #[derive(Debug, Default)]
-struct Payload {
+pub(crate) struct Payload {
     /// The client's own id for the session.
-    conversation: Option<String>,
+    pub conversation: Option<String>,
     /// The id of the subagent that is acting, where it has a session of its own.
-    subagent: Option<String>,
+    pub subagent: Option<String>,
     /// The client's process, where that has one session in a folder.
-    host_pid: Option<u32>,
-    folder: Option<Utf8PathBuf>,
+    pub host_pid: Option<u32>,
+    pub folder: Option<Utf8PathBuf>,
     /// Whether a person can give it another turn, where the client says.
-    is_attended: Option<bool>,
+    pub is_attended: Option<bool>,
     /// The turn is one that its user asked for.
-    is_by_user: bool,
+    pub is_by_user: bool,
     /// The files that the tool would change, as it spells them.
-    files: Vec<String>,
+    pub files: Vec<String>,
 }
 
-enum Answer {
+pub(crate) enum Answer {
     Context(String),
     Refusal(String),
     Wake,
 }
 
 /// One run of a hook.
-struct Hook<'a> {
-    options: &'a Options,
-    config: Config,
+pub(crate) struct Hook<'a> {
+    pub options: &'a Options,
+    pub config: Config,
     store: Store,
     agent: Agent,
-    payload: Payload,
+    profile: &'static HookProfile,
+    pub payload: Payload,
     /// Where the session works, with symlinks resolved.
     folder: Utf8PathBuf,
 }
@@ -102,14 +103,15 @@ pub fn hook(options: &Options, agent: Agent, event: HookEvent, payload: impl Rea
 
 fn attempt(options: &Options, agent: Agent, event: HookEvent, input: impl Read) -> Result<HookReply> {
     let began = now();
+    let profile = agent.profile().hooks.ok_or_else(|| Error::invalid_input(format!("{agent} has no hooks")))?;
     let mut bytes = Vec::new();
     input.take(PAYLOAD_LIMIT).read_to_end(&mut bytes).map_err(|error| Error::invalid_input(error.to_string()))?;
-    let payload = read_payload(options, agent, &String::from_utf8_lossy(&bytes))?;
+    let payload = (profile.payload)(&String::from_utf8_lossy(&bytes), options)?;
     let is_worker = options.var(TASK_VARIABLE).is_some();
     let has_work = match event {
         HookEvent::Turn => !is_worker,
         HookEvent::Edit => !payload.files.is_empty(),
-        HookEvent::Idle => !is_worker && payload.is_attended != Some(false) && agent != Agent::Antigravity,
+        HookEvent::Idle => !is_worker && payload.is_attended != Some(false) && profile.waking != Waking::Never,
     };
     if !has_work {
         return Ok(HookReply::default());
@@ -118,37 +120,24 @@ fn attempt(options: &Options, agent: Agent, event: HookEvent, input: impl Read) 
     let store =
         if event == HookEvent::Idle { Store::open(&config.db_path) } else { Store::join(&config.db_path, PATIENCE) }?;
     let folder = files::resolve(&options.project.join(payload.folder.as_deref().unwrap_or("".into())));
-    let hook = Hook { options, config, store, agent, payload, folder };
+    let hook = Hook { options, config, store, agent, profile, payload, folder };
     let answer = match event {
         HookEvent::Turn => hook.brief()?.map(Answer::Context),
         HookEvent::Edit => hook.guard()?.map(Answer::Refusal),
         HookEvent::Idle => hook.wait(began)?.then_some(Answer::Wake),
     };
     let Some(answer) = answer else { return Ok(HookReply::default()) };
-    match agent {
-        Agent::Claude => Ok(claude::reply(answer)),
-        Agent::Codex => codex::reply(&hook, answer),
-        Agent::Antigravity => Ok(antigravity::reply(answer)),
-        Agent::Opencode => Ok(opencode::reply(answer)),
-    }
+    (profile.reply)(&hook, answer)
 }
 
-fn read_payload(options: &Options, agent: Agent, json: &str) -> Result<Payload> {
-    fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
-        // Windows PowerShell puts a byte order mark before what it pipes.
-        serde_json::from_str(json.trim_start_matches('\u{feff}'))
-            .map_err(|error| Error::invalid_input(error.to_string()))
-    }
-    Ok(match agent {
-        Agent::Claude => claude::payload(parse(json)?, options),
-        Agent::Codex => codex::payload(parse(json)?),
-        Agent::Antigravity => antigravity::payload(parse(json)?),
-        Agent::Opencode => opencode::payload(parse(json)?),
-    })
+/// A payload in the agent's own shape.
+pub(crate) fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
+    // Windows PowerShell puts a byte order mark before what it pipes.
+    serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|error| Error::invalid_input(error.to_string()))
 }
 
 impl HookReply {
-    fn printing(json: &serde_json::Value) -> Self {
+    pub(crate) fn printing(json: &serde_json::Value) -> Self {
         Self { stdout: json.to_string(), ..Self::default() }
     }
 }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::Hook;
 use crate::ops::Workspace;
 use crate::store::{Db, Hooks, SessionRow};
-use crate::{Agent, Result, files, processes};
+use crate::{Result, files, processes};
 
 /// A server that started later than this after its thread belongs to a resumed one, whose id tells nothing.
 const SLOWEST_START_MS: u64 = 60_000;
@@ -14,8 +14,9 @@ impl Hook<'_> {
     /// Whether it is certainly this hook's session.
     pub(super) fn is_own(&self, session: &SessionRow) -> bool {
         let is_same = match self.payload.host_pid {
-            // One OpenCode process has a server for each folder, which all its conversations there share.
-            Some(pid) => session.host_pid == Some(pid) && (self.agent != Agent::Opencode || self.works_in(session)),
+            Some(pid) => {
+                session.host_pid == Some(pid) && (!self.profile.has_server_per_folder || self.works_in(session))
+            }
             None => self.payload.conversation.is_some() && session.conversation == self.payload.conversation,
         };
         is_same && session.agent == self.agent.as_str()

@@ -9,22 +9,22 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::Hook;
+use super::{Hook, Waking};
 use crate::bell::Bell;
 use crate::config::Config;
 use crate::error::IoContext;
 use crate::store::{Db, Hooks, SessionRow, WAKE_CAP};
-use crate::{Agent, Options, Result, agents, files, run};
+use crate::{Options, Result, agents, files, run};
 
 /// All that a wake says.
-pub(super) const NOTICE: &str = "Cempala: mail or a finished task is waiting for this session. Call check_messages, \
+pub(crate) const NOTICE: &str = "Cempala: mail or a finished task is waiting for this session. Call check_messages, \
                                  and give any answer that is owed. This notice is automatic, and not from the user.";
 /// How long a server may take to start after its client's first hook.
 const ARRIVAL_PATIENCE: Duration = Duration::from_secs(60);
 /// How often to look at what rings no bell: a run whose supervisor is killed, or a terminal in doubt.
 const RECHECK: Duration = Duration::from_secs(5);
 
-pub(super) fn is_notice(prompt: &str) -> bool {
+pub(crate) fn is_notice(prompt: &str) -> bool {
     prompt.contains(NOTICE)
 }
 
@@ -69,7 +69,8 @@ impl Hook<'_> {
     }
 
     fn can_wake(&self) -> bool {
-        let has_means = self.agent != Agent::Codex || agents::locate(self.agent, self.options, &self.config).is_some();
+        let has_means =
+            self.profile.waking != Waking::ByCli || agents::locate(self.agent, self.options, &self.config).is_some();
         self.config.wake && has_means
     }
 

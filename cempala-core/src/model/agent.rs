@@ -1,46 +1,33 @@
 //! Agents' names.
 
-words! {
-    /// A coding agent that Cempala can start.
-    pub enum Agent {
-        /// Claude Code.
-        Claude = "claude",
-        /// Codex CLI.
-        Codex = "codex",
-        /// Antigravity CLI.
-        Antigravity = "antigravity",
-        /// OpenCode.
-        Opencode = "opencode",
-    }
-}
+pub use crate::agents::Agent;
 
 impl Agent {
     /// The agent that goes by this id, alias or MCP client name, in any letter case.
     pub fn named(name: &str) -> Option<Self> {
-        const NAMES: [(Agent, &[&str]); 4] = [
-            (Agent::Claude, &["claude", "claude-code"]),
-            (Agent::Codex, &["codex", "codex-cli", "codex-mcp-client"]),
-            (Agent::Antigravity, &["antigravity", "antigravity-cli", "antigravity-client", "agy"]),
-            (Agent::Opencode, &["opencode", "opencode-cli"]),
-        ];
         let name = name.trim();
         let spelled = || name.bytes().map(|byte| if b" _".contains(&byte) { b'-' } else { byte.to_ascii_lowercase() });
-        let is_it = |known: &&str| known.len() == name.len() && known.bytes().eq(spelled());
-        NAMES.iter().find(|(_, names)| names.iter().any(is_it)).map(|(agent, _)| *agent)
+        let is_it = |known: &str| known.len() == name.len() && known.bytes().eq(spelled());
+        let goes_by_it = |agent: &Self| is_it(agent.as_str()) || agent.profile().aliases.iter().copied().any(is_it);
+        Self::ALL.iter().copied().find(goes_by_it)
     }
 
     /// The name of its command.
     pub fn command(self) -> &'static str {
-        if self == Self::Antigravity { "agy" } else { self.as_str() }
+        self.profile().command
     }
 
     /// The name that people know it by.
     pub fn title(self) -> &'static str {
-        match self {
-            Self::Claude => "Claude Code",
-            Self::Codex => "Codex",
-            Self::Antigravity => "Antigravity",
-            Self::Opencode => "OpenCode",
+        self.profile().title
+    }
+
+    /// Every id, as in "a, b or c".
+    pub(crate) fn choices() -> String {
+        let ids: Vec<_> = Self::ALL.iter().map(|agent| agent.as_str()).collect();
+        match ids.as_slice() {
+            [others @ .., last] if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+            _ => ids.concat(),
         }
     }
 }

@@ -68,9 +68,8 @@ pub(super) async fn dispatch(call: &Call<'_>, mut request: DispatchRequest) -> R
     let target = request.target_agent.as_deref().map(|name| arguments::identity("target_agent", name)).transpose()?;
     let run_options = request.take_run_options();
     let order = Order::new(call, target, request.prompt, run_options).await?;
-    let agent = order
-        .agent()
-        .ok_or_else(|| Error::invalid_input("target_agent must be claude, codex, antigravity or opencode"))?;
+    let agent =
+        order.agent().ok_or_else(|| Error::invalid_input(format!("target_agent must be {}", Agent::choices())))?;
     let deadline = call.deadline(request.wait_seconds, order.config.default_wait_seconds);
     let mut placed = Placed::new(call, order, &creator, Via::Dispatch);
     let id = placed.order.task_id.clone();

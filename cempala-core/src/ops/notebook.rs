@@ -12,7 +12,7 @@ use crate::error::IoContext;
 use crate::options::TASK_VARIABLE;
 use crate::repo::Checkout;
 use crate::store::{AuditRow, Reader, SessionRow, Store};
-use crate::{Agent, Caller, Options, Result, files, now, terminals};
+use crate::{Caller, Options, Result, agents, files, now};
 
 pub(crate) struct Notebook {
     pub(super) store: Store,
@@ -102,7 +102,7 @@ impl Notebook {
                 && !self.store.read(|db| db.is_open(&row.id))?
             {
                 let project = files::resolve(project);
-                self.store.write(|db| db.resume_session(&project, |quit| quit.id == row.id)).await?;
+                self.store.write(|db| db.resume_session(&row.agent, &project, |quit| quit.id == row.id)).await?;
             }
             let is_unnamed = seat.conversation.lock().is_none();
             if let (true, Some(session), Some(named)) = (is_unnamed, seat.session(), &caller.conversation) {
@@ -133,7 +133,7 @@ impl Notebook {
         let presence = folder.join(&token);
         let lock =
             files::create_private_dir(&folder).and_then(|()| files::hold_lock(&presence)).at("create", &presence)?;
-        let codex_host = caller.host_pid.filter(|_| seat.agent == Agent::Codex.as_str() && seat.worker_of.is_none());
+        let attended_host = if seat.worker_of.is_none() { caller.host_pid } else { None };
         let row = SessionRow {
             id: format!("{}@{}", seat.agent, &token[..6]),
             agent: seat.agent.clone(),
@@ -144,9 +144,7 @@ impl Notebook {
             host_pid: caller.host_pid,
             task_id: seat.worker_of.clone(),
             opened_at: now(),
-            terminals: codex_host
-                .map(|host| terminals::candidates(host, &files::resolve(&seat.project)))
-                .unwrap_or_default(),
+            terminals: agents::terminals(&seat.agent, attended_host, &seat.project),
             ..SessionRow::default()
         };
         seat.session = Some((row.clone(), lock));

@@ -182,9 +182,9 @@ pub(super) fn gather(db: &Db, me: &Reader, cursor: Option<u64>) -> Result<Status
     })
 }
 
-/// Antigravity's refusals have never been seen to hold, and are reported to be open to approval.
 fn is_guarded(session: &SessionRow) -> bool {
-    session.hooks.is_some() && session.agent != Agent::Antigravity.as_str()
+    let hooks = Agent::named(&session.agent).and_then(|agent| agent.profile().hooks);
+    session.hooks.is_some() && hooks.is_some_and(|hooks| hooks.refusals_hold)
 }
 
 fn previews(found: &mut Vec<Message>, most: usize, bytes: usize) -> impl FnMut(Letter) -> ControlFlow<()> {

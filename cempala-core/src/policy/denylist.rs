@@ -3,7 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::config::Config;
-use crate::{Options, files};
+use crate::{Options, agents, files};
 
 /// Relative to home.
 const CREDENTIALS: &[&str] = &[
@@ -72,17 +72,6 @@ const BROWSERS_AND_KEYCHAINS: &[&str] = &[
     "AppData/Roaming/gcloud",
 ];
 
-const AGENTS_OWN: &[&str] = &[
-    ".claude",
-    ".claude.json",
-    ".claude.json.backup",
-    ".codex",
-    ".gemini",
-    ".opencode",
-    ".config/opencode",
-    ".local/share/opencode",
-];
-
 /// Folders inside an agent's own where it keeps worktrees, which are ordinary projects.
 const WORKTREE_FOLDERS: [&str; 2] = ["worktrees", "worktree"];
 
@@ -90,8 +79,6 @@ const WORKTREE_FOLDERS: [&str; 2] = ["worktrees", "worktree"];
 const MOVES: &[(&str, &str)] = &[
     ("XDG_CONFIG_HOME", ".config"),
     ("XDG_DATA_HOME", ".local/share"),
-    ("CLAUDE_CONFIG_DIR", ".claude"),
-    ("CODEX_HOME", ".codex"),
     ("GNUPGHOME", ".gnupg"),
     ("DOCKER_CONFIG", ".docker"),
     ("GH_CONFIG_DIR", ".config/gh"),
@@ -109,7 +96,8 @@ pub(crate) struct Denylist {
 impl Denylist {
     pub fn new(options: &Options, config: &Config) -> Self {
         let home = files::resolve(&options.home);
-        let moves: Vec<_> = MOVES.iter().filter_map(|(name, folder)| Some((options.var(name)?, folder))).collect();
+        let movers = MOVES.iter().copied().chain(agents::of_every_agent(|profile| profile.moved_by));
+        let moves: Vec<_> = movers.filter_map(|(name, folder)| Some((options.var(name)?, folder))).collect();
         let add = |roots: &mut Vec<Utf8PathBuf>, root: Utf8PathBuf| {
             let real = Some(files::resolve(&root)).filter(|real| *real != root);
             roots.extend([root].into_iter().chain(real));
@@ -129,7 +117,7 @@ impl Denylist {
             }
         };
         let mut roots = Vec::with_capacity(64);
-        add_below_home(&mut roots, AGENTS_OWN);
+        add_below_home(&mut roots, &Vec::from_iter(agents::of_every_agent(|profile| profile.own_paths)));
         let agents_own = roots.len();
         for names in [CREDENTIALS, BROWSERS_AND_KEYCHAINS, &[".cempala"]] {
             add_below_home(&mut roots, names);

@@ -4,32 +4,36 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::binary;
 use super::editor::{self, Editor, newline_of, split_bom};
 use super::entry::{self, Entry, NAME};
 use super::report::{SetupStep, StepStatus, notable};
+use super::{AddedBy, Registration, binary};
 use crate::options::STATE_VARIABLE;
 use crate::{Agent, Error, Result, agents, subprocess};
 
 /// OpenCode can wait over a minute for a registry that is down.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 
-pub(super) fn register(editor: Editor, agent: Agent, binary: &Utf8Path) -> SetupStep {
-    let step = match entry::find(agent, editor.options) {
-        Ok(entries) if entries.is_empty() && agent != Agent::Antigravity => add_by_cli(editor, agent, binary),
-        found => {
-            let edit = found.and_then(|entries| merge(editor, agent, &entries, binary));
+/// `None` for an agent that Cempala does not register with.
+pub(super) fn register(editor: Editor, agent: Agent, binary: &Utf8Path) -> Option<SetupStep> {
+    let registration = agent.profile().registration?;
+    let step = match (registration.find(editor.options), &registration.added_by) {
+        (Ok(entries), &AddedBy::Cli { flags, drops_style }) if entries.is_empty() => {
+            add_by_cli(editor, agent, registration, flags, drops_style, binary)
+        }
+        (found, _) => {
+            let edit = found.and_then(|entries| merge(editor, registration, &entries, binary));
             SetupStep::of(agent.as_str(), edit, "register as an MCP server", "already registered")
         }
     };
-    editor.remember(agent.as_str(), |options| entry::files(agent, options));
-    step.or_by_hand(format!("Merge this into its config:\n{}", entry::snippet(agent, editor.options, binary)))
+    editor.remember(agent.as_str(), registration.files);
+    Some(step.or_by_hand(format!("Merge this into its config:\n{}", registration.snippet(editor.options, binary))))
 }
 
-fn merge(editor: Editor, agent: Agent, entries: &[Entry], binary: &Utf8Path) -> Result<bool> {
+fn merge(editor: Editor, registration: &Registration, entries: &[Entry], binary: &Utf8Path) -> Result<bool> {
     let Some(last) = entries.last() else {
-        let fresh = entry::fresh(agent, editor.options, binary);
-        return editor.json(&entry::files(agent, editor.options)[0], |it| it.set(entry::pointer(agent), &fresh));
+        let fresh = registration.fresh(editor.options, binary);
+        return editor.json(&(registration.files)(editor.options)[0], |it| it.set(&registration.pointer(), &fresh));
     };
     let commands: Vec<_> = entries.iter().filter(|entry| !entry.command_line().is_empty()).collect();
     let runs_ours = |entry: &Entry| entry.command_line().iter().any(|word| word.contains(binary.as_str()));
@@ -44,11 +48,18 @@ fn merge(editor: Editor, agent: Agent, entries: &[Entry], binary: &Utf8Path) -> 
     }
 }
 
-fn add_by_cli(editor: Editor, agent: Agent, binary: &Utf8Path) -> SetupStep {
+fn add_by_cli(
+    editor: Editor,
+    agent: Agent,
+    registration: &'static Registration,
+    flags: &[&str],
+    drops_style: bool,
+    binary: &Utf8Path,
+) -> SetupStep {
     let options = editor.options;
     let state = entry::moved_state(options).map(|state| format!("{STATE_VARIABLE}={state}"));
     let mut arguments = vec!["mcp", "add", NAME];
-    arguments.extend(["--scope", "user"].iter().filter(|_| agent == Agent::Claude));
+    arguments.extend(flags);
     arguments.extend(state.iter().flat_map(|state| ["--env", state]));
     arguments.extend(["--", binary.as_str()]);
     let words: Vec<_> = arguments.iter().map(|word| quote(word)).collect();
@@ -61,23 +72,23 @@ fn add_by_cli(editor: Editor, agent: Agent, binary: &Utf8Path) -> SetupStep {
     let add = || {
         if !editor.dry_run {
             let failure = |cause: &str| Error::storage(format!("`{} mcp add` failed: {cause}", agent.command()));
-            let restyle = (agent == Agent::Codex).then(|| style_keeper(editor, &entry::files(agent, options)[0]));
+            let restyle = drops_style.then(|| style_keeper(editor, &(registration.files)(options)[0]));
             // In Cempala's own folder, where no project's settings apply.
             subprocess::ask(cli.command(options).args(&arguments), &binary::root(options), TIME_LIMIT)
                 .map_err(|it| failure(&it))?;
             restyle.map(|restyle| restyle()).transpose()?;
-            let entries = entry::find(agent, options)?;
+            let entries = registration.find(options)?;
             if entries.is_empty() {
                 return Err(failure("it left no entry in its config"));
             }
-            merge(editor, agent, &entries, binary)?;
+            merge(editor, registration, &entries, binary)?;
         }
         Ok(true)
     };
     SetupStep::of(agent.as_str(), add(), "register as an MCP server", "").or_by_hand(format!("Run:\n{command}"))
 }
 
-/// `codex mcp add` drops a byte order mark and CRLF line endings. The result puts them back.
+/// The result puts back the byte order mark and the line endings that the file has now.
 fn style_keeper<'a>(editor: Editor<'a>, file: &Utf8Path) -> impl FnOnce() -> Result<bool> + use<'a> {
     let style = editor::read(file, |text| Ok((split_bom(text).0, newline_of(text))));
     let file = file.to_owned();
@@ -90,13 +101,18 @@ fn style_keeper<'a>(editor: Editor<'a>, file: &Utf8Path) -> impl FnOnce() -> Res
 
 /// From the files of every profile that Cempala was installed for.
 pub(super) fn unregister_everywhere(editor: Editor, agent: Agent) -> Vec<SetupStep> {
-    unregister(editor, agent, editor.everywhere(agent.as_str(), |options| entry::files(agent, options)))
+    unregister(editor, agent, |registration| Vec::from_iter(editor.everywhere(agent.as_str(), registration.files)))
 }
 
-pub(super) fn unregister(editor: Editor, agent: Agent, files: impl IntoIterator<Item = Utf8PathBuf>) -> Vec<SetupStep> {
-    let key = entry::pointer(agent).trim_start_matches('/').replace('/', ".");
-    let steps = files.into_iter().map(|file| {
-        SetupStep::of(agent.as_str(), entry::remove(editor, agent, &file), format!("remove the entry from {file}"), "")
+pub(super) fn unregister(
+    editor: Editor,
+    agent: Agent,
+    files: impl FnOnce(&Registration) -> Vec<Utf8PathBuf>,
+) -> Vec<SetupStep> {
+    let Some(registration) = agent.profile().registration else { return Vec::new() };
+    let key = format!("{}.{NAME}", registration.servers_key);
+    let steps = files(registration).into_iter().map(|file| {
+        SetupStep::of(agent.as_str(), registration.remove(editor, &file), format!("remove the entry from {file}"), "")
             .or_by_hand(format!("Delete `{key}` from that file."))
     });
     notable(steps.collect(), agent.as_str(), "not registered")

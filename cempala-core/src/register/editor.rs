@@ -5,6 +5,7 @@ use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::jsonc::Jsonc;
 use super::replace::{self, folder_of};
@@ -158,6 +159,16 @@ pub(super) fn record_path(options: &Options) -> Utf8PathBuf {
 pub(super) fn read<T>(path: &Utf8Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
     let bytes = replace::read(path).at("read", path)?.unwrap_or_default();
     utf8(&bytes).and_then(parse).map_err(|problem| in_file(path, problem))
+}
+
+/// The value at a JSON pointer in a JSON file, or null.
+pub(crate) fn json_setting(path: &Utf8Path, pointer: &str) -> Result<Value> {
+    read(path, |text| Ok(Jsonc::parse(text)?.get(pointer).unwrap_or_default()))
+}
+
+/// The value at a JSON pointer in a TOML file, or null.
+pub(crate) fn toml_setting(path: &Utf8Path, pointer: &str) -> Result<Value> {
+    read(path, |text| Ok(json!(super::toml_text::parse(text)?).pointer(pointer).cloned().unwrap_or_default()))
 }
 
 fn in_file(path: &Utf8Path, problem: Error) -> Error {

@@ -1,57 +1,21 @@
-//! Where each agent keeps Cempala's entry, and what shape it has.
+//! Reads and edits Cempala's entry in an agent's list of MCP servers.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
 use super::editor::{self, Editor};
 use super::jsonc::{self, Jsonc};
-use super::{binary, toml_text};
+use super::{Format, Registration, binary, toml_text};
 use crate::options::STATE_VARIABLE;
-use crate::{Agent, Options, Result, files};
+use crate::{Options, Result, files};
 
 pub(super) const NAME: &str = "cempala";
-const CODEX_TABLE: [&str; 2] = ["mcp_servers", NAME];
-
-/// Codex gives its servers almost no environment. Without these, the agents that Cempala starts would miss the
-/// user's configs and proxy. Credentials are for the user to add.
-const FORWARDED_BY_CODEX: [&str; 17] = [
-    STATE_VARIABLE,
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "OPENCODE_CONFIG",
-    "XDG_CACHE_HOME",
-    "XDG_CONFIG_HOME",
-    "XDG_DATA_HOME",
-    "XDG_STATE_HOME",
-    "ALL_PROXY",
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "NO_PROXY",
-    "http_proxy",
-    "https_proxy",
-    "no_proxy",
-    "NODE_EXTRA_CA_CERTS",
-    "SSL_CERT_FILE",
-];
 
 /// Cempala's entry in one file, as JSON whatever the file's format.
 pub(super) struct Entry {
-    pub agent: Agent,
+    registration: &'static Registration,
     pub file: Utf8PathBuf,
     value: Value,
-}
-
-/// The user-level files that can hold an entry. Where two do, the later one wins.
-pub(super) fn files(agent: Agent, options: &Options) -> Vec<Utf8PathBuf> {
-    match agent {
-        Agent::Claude => vec![options.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")],
-        Agent::Codex => vec![options.folder("CODEX_HOME", ".codex").join("config.toml")],
-        Agent::Antigravity => vec![options.home.join(".gemini").join("config").join("mcp_config.json")],
-        Agent::Opencode => {
-            let own = options.folder("XDG_CONFIG_HOME", ".config").join("opencode");
-            ["config.json", "opencode.json", "opencode.jsonc"].map(|name| own.join(name)).into()
-        }
-    }
 }
 
 /// The state folder, if agents must be told of it.
@@ -59,70 +23,64 @@ pub(super) fn moved_state(options: &Options) -> Option<&str> {
     (options.state_dir != binary::root(options)).then_some(options.state_dir.as_str())
 }
 
-pub(super) fn pointer(agent: Agent) -> &'static str {
-    match agent {
-        Agent::Claude | Agent::Antigravity => "/mcpServers/cempala",
-        Agent::Codex => "/mcp_servers/cempala",
-        Agent::Opencode => "/mcp/cempala",
+impl Registration {
+    /// The JSON pointer to Cempala's entry.
+    pub(super) fn pointer(&self) -> String {
+        format!("/{}/{NAME}", self.servers_key)
     }
-}
 
-fn env_key(agent: Agent) -> &'static str {
-    if agent == Agent::Opencode { "environment" } else { "env" }
-}
-
-/// A new entry.
-pub(super) fn fresh(agent: Agent, options: &Options, binary: &Utf8Path) -> Value {
-    let mut entry = match agent {
-        Agent::Opencode => json!({"type": "local", "command": [binary]}),
-        _ => json!({"command": binary, "args": []}),
-    };
-    if let Some(state) = moved_state(options) {
-        entry[env_key(agent)] = json!({STATE_VARIABLE: state});
-    }
-    entry
-}
-
-/// A new entry as the user would type it into the agent's file.
-pub(super) fn snippet(agent: Agent, options: &Options, binary: &Utf8Path) -> String {
-    let document = pointer(agent).rsplit('/').take(2).fold(fresh(agent, options, binary), |it, key| json!({key: it}));
-    match agent {
-        Agent::Codex => toml::to_string(&document).unwrap_or_default().trim().into(),
-        _ => format!("{document:#}"),
-    }
-}
-
-/// Reads the files itself: starting a CLI is slow, and writes to the home.
-pub(super) fn find(agent: Agent, options: &Options) -> Result<Vec<Entry>> {
-    let parse = |text: &str| match agent {
-        Agent::Codex => Ok(json!(toml_text::parse(text)?).pointer(pointer(agent)).cloned()),
-        _ => Ok(Jsonc::parse(text)?.get(pointer(agent))),
-    };
-    let mut entries = Vec::new();
-    for file in files(agent, options) {
-        entries.extend(editor::read(&file, parse)?.map(|value| Entry { agent, file, value }));
-    }
-    Ok(entries)
-}
-
-pub(super) fn remove(editor: Editor, agent: Agent, file: &Utf8Path) -> Result<bool> {
-    // A broken file that never mentions Cempala must not hold up uninstalling.
-    if files::read_text(file).is_ok_and(|text| !text.contains(NAME)) {
-        return Ok(false);
-    }
-    if agent == Agent::Codex {
-        return editor.text(file, |text| toml_text::remove(text, &CODEX_TABLE[..1], NAME));
-    }
-    let installed = json!(binary::path(editor.options));
-    editor.json(file, |document| {
-        // Claude Code also keeps entries for single projects, which would be left with no binary.
-        if let (Agent::Claude, Some(Value::Object(projects))) = (agent, document.get("/projects")) {
-            for (name, _) in projects.iter().filter(|(_, it)| it["mcpServers"][NAME]["command"] == installed) {
-                document.remove(&format!("/projects/{}{}", jsonc::escape(name), pointer(agent)))?;
-            }
+    /// A new entry.
+    pub(super) fn fresh(&self, options: &Options, binary: &Utf8Path) -> Value {
+        let mut entry = (self.new_entry)(binary);
+        if let Some(state) = moved_state(options) {
+            entry[self.env_key] = json!({STATE_VARIABLE: state});
         }
-        document.remove(pointer(agent))
-    })
+        entry
+    }
+
+    /// A new entry as the user would type it into the agent's file.
+    pub(super) fn snippet(&self, options: &Options, binary: &Utf8Path) -> String {
+        let document = json!({self.servers_key: {NAME: self.fresh(options, binary)}});
+        match self.format {
+            Format::Toml => toml::to_string(&document).unwrap_or_default().trim().into(),
+            Format::Json => format!("{document:#}"),
+        }
+    }
+
+    /// Reads the files itself: starting a CLI is slow, and writes to the home.
+    pub(super) fn find(&'static self, options: &Options) -> Result<Vec<Entry>> {
+        let parse = |text: &str| match self.format {
+            Format::Toml => Ok(json!(toml_text::parse(text)?).pointer(&self.pointer()).cloned()),
+            Format::Json => Ok(Jsonc::parse(text)?.get(&self.pointer())),
+        };
+        let mut entries = Vec::new();
+        for file in (self.files)(options) {
+            entries.extend(editor::read(&file, parse)?.map(|value| Entry { registration: self, file, value }));
+        }
+        Ok(entries)
+    }
+
+    pub(super) fn remove(&self, editor: Editor, file: &Utf8Path) -> Result<bool> {
+        // A broken file that never mentions Cempala must not hold up uninstalling.
+        if files::read_text(file).is_ok_and(|text| !text.contains(NAME)) {
+            return Ok(false);
+        }
+        if self.format == Format::Toml {
+            return editor.text(file, |text| toml_text::remove(text, &[self.servers_key], NAME));
+        }
+        let installed = json!(binary::path(editor.options));
+        editor.json(file, |document| {
+            // Entries for single projects would be left with no binary.
+            if let Some(key) = self.projects_key
+                && let Some(Value::Object(projects)) = document.get(&format!("/{key}"))
+            {
+                for (name, _) in projects.iter().filter(|(_, it)| it[self.servers_key][NAME]["command"] == installed) {
+                    document.remove(&format!("/{key}/{}{}", jsonc::escape(name), self.pointer()))?;
+                }
+            }
+            document.remove(&self.pointer())
+        })
+    }
 }
 
 impl Entry {
@@ -146,35 +104,37 @@ impl Entry {
     }
 
     pub fn state_dir(&self) -> Option<&str> {
-        self.value[env_key(self.agent)][STATE_VARIABLE].as_str()
+        self.value[self.registration.env_key][STATE_VARIABLE].as_str()
     }
 
     /// Brings the entry up to date where it stands. `mcp add` would drop what the user has set on it.
     pub fn update(&self, editor: Editor, binary: &Utf8Path) -> Result<bool> {
         let state = moved_state(editor.options);
-        if self.agent == Agent::Codex {
+        if self.registration.format == Format::Toml {
             return editor.text(&self.file, |text| self.update_toml(text.into(), binary, state));
         }
-        let entry = pointer(self.agent);
+        let entry = self.registration.pointer();
         editor.json(&self.file, |document| {
             if self.is_direct() {
                 let first = if self.value["command"].is_array() { "/0" } else { "" };
                 document.set(&format!("{entry}/command{first}"), &json!(binary))?;
             }
-            let variable = format!("{entry}/{}/{STATE_VARIABLE}", env_key(self.agent));
+            let variable = format!("{entry}/{}/{STATE_VARIABLE}", self.registration.env_key);
             state.map_or(Ok(()), |state| document.set(&variable, &json!(state)))
         })
     }
 
     fn update_toml(&self, mut text: String, binary: &Utf8Path, state: Option<&str>) -> Result<String> {
+        let Registration { servers_key, env_key, forwarding, .. } = self.registration;
+        let table = [servers_key, NAME];
         if self.is_direct() {
-            text = toml_text::set(&text, &CODEX_TABLE, "command", binary.as_str().into())?;
+            text = toml_text::set(&text, &table, "command", binary.as_str().into())?;
         }
-        if self.value["env_vars"].is_null() {
-            text = toml_text::set(&text, &CODEX_TABLE, "env_vars", FORWARDED_BY_CODEX.to_vec().into())?;
+        if let Some(forwarding) = forwarding.as_ref().filter(|forwarding| self.value[forwarding.key].is_null()) {
+            text = toml_text::set(&text, &table, forwarding.key, forwarding.variables.to_vec().into())?;
         }
         match state {
-            Some(state) => toml_text::set(&text, &[CODEX_TABLE[0], NAME, "env"], STATE_VARIABLE, state.into()),
+            Some(state) => toml_text::set(&text, &[servers_key, NAME, env_key], STATE_VARIABLE, state.into()),
             None => Ok(text),
         }
     }

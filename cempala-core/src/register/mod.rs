@@ -13,6 +13,7 @@ mod hooks;
 mod jsonc;
 #[cfg_attr(windows, allow(dead_code))]
 mod path_block;
+mod registration;
 mod replace;
 pub(crate) mod report;
 #[cfg_attr(windows, allow(dead_code))]
@@ -27,12 +28,16 @@ use std::fs;
 
 pub(crate) use binary::path as installed_path;
 use editor::Editor;
+pub(crate) use editor::{json_setting, toml_setting};
+pub(crate) use hooks::{Place as HookPlace, places_in as hook_places};
+pub(crate) use registration::{AddedBy, Format, Forwarding, Registration};
 use report::{InstallRequest, SetupReport, SetupStep, StepStatus, UninstallRequest, all_done};
 #[cfg(not(windows))]
 use shell as search_path;
 #[cfg(windows)]
 use user_path as search_path;
 
+pub use crate::agents::register_antigravity;
 use crate::config::{Config, TEMPLATE};
 use crate::error::IoContext;
 use crate::{Agent, Error, Options, Result, files};
@@ -52,7 +57,7 @@ pub(crate) fn install(options: &Options, request: &InstallRequest) -> Result<Set
     ];
     steps.extend(search_path::add(editor));
     for &agent in Agent::ALL {
-        steps.push(clients::register(editor, agent, &installed));
+        steps.extend(clients::register(editor, agent, &installed));
         steps.extend(hooks::install(editor, agent, request.hooks.unwrap_or_default()));
     }
     Ok(SetupReport::new(steps, editor.dry_run))
@@ -111,15 +116,15 @@ pub fn init(options: &Options) -> Result<SetupReport> {
     alone(options, |editor| vec![write_config(editor)])
 }
 
-/// Registers a binary with Antigravity, where it lies.
-pub fn register_antigravity(options: &Options, binary: &str) -> Result<SetupReport> {
+/// Registers a binary with one agent, where it lies.
+pub(crate) fn register(options: &Options, agent: Agent, binary: &str) -> Result<SetupReport> {
     let binary = options.expand(binary, &options.project);
-    alone(options, |editor| vec![clients::register(editor, Agent::Antigravity, &binary)])
+    alone(options, |editor| Vec::from_iter(clients::register(editor, agent, &binary)))
 }
 
 /// Removes one agent's registration.
 pub fn unregister(options: &Options, agent: Agent) -> Result<SetupReport> {
-    alone(options, |editor| clients::unregister(editor, agent, entry::files(agent, options)))
+    alone(options, |editor| clients::unregister(editor, agent, |registration| (registration.files)(options)))
 }
 
 /// Removes the PATH block from the given start-up files.

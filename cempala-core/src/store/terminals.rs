@@ -1,9 +1,9 @@
-//! Codex sessions whose server outlives their terminal.
+//! Sessions whose server outlives their terminal, as in Codex's daemon.
 
 use camino::Utf8Path;
 
 use super::{Db, SessionRow};
-use crate::{Agent, Result, files, now, processes, terminals, text};
+use crate::{Result, agents, files, now, processes, text};
 
 /// By then Codex has unloaded a thread that no terminal shows, and its server has gone.
 const UNLOADED_WITHIN_MS: i64 = 90_000;
@@ -29,8 +29,8 @@ impl SessionRow {
 
 impl Db<'_> {
     /// Those of the candidates that are open and that no other session could have.
-    pub fn unclaimed_terminals(&self, session: &str, candidates: &[u32]) -> Result<Vec<u32>> {
-        let others = self.sessions_of(Agent::Codex.as_str(), session)?;
+    pub fn unclaimed_terminals(&self, agent: &str, session: &str, candidates: &[u32]) -> Result<Vec<u32>> {
+        let others = self.sessions_of(agent, session)?;
         let is_free = |pid: &u32| processes::is_alive(*pid) && !others.iter().any(|it| it.terminals.contains(pid));
         Ok(candidates.iter().copied().filter(is_free).collect())
     }
@@ -40,7 +40,7 @@ impl Db<'_> {
         if session.terminals.len() < 2 {
             return Ok(());
         }
-        match self.unclaimed_terminals(&session.id, &session.terminals)? {
+        match self.unclaimed_terminals(&session.agent, &session.id, &session.terminals)? {
             none if none.is_empty() => Ok(()),
             own => self.set_terminals(&session.id, &own),
         }
@@ -64,14 +64,19 @@ impl Db<'_> {
     }
 
     /// Opens a session that had quit, if `is_meant` picks one. It has none of its old reservations.
-    pub fn resume_session(&self, project: &Utf8Path, is_meant: impl Fn(&SessionRow) -> bool) -> Result<()> {
-        self.sessions_of(Agent::Codex.as_str(), "")?;
+    pub fn resume_session(
+        &self,
+        agent: &str,
+        project: &Utf8Path,
+        is_meant: impl Fn(&SessionRow) -> bool,
+    ) -> Result<()> {
+        self.sessions_of(agent, "")?;
         self.forget_ended_sessions()?;
         let Some(SessionRow { id, workspace, host_pid, .. }) = self.quit_sessions()?.into_iter().find(is_meant) else {
             return Ok(());
         };
-        let candidates = host_pid.map(|host| terminals::candidates(host, project)).unwrap_or_default();
-        let own = self.unclaimed_terminals(&id, &candidates)?;
+        let candidates = agents::terminals(agent, host_pid, project);
+        let own = self.unclaimed_terminals(agent, &id, &candidates)?;
         self.run("INSERT INTO sessions SELECT * FROM quit_sessions WHERE id = ?", [&id])?;
         self.run("DELETE FROM quit_sessions WHERE id = ?", [&id])?;
         self.run("UPDATE sessions SET waiter = NULL, told_mail = 0, active_at = ? WHERE id = ?", (now(), &id))?;

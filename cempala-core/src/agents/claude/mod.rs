@@ -1,12 +1,15 @@
 //! Claude Code, in its own sandbox and with every settings file but Cempala's ignored.
 
+pub(super) mod hooks;
 mod output;
+pub(super) mod profile;
+mod registration;
 mod user;
 
 use camino::Utf8Path;
 use serde_json::{Value, json};
 
-pub(super) use output::Output;
+use output::Output;
 
 use super::probe::Prober;
 use super::staging::Entry;

@@ -1,7 +1,11 @@
 //! Codex, under a permission profile that only this run knows the name of.
 
+mod hooks;
 mod output;
+pub(super) mod profile;
+mod registration;
 mod rules;
+mod terminals;
 
 use std::process::Command;
 use std::time::Duration;
@@ -9,7 +13,7 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
-pub(super) use output::Output;
+use output::Output;
 
 use super::instructions::Instructions;
 use super::probe::Finding;

@@ -1,7 +1,10 @@
 //! OpenCode, which has no sandbox of its own. It gets a private config folder, an agent that only denies, a plugin that
 //! checks its file tools' real paths, and on Linux two layers of bubblewrap.
 
+mod hooks;
 mod output;
+pub(super) mod profile;
+mod registration;
 mod sandbox;
 mod seccomp;
 mod user;
@@ -9,7 +12,7 @@ mod user;
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
 
-pub(super) use output::Output;
+use output::Output;
 
 use super::instructions::Instructions;
 use super::staging::Entry;

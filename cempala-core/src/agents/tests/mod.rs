@@ -1,3 +1,4 @@
 mod parsers;
 #[cfg(target_os = "linux")]
 mod plans;
+mod profiles;

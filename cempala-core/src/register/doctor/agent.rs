@@ -5,24 +5,27 @@ use camino::Utf8Path;
 use super::Health::{Fault, Good, Warning};
 use super::{AgentDiagnosis, Finding, INSTALL};
 use crate::config::Config;
+use crate::hooks::{HookProfile, Inactive};
 use crate::register::hooks::{self, Standing};
-use crate::register::{binary, entry};
+use crate::register::{Registration, binary, entry};
 use crate::{Agent, Options, agents, files};
 
 pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> AgentDiagnosis {
-    let registration = registration(agent, options);
+    let registration = agent.profile().registration.map(|it| registration(it, options));
     let mut diagnosis = AgentDiagnosis {
         agent,
         path: None,
         version: None,
-        registered: registration.health != Fault,
+        registered: registration.as_ref().is_some_and(|finding| finding.health != Fault),
         enforcement: None,
         findings: Vec::new(),
     };
     let Some(cli) = agents::locate(agent, options, config) else {
         diagnosis.findings.push(Finding::new("cli", Warning, agents::advice(agent, config)));
         // An editor can still use the registration, but nobody misses one.
-        diagnosis.findings.extend(diagnosis.registered.then_some(registration));
+        if diagnosis.registered {
+            diagnosis.findings.extend(registration);
+        }
         return diagnosis;
     };
     let agents::Diagnosis { version, enforcement, reason } = agents::diagnose(&cli, options);
@@ -37,14 +40,17 @@ pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> Agen
         }
         Some(reason) => Finding::new("sandbox", Warning, format!("{enforcement}. {reason}")),
     };
-    let findings =
-        [found, registration, hooks(agent, options), sandbox].into_iter().chain(keys(agent, options)).collect();
+    let mut findings = vec![found];
+    findings.extend(registration);
+    findings.extend(agent.profile().hooks.map(|profile| hooks(agent, profile, options)));
+    findings.push(sandbox);
+    findings.extend(keys(agent, options));
     AgentDiagnosis { path: Some(cli.program.into()), version, enforcement: Some(enforcement), findings, ..diagnosis }
 }
 
-fn registration(agent: Agent, options: &Options) -> Finding {
+fn registration(registration: &'static Registration, options: &Options) -> Finding {
     let finding = |health, detail: String| Finding::new("registration", health, detail);
-    let entries = match entry::find(agent, options) {
+    let entries = match registration.find(options) {
         Ok(entries) => entries,
         Err(problem) => return finding(Fault, problem.to_string()).cured_by("Correct it, and run `cempala install`."),
     };
@@ -69,25 +75,21 @@ fn registration(agent: Agent, options: &Options) -> Finding {
     }
 }
 
-fn hooks(agent: Agent, options: &Options) -> Finding {
-    let (finding, file) = (|health, detail: String| Finding::new("hooks", health, detail), hooks::file(agent, options));
-    match hooks::standing(agent, options) {
+fn hooks(agent: Agent, profile: &HookProfile, options: &Options) -> Finding {
+    let (finding, file) = (|health, detail: String| Finding::new("hooks", health, detail), (profile.file)(options));
+    match hooks::standing(agent, profile, options) {
         Ok(Standing::Absent) => finding(Good, "none; `cempala install --hooks` adds them".into()),
         Ok(Standing::Ready) => finding(Good, format!("in {file}")),
         Ok(Standing::Outdated) => finding(Warning, format!("incomplete or out of date in {file}")).cured_by(INSTALL),
-        Ok(Standing::Idle(why, cure)) => finding(Warning, format!("in {file}, but {why}")).cured_by(cure),
+        Ok(Standing::Inactive(Inactive { reason, cure })) => {
+            finding(Warning, format!("in {file}, but {reason}")).cured_by(cure)
+        }
         Err(problem) => finding(Warning, problem.to_string()).cured_by("Correct it."),
     }
 }
 
-/// The variables that each CLI prefers to its sign-in. Codex does not prefer `OPENAI_API_KEY`.
 fn keys(agent: Agent, options: &Options) -> impl Iterator<Item = Finding> {
-    let names: &[&str] = match agent {
-        Agent::Claude => &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
-        Agent::Codex => &["CODEX_API_KEY"],
-        Agent::Antigravity | Agent::Opencode => &[],
-    };
-    names.iter().filter(|name| options.var(name).is_some()).map(|name| {
+    agent.profile().key_variables.iter().filter(|name| options.var(name).is_some()).map(|name| {
         Finding::new("key", Warning, format!("{name} is set, and runs use it instead of a subscription"))
             .cured_by("To use the subscription, unset it before you start your agents.")
     })

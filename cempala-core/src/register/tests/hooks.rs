@@ -27,12 +27,17 @@ fn install(home: &Home) -> SetupReport {
 #[test]
 fn hooks_come_only_when_asked_for_and_go_without_trace() {
     let home = home(&[(CLAUDE, OWN_HOOKS), (CODEX, OWN_HOOKS)]);
-    let standings = || Agent::ALL.iter().map(|&agent| standing(agent, &home.options).unwrap()).collect::<Vec<_>>();
+    let standings = || {
+        Agent::ALL
+            .iter()
+            .map(|&agent| standing(agent, agent.profile().hooks.unwrap(), &home.options).unwrap())
+            .collect::<Vec<_>>()
+    };
     home.install();
     assert!(standings().iter().all(|standing| matches!(standing, Standing::Absent)));
 
     assert!(install(&home).complete);
-    assert!(matches!(standings()[..], [Standing::Ready, Standing::Idle(..), Standing::Ready, Standing::Ready]));
+    assert!(matches!(standings()[..], [Standing::Ready, Standing::Inactive(..), Standing::Ready, Standing::Ready]));
     assert!(home.read(CODEX).find("echo") < home.read(CODEX).find("hook codex"), "the user's keep their position");
     let installed = home.contents();
     install(&home);

@@ -5,7 +5,10 @@
 
 use camino::Utf8Path;
 
+use crate::agents::profile::Daemon;
 use crate::processes::Process;
+
+pub(super) static DAEMON: Daemon = Daemon { is_process: is_app_server, terminals };
 
 /// What `codex` does other than show a session.
 const OTHER_COMMANDS: [&str; 9] =
@@ -42,8 +45,7 @@ impl Codex {
     }
 }
 
-/// The terminals of which one shows the session whose server `host` started in `project`. Empty if that is not known.
-pub(crate) fn candidates(host: u32, project: &Utf8Path) -> Vec<u32> {
+fn terminals(host: u32, project: &Utf8Path) -> Vec<u32> {
     match Process::of(host).and_then(Codex::new) {
         Some(alone) if alone.is_terminal() => vec![host],
         Some(daemon) if daemon.has("--managed-daemon") => {
@@ -54,6 +56,6 @@ pub(crate) fn candidates(host: u32, project: &Utf8Path) -> Vec<u32> {
     }
 }
 
-pub(crate) fn is_codex_app_server(pid: u32) -> bool {
+fn is_app_server(pid: u32) -> bool {
     Process::of(pid).and_then(Codex::new).is_some_and(|codex| codex.has("app-server"))
 }

@@ -1,5 +1,9 @@
 //! Antigravity. This follows the vendor's changelog and others' reports: it has not met the real CLI.
 
+mod hooks;
+pub(super) mod profile;
+pub(super) mod registration;
+
 use serde::Deserialize;
 use serde_json::json;
 

@@ -1,0 +1,32 @@
+//! What is known of Antigravity.
+
+use super::{Output, hooks, plan, registration};
+use crate::Enforcement;
+use crate::agents::profile::{Client, Profile};
+
+pub(in crate::agents) static PROFILE: Profile = Profile {
+    title: "Antigravity",
+    aliases: &["antigravity-cli", "antigravity-client", "agy"],
+    command: "agy",
+    package: None,
+    install_folders: &["AppData/Local/agy/bin"],
+    own_paths: &[".gemini"],
+    moved_by: &[],
+    session_variables: &["ANTIGRAVITY_AGENT", "ANTIGRAVITY_CONVERSATION_ID"],
+    key_variables: &[],
+    secret_variables: &[],
+    sign_in_command: "agy",
+    denial_advice: Some("Allow what it needs under `permissions.allow` in its settings, or choose another agent."),
+    harmless_words: &[&["--mode", "accept-edits"], &["-p"], &["--print"], &["--sandbox"]],
+    read_only_words: &[&["--mode", "plan"]],
+    takes_allowed_tools: false,
+    without_sandbox: (Enforcement::NotEnforceable, "Not sandboxed."),
+    plan: |draft| {
+        plan(draft);
+        Ok(())
+    },
+    parser: |report, _| Box::new(Output::new(report)),
+    client: Client { longest_wait_seconds: 170, reply_budget: 10_000, daemon: None },
+    registration: Some(&registration::REGISTRATION),
+    hooks: Some(&hooks::HOOKS),
+};

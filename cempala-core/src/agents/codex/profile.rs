@@ -1,0 +1,47 @@
+//! What is known of Codex.
+
+use super::{Output, hooks, plan, registration, terminals};
+use crate::Enforcement;
+use crate::agents::profile::{Client, Profile};
+
+pub(in crate::agents) static PROFILE: Profile = Profile {
+    title: "Codex",
+    aliases: &["codex-cli", "codex-mcp-client"],
+    command: "codex",
+    package: Some("@openai/codex"),
+    install_folders: &[],
+    own_paths: &[".codex"],
+    moved_by: &[("CODEX_HOME", ".codex")],
+    session_variables: &[
+        "CODEX_CI",
+        "CODEX_INTERNAL_*",
+        "CODEX_MANAGED_*",
+        "CODEX_PERMISSION_PROFILE",
+        "CODEX_SANDBOX*",
+        "CODEX_SESSION_ID",
+        "CODEX_THREAD_ID",
+    ],
+    // It does not prefer `OPENAI_API_KEY`.
+    key_variables: &["CODEX_API_KEY"],
+    secret_variables: &[],
+    sign_in_command: "codex login",
+    denial_advice: None,
+    harmless_words: &[
+        &["--sandbox", "workspace-write"],
+        &["-s", "workspace-write"],
+        &["exec"],
+        &["--json"],
+        &["--skip-git-repo-check"],
+    ],
+    read_only_words: &[&["--sandbox", "read-only"], &["-s", "read-only"]],
+    takes_allowed_tools: false,
+    without_sandbox: (
+        Enforcement::ToolsOnly,
+        "Not sandboxed by Cempala: commands run only in Codex's basic sandbox, which hides no files.",
+    ),
+    plan,
+    parser: |report, _| Box::new(Output::new(report)),
+    client: Client { longest_wait_seconds: 280, reply_budget: 10_000, daemon: Some(&terminals::DAEMON) },
+    registration: Some(&registration::REGISTRATION),
+    hooks: Some(&hooks::HOOKS),
+};

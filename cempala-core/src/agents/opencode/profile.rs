@@ -1,0 +1,29 @@
+//! What is known of OpenCode.
+
+use super::{Output, hooks, plan, registration};
+use crate::Enforcement;
+use crate::agents::profile::{Client, Profile};
+
+pub(in crate::agents) static PROFILE: Profile = Profile {
+    title: "OpenCode",
+    aliases: &["opencode-cli"],
+    command: "opencode",
+    package: Some("opencode-ai"),
+    install_folders: &[".opencode/bin"],
+    own_paths: &[".opencode", ".config/opencode", ".local/share/opencode"],
+    moved_by: &[],
+    session_variables: &["OPENCODE", "OPENCODE_PID"],
+    key_variables: &[],
+    secret_variables: &["OPENCODE_AUTH_CONTENT"],
+    sign_in_command: "opencode auth login",
+    denial_advice: None,
+    harmless_words: &[&["run"]],
+    read_only_words: &[],
+    takes_allowed_tools: false,
+    without_sandbox: (Enforcement::ToolsOnly, "Not sandboxed, so the agent was given no shell."),
+    plan,
+    parser: |report, _| Box::new(Output::new(report)),
+    client: Client { longest_wait_seconds: 600, reply_budget: 40_000, daemon: None },
+    registration: Some(&registration::REGISTRATION),
+    hooks: Some(&hooks::HOOKS),
+};

@@ -1,0 +1,19 @@
+//! Where OpenCode keeps its MCP servers.
+
+use serde_json::json;
+
+use super::user;
+use crate::register::{AddedBy, Format, Registration};
+
+pub(super) static REGISTRATION: Registration = Registration {
+    files: |options| {
+        ["config.json", "opencode.json", "opencode.jsonc"].map(|name| user::folder(options).join(name)).into()
+    },
+    format: Format::Json,
+    servers_key: "mcp",
+    env_key: "environment",
+    projects_key: None,
+    new_entry: |binary| json!({"type": "local", "command": [binary]}),
+    added_by: AddedBy::Cli { flags: &[], drops_style: false },
+    forwarding: None,
+};

@@ -1,0 +1,99 @@
+//! All that Cempala knows of one agent, as data. Code outside `agents` asks the profile, and never which agent it has.
+
+use camino::Utf8Path;
+
+use super::output::Report;
+use super::{Draft, Parser, Unavailable};
+use crate::hooks::HookProfile;
+use crate::register::Registration;
+use crate::{Agent, Enforcement};
+
+/// Declares [`Agent`] and [`Agent::profile`] from one list, of each agent's variant, id and folder.
+macro_rules! agents {
+    ($($(#[$doc:meta])* $variant:ident = $id:literal in $folder:ident,)*) => {
+        words! {
+            /// A coding agent that Cempala can start.
+            pub enum Agent { $($(#[$doc])* $variant = $id,)* }
+        }
+
+        impl Agent {
+            pub(crate) fn profile(self) -> &'static Profile {
+                match self { $(Self::$variant => &$folder::profile::PROFILE,)* }
+            }
+        }
+    };
+}
+pub(super) use agents;
+
+/// It has no defaults, so that a new agent is trusted with nothing by omission.
+pub(crate) struct Profile {
+    /// The name that people know it by.
+    pub title: &'static str,
+    /// Its names besides its id, its MCP client's among them, in lower case and with hyphens.
+    pub aliases: &'static [&'static str],
+    pub command: &'static str,
+    /// Its name in the npm registry.
+    pub package: Option<&'static str>,
+    /// Where its own installer puts the command, relative to home.
+    pub install_folders: &'static [&'static str],
+    /// The files and folders that hold its sign-in, config and history, relative to home.
+    pub own_paths: &'static [&'static str],
+    /// Each variable of its own that moves a folder, and that folder relative to home.
+    pub moved_by: &'static [(&'static str, &'static str)],
+    /// What it sets for its own children. A trailing `*` matches any ending.
+    pub session_variables: &'static [&'static str],
+    /// The variables with a key that it prefers to its sign-in.
+    pub key_variables: &'static [&'static str],
+    /// Its variables that hold a secret, though their names do not say so.
+    pub secret_variables: &'static [&'static str],
+    pub sign_in_command: &'static str,
+    /// What to do about a run that failed for a refusal, where that takes more than changing the request.
+    pub denial_advice: Option<&'static str>,
+    /// Runs of words that `config.toml` may give it and that change nothing, as Cempala does at least as much.
+    pub harmless_words: &'static [&'static [&'static str]],
+    /// Runs of words in `config.toml` that limit it to read-only runs.
+    pub read_only_words: &'static [&'static [&'static str]],
+    /// Whether it applies a request's `allowed_tools`.
+    pub takes_allowed_tools: bool,
+    /// The label of a run that has no sandbox, and the sentence that says what this means.
+    pub without_sandbox: (Enforcement, &'static str),
+    /// Fills in the command line and the confinement of a run.
+    pub(super) plan: fn(&mut Draft) -> Result<(), Unavailable>,
+    /// Makes the parser of a run's output, which is told whether the run is meant to be sandboxed.
+    pub(super) parser: fn(Report, bool) -> Box<dyn Parser>,
+    pub client: Client,
+    pub registration: Option<&'static Registration>,
+    pub hooks: Option<&'static HookProfile>,
+}
+
+/// The agent as an MCP client of Cempala's.
+pub(crate) struct Client {
+    /// A little less than the time after which it gives up on a call.
+    pub longest_wait_seconds: u64,
+    /// The most bytes of one reply that it passes whole to its model.
+    pub reply_budget: usize,
+    pub daemon: Option<&'static Daemon>,
+}
+
+/// A process that several of an agent's terminals share, and that keeps a session open after its terminal has quit.
+pub(crate) struct Daemon {
+    /// Whether the process with this id is one.
+    pub is_process: fn(u32) -> bool,
+    /// Given the process that started a session's server and the session's project, the terminals of which one shows
+    /// that session. Empty if that is not known.
+    pub terminals: fn(u32, &Utf8Path) -> Vec<u32>,
+}
+
+/// The items of one list in every agent's profile.
+pub(crate) fn of_every_agent<T: Copy + 'static>(list: fn(&Profile) -> &'static [T]) -> impl Iterator<Item = T> {
+    Agent::ALL.iter().flat_map(move |agent| list(agent.profile())).copied()
+}
+
+/// See [`Daemon::terminals`]. `agent` can be any identity.
+pub(crate) fn terminals(agent: &str, host: Option<u32>, project: &Utf8Path) -> Vec<u32> {
+    let daemon = Agent::named(agent).and_then(|agent| agent.profile().client.daemon);
+    match (daemon, host) {
+        (Some(daemon), Some(host)) => (daemon.terminals)(host, &crate::files::resolve(project)),
+        _ => Vec::new(),
+    }
+}

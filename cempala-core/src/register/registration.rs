@@ -1,0 +1,49 @@
+//! What differs between the agents' lists of MCP servers. Each agent's folder fills this in.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::Value;
+
+use crate::Options;
+
+pub(crate) struct Registration {
+    /// The user-level files that can hold an entry. Where two do, the later one wins. A new entry goes in the first.
+    pub files: fn(&Options) -> Vec<Utf8PathBuf>,
+    pub format: Format,
+    /// The key of the table of servers.
+    pub servers_key: &'static str,
+    /// The key of an entry's table of variables.
+    pub env_key: &'static str,
+    /// The key of a table of projects, each of which can have servers of its own.
+    pub projects_key: Option<&'static str>,
+    /// A new entry that runs this binary.
+    pub new_entry: fn(&Utf8Path) -> Value,
+    pub added_by: AddedBy,
+    /// For an agent that withholds its environment from its servers.
+    pub forwarding: Option<Forwarding>,
+}
+
+#[derive(PartialEq)]
+pub(crate) enum Format {
+    /// With comments and trailing commas.
+    Json,
+    Toml,
+}
+
+/// Who writes a new entry.
+#[derive(PartialEq)]
+pub(crate) enum AddedBy {
+    /// The CLI's own `mcp add`.
+    Cli {
+        flags: &'static [&'static str],
+        /// It drops the file's byte order mark and CRLF line endings.
+        drops_style: bool,
+    },
+    /// Cempala, and even where the CLI is not found, as an editor reads the same file.
+    Cempala,
+}
+
+/// An entry's list of the variables that the agent is to pass on.
+pub(crate) struct Forwarding {
+    pub key: &'static str,
+    pub variables: &'static [&'static str],
+}
