@@ -45,6 +45,12 @@ pub struct Run {
     /// Work in a new git worktree
     #[arg(short, long)]
     worktree: bool,
+    /// Let it change this folder too; can be repeated
+    #[arg(long, value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
+    writable_folders: Option<Vec<String>>,
+    /// Let it see this folder or file too; can be repeated
+    #[arg(long, value_name = "PATH", value_hint = clap::ValueHint::AnyPath)]
+    readable_folders: Option<Vec<String>>,
     /// Print the task's id and return while it runs
     #[arg(short = 'd', long, alias = "detach")]
     no_wait: bool,
@@ -63,6 +69,8 @@ impl Run {
         request.timeout_seconds = self.timeout;
         request.resume_task = self.resume;
         request.worktree = self.worktree.then_some(true);
+        request.writable_folders = self.writable_folders;
+        request.readable_folders = self.readable_folders;
 
         if self.no_wait {
             let task = cempala.dispatch(request.wait_seconds(0)).await?;

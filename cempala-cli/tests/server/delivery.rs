@@ -54,30 +54,64 @@ fn a_task_that_is_not_started_says_why_and_can_be_claimed() {
     assert!(!world.project.join("made").exists());
 }
 
+/// Options whose supervisor writes `starting` in home, and then waits for `go` there.
+#[cfg(unix)]
+fn with_slow_supervisor(world: &World) -> cempala_core::Options {
+    let home = world.home.to_str().unwrap();
+    let mut options = cempala_core::Options::new(home);
+    options.env.insert("PATH".into(), format!("{}/bin:/usr/bin:/bin", world.root.display()).into());
+    options.project = world.project.to_str().unwrap().into();
+    let script = r#": > "$1/starting"; until [ -e "$1/go" ]; do sleep 0.01; done; exec "$0" supervise"#;
+    options.supervisor = Some(["/bin/sh", "-c", script, BINARY, home].map(String::from).into());
+    options
+}
+
+#[cfg(unix)]
+fn runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap()
+}
+
 #[cfg(unix)]
 #[test]
-fn a_claim_that_lands_first_wins_and_nothing_is_started_over_it() {
-    use cempala_core::{Cempala, CreateTaskRequest, DeliveryReason, Options, TaskStatus};
+fn a_create_task_that_is_dropped_leaves_no_task_and_no_worktree() {
+    use cempala_core::{Cempala, CreateTaskRequest};
     let world = World::new();
-    let mut options = Options::new(world.home.to_str().unwrap());
-    options.env.insert("PATH".into(), world.root.join("bin").into());
-    let slow_start = r#"until [ -e "$1" ]; do /bin/sleep 0.01; done; exec "$0" supervise"#;
-    options.supervisor = Some(
-        ["/bin/sh", "-c", slow_start, BINARY, world.project.join("go").to_str().unwrap()].map(String::from).into(),
-    );
-    let creator = std::thread::spawn(|| {
-        let request = CreateTaskRequest::new("write made").assigned_to("codex").cwd("~/project");
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        runtime.block_on(Cempala::new(options).create_task(request)).unwrap()
+    world.init_repository();
+    let cempala = Cempala::new(with_slow_supervisor(&world));
+    let runtime = runtime();
+    runtime.block_on(async {
+        let supervisor_is_starting = async {
+            while !world.home.join("starting").exists() {
+                tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+            }
+        };
+        tokio::select! {
+            task = cempala.create_task(CreateTaskRequest::new("hi").assigned_to("codex").worktree(true)) => panic!("{task:?}"),
+            () = supervisor_is_starting => {}
+        }
     });
+    let worktrees = || world.home.join(".cempala-worktrees").read_dir().unwrap().count();
+    assert_eq!(worktrees(), 1);
+    std::fs::write(world.home.join("go"), "").unwrap();
+    eventually("the worktree's removal", || (worktrees() == 0).then_some(()));
+    assert_eq!(world.rows("SELECT id FROM tasks"), json!([]));
+}
 
-    let mut codex = world.client("codex-mcp-client");
-    let id =
-        eventually("the pending row", || codex.call("status", json!({})).pointer("/inbox/tasks/0/task_id").cloned());
-    codex.ok("claim_task", json!({"task_id": id}));
-    world.signal("go");
-    let task = creator.join().unwrap();
-    assert_eq!((task.status, task.delivery_reason), (TaskStatus::Claimed, Some(DeliveryReason::ClaimedElsewhere)));
+#[cfg(unix)]
+#[test]
+fn a_handoff_that_cannot_be_stored_starts_nothing() {
+    use cempala_core::{Cempala, HandOffRequest};
+    let world = World::new();
+    std::fs::write(world.home.join("go"), "").unwrap();
+    let runtime = runtime();
+    let cempala = runtime.block_on(Cempala::open(with_slow_supervisor(&world))).unwrap();
+    // Fails the write of the message alone, as a lock that is taken just after the task's write would.
+    let refuse_mail = "CREATE TRIGGER refuse BEFORE INSERT ON messages BEGIN SELECT raise(ABORT, 'refused'); END";
+    world.database().execute_batch(refuse_mail).unwrap();
+
+    let request = HandOffRequest::new("carry on\nwrite made").to_agent("codex").start(true);
+    assert_eq!(runtime.block_on(cempala.hand_off(request)).unwrap_err().code(), "storage");
+    assert_eq!(world.rows("SELECT id FROM tasks"), json!([]));
     eventually("the supervisor giving up", || {
         world.state().join("outputs").read_dir().ok()?.next().is_none().then_some(())
     });

@@ -163,3 +163,52 @@ fn extra_writable_folders_pass_the_boundary_too() {
     );
     assert_eq!(client.dispatch("hi", json!({"access": "read_only"}))["status"], "completed");
 }
+
+#[test]
+fn a_calls_extra_folders_pass_the_boundary_in_every_tool() {
+    let world = World::new();
+    std::fs::write(world.project.join("file"), "").unwrap();
+    let (mut client, outside) = (world.client("claude-code"), world.root.join("outside"));
+    for (tool, arguments) in [
+        ("dispatch", json!({"target_agent": "codex", "prompt": "hi"})),
+        ("create_task", json!({"assigned_to": "codex", "description": "hi"})),
+        ("create_task", json!({"description": "hi"})),
+        ("hand_off", json!({"to_agent": "codex", "goal": "hi", "start": true})),
+    ] {
+        let with = |option: &str, path: Value| {
+            let mut arguments = arguments.clone();
+            arguments[option] = json!([path]);
+            arguments
+        };
+        for option in ["writable_folders", "readable_folders"] {
+            assert!(client.refused("denylist", tool, with(option, json!("~/.ssh"))).starts_with(option));
+            assert!(client.refused("invalid_input", tool, with(option, json!("typo"))).contains("does not exist"));
+            let reply = client.ok(tool, with(option, json!(outside)));
+            let task = reply.get("task").unwrap_or(&reply);
+            assert_has(task, json!({"status": "needs_approval", "path": outside}));
+            assert!(text(&task["notes"][0]).contains(option), "{task}");
+        }
+        assert!(
+            client.refused("invalid_input", tool, with("writable_folders", json!("file"))).contains("not a folder")
+        );
+    }
+    assert_eq!(client.dispatch("hi", json!({"readable_folders": ["file"]}))["status"], "completed");
+    client.refused("invalid_input", "hand_off", json!({"goal": "hi", "readable_folders": ["file"]}));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_follow_up_inherits_extra_folders_but_not_a_link_put_in_their_place() {
+    let world = World::new();
+    let (mut client, build) = (world.client("claude-code"), world.project.join("build"));
+    std::fs::create_dir(&build).unwrap();
+    std::fs::create_dir(world.home.join("other")).unwrap();
+    let first = client.dispatch("hi", json!({"writable_folders": ["build"]}));
+    std::fs::remove_dir(&build).unwrap();
+    std::os::unix::fs::symlink(world.home.join("other"), &build).unwrap();
+
+    let mut follow_up = json!({"prompt": "more", "resume_task": first["task_id"]});
+    assert!(client.refused("invalid_input", "dispatch", follow_up.clone()).contains("has become a link"));
+    follow_up["writable_folders"] = json!([]);
+    assert_eq!(client.ok("dispatch", follow_up)["status"], "completed");
+}

@@ -66,6 +66,9 @@ pub(crate) struct RunSpec<'a> {
     pub denied: &'a [Utf8PathBuf],
     /// Writable besides `cwd`; empty for a read-only run.
     pub writable: &'a [Utf8PathBuf],
+    /// Folders and plain files that it may see besides `cwd`. Each exists.
+    #[expect(dead_code, reason = "no sandbox hides them yet")]
+    pub readable: &'a [Utf8PathBuf],
     /// The run's private folder. It lies in Cempala's state, and is made only at launch.
     pub run_dir: &'a Utf8Path,
 }

@@ -48,6 +48,10 @@ pub(crate) struct Config {
     pub require_sandbox: bool,
     /// Folders that a writable run may change besides its own. Policy judges them for each run.
     pub writable_folders: Vec<Utf8PathBuf>,
+    /// Folders and files that every run may see besides its own. Policy judges them for each run.
+    pub readable_folders: Vec<Utf8PathBuf>,
+    /// Names of variables that an agent's commands may see although they look secret.
+    pub pass_variables: Vec<String>,
     /// Whether hooks may start a turn in an idle session.
     pub wake: bool,
     agents: BTreeMap<Agent, AgentConfig>,
@@ -74,6 +78,8 @@ const KEYS: &[(&str, Apply)] = &[
     ("dispatch.allow_network_default", |config, value| value.flag().map(|it| config.allow_network_default = it)),
     ("dispatch.require_sandbox", |config, value| value.flag().map(|it| config.require_sandbox = it)),
     ("dispatch.writable_folders", |config, value| value.paths().map(|it| config.writable_folders = it)),
+    ("dispatch.readable_folders", |config, value| value.paths().map(|it| config.readable_folders = it)),
+    ("dispatch.pass_variables", |config, value| value.variable_names().map(|it| config.pass_variables = it)),
     ("sessions.wake", |config, value| value.flag().map(|it| config.wake = it)),
 ];
 
@@ -104,6 +110,8 @@ impl Config {
             allow_network_default: false,
             require_sandbox: false,
             writable_folders: Vec::new(),
+            readable_folders: Vec::new(),
+            pass_variables: Vec::new(),
             wake: true,
             agents: BTreeMap::new(),
         }

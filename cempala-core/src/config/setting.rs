@@ -91,6 +91,16 @@ impl Setting<'_> {
         Ok(self.strings()?.iter().map(|path| self.absolute(path.trim())).collect())
     }
 
+    pub fn variable_names(&self) -> Result<Vec<String>> {
+        let names: Vec<String> = self.strings()?.iter().map(|name| name.trim().to_owned()).collect();
+        let is_name = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !names.iter().all(is_name) {
+            // The entry is not repeated, as `NAME=value` would hold a secret.
+            return Err(self.mistake(r#"write whole names, such as "PGPASSWORD", with no value, `$` or `*`"#));
+        }
+        Ok(names)
+    }
+
     pub fn absolute(&self, path: &str) -> Utf8PathBuf {
         self.options.expand(path, &self.options.home)
     }

@@ -83,6 +83,16 @@ fn no_spelling_of_a_loosening_flag_is_accepted() {
 }
 
 #[test]
+fn variables_are_passed_by_their_whole_names() {
+    let config = Config::parse("dispatch.pass_variables = ['PGPASSWORD', ' npm_token ']", &options()).unwrap();
+    assert_eq!(config.pass_variables, ["PGPASSWORD", "npm_token"]);
+    for entry in ["DB_PASS=hunter2", "$DB_PASS", "DB_*"] {
+        let message = mistake(&format!("dispatch.pass_variables = ['{entry}']"));
+        assert!(message.contains("write whole names") && !message.contains(entry), "{message}");
+    }
+}
+
+#[test]
 fn a_tighter_mode_is_kept() {
     let config = Config::parse("[agents.codex]\nsandbox_args = ['--sandbox', 'read-only']", &options()).unwrap();
     assert!(config.agent(Agent::Codex).read_only);

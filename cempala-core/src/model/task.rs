@@ -87,7 +87,7 @@ words! {
         NestedDelivery = "nested_delivery",
         /// The run could not be started; `notes` says why.
         StartFailed = "start_failed",
-        /// A session claimed it first.
+        /// No longer given: a task that is started is never open to a claim.
         ClaimedElsewhere = "claimed_elsewhere",
     }
 }

@@ -3,13 +3,14 @@
 use super::arguments;
 use super::call::Call;
 use super::order::Order;
-use super::start::Placed;
+use super::prepare::NotStarted;
+use super::start::{Placed, Ready};
 use super::tasks::{self, View};
 use super::waiter::Waiter;
 use crate::agents::Unavailable;
-use crate::policy::{Permit, Refusal};
-use crate::store::{Db, Reader, Report};
-use crate::{Agent, Delivery, DeliveryReason, Error, Failure, Result, Task, TaskStatus, Via};
+use crate::policy::Unapproved;
+use crate::store::{Db, Reader};
+use crate::{Agent, Delivery, DeliveryReason, Error, Failure, Result, Task, Via};
 
 run_request! {
     /// The arguments of [`Cempala::dispatch`](crate::Cempala::dispatch).
@@ -74,30 +75,20 @@ pub(super) async fn dispatch(call: &Call<'_>, mut request: DispatchRequest) -> R
     let mut placed = Placed::new(call, order, &creator, Via::Dispatch);
     let id = placed.order.task_id.clone();
 
-    let ready = match placed.judge_run(agent).await {
-        Ok(permit) => placed
-            .stand_by(agent, permit)
-            .await?
-            .map_err(|message| Unavailable { failure: Failure::CliUnavailable, message }),
-        Err(Refusal::Unavailable(unavailable)) => Err(unavailable),
-        Err(Refusal::Denied(error)) => return Err(placed.reject(error).await),
-        Err(Refusal::NeedsApproval(path, reason)) => {
-            return record(call, &id, |db| placed.insert_unapproved(db, &path, reason)).await;
-        }
-    };
-    let ready = match ready {
+    let ready = match placed.prepare(agent).await {
         Ok(ready) => ready,
-        Err(Unavailable { failure, message }) => {
-            let report = Report { failure: Some(failure), ..Report::default() };
-            return record(call, &id, |db| placed.insert(db, TaskStatus::Failed, Some(&message), &report)).await;
+        Err(NotStarted::Denied(error)) => return Err(placed.reject(error).await),
+        Err(NotStarted::NeedsApproval(unapproved)) => {
+            return record(call, &id, |db| placed.insert_unapproved(db, &unapproved)).await;
+        }
+        Err(NotStarted::Unavailable(Unavailable { failure, message })) => {
+            return record(call, &id, |db| placed.insert_failed(db, failure, &message)).await;
+        }
+        Err(NotStarted::NoSupervisor(cause)) => {
+            return record(call, &id, |db| placed.insert_failed(db, Failure::CliUnavailable, &cause)).await;
         }
     };
-    call.write(|db| {
-        placed.insert(db, TaskStatus::Pending, None, &Report::default())?;
-        placed.start(db, &ready)
-    })
-    .await?;
-    ready.go();
+    placed.start(ready, false, |_| Ok(())).await?;
     Waiter::new(call, deadline).task(&id, |row| row.run.is_none()).await;
     tasks::report(call, &id, &creator, View::WITHOUT_PROMPT).await
 }
@@ -109,16 +100,25 @@ async fn record(call: &Call<'_>, id: &str, insert: impl Fn(&Db) -> Result<()>) -
 
 pub(super) async fn create_task(call: &Call<'_>, request: CreateTaskRequest) -> Result<Task> {
     let creator = call.act_as("created_by", request.created_by.as_deref())?;
-    create(call, &creator, request, true).await
+    let (task, ()) = create(call, &creator, request, |_, _| Ok(())).await?;
+    Ok(task)
 }
 
-/// Records a task and, where it can, starts the assignee. The call ends with that if `is_last`.
-pub(super) async fn create(
+/// How a new task is written.
+enum Outcome {
+    Started(Box<Ready>),
+    Queued { reason: DeliveryReason, note: Option<String> },
+    NeedsApproval(Unapproved),
+}
+
+/// Ends the call by recording a task and, where it can, starting the assignee. `also` is given the task in the same
+/// transaction, so that both are stored or neither.
+pub(super) async fn create<T>(
     call: &Call<'_>,
     creator: &Reader,
     mut request: CreateTaskRequest,
-    is_last: bool,
-) -> Result<Task> {
+    also: impl Fn(&Db, &Task) -> Result<T>,
+) -> Result<(Task, T)> {
     arguments::check_text("description", &request.description)?;
     let assignee = request.assigned_to.as_deref().map(|name| arguments::identity("assigned_to", name)).transpose()?;
     let assignee = assignee.map(|id| super::notebook::agent_of_session(&id).map_or(id.clone(), str::to_owned));
@@ -126,51 +126,49 @@ pub(super) async fn create(
     let order = Order::new(call, assignee, request.description, run_options).await?;
     let target = delivery_target(&order, creator, request.deliver.unwrap_or(true));
     let mut placed = Placed::new(call, order, creator, Via::Mailbox);
-    let verdict = match target {
-        Ok(agent) => placed.judge_run(agent).await.map(|permit| Ok((agent, permit))),
-        Err(reason) => placed.judge_folder().map(|()| Err((reason, None))),
+    let outcome = match target {
+        Ok(agent) => placed.prepare(agent).await.map(|ready| Outcome::Started(Box::new(ready))),
+        Err(reason) => placed.judge_queued().map(|()| Outcome::Queued { reason, note: None }),
     };
-    let insert = |db: &Db| placed.insert(db, TaskStatus::Pending, None, &Report::default());
-    let conclude = async |write: &(dyn Fn(&Db) -> Result<()> + Sync)| {
-        let read_back = |db: &Db| {
-            write(db).and_then(|()| tasks::view(call, db.task(&placed.order.task_id, false)?, View::WITHOUT_PROMPT))
-        };
-        call.transact(read_back, |_| is_last).await.inspect(|_| call.notebook.bell.ring())
-    };
-    let (task, (reason, note)) = match verdict {
-        Err(Refusal::Denied(error)) => return Err(placed.reject(error).await),
-        Err(Refusal::NeedsApproval(path, reason)) => {
-            return conclude(&|db| placed.insert_unapproved(db, &path, reason)).await;
+    let outcome = match outcome {
+        Ok(outcome) => outcome,
+        Err(NotStarted::Denied(error)) => return Err(placed.reject(error).await),
+        Err(NotStarted::NeedsApproval(unapproved)) => Outcome::NeedsApproval(unapproved),
+        Err(NotStarted::Unavailable(Unavailable { failure: Failure::CliUnavailable, message })) => {
+            Outcome::Queued { reason: DeliveryReason::CliUnavailable, note: Some(message) }
         }
-        Err(Refusal::Unavailable(Unavailable { failure, message })) => {
-            let reason = if failure == Failure::CliUnavailable {
-                DeliveryReason::CliUnavailable
-            } else {
-                DeliveryReason::StartFailed
-            };
-            (conclude(&insert).await?, (reason, Some(message)))
-        }
-        Ok(Err(queued)) => (conclude(&insert).await?, queued),
-        Ok(Ok((agent, permit))) => {
-            call.write(|db| placed.require_capacity(db).and_then(|()| insert(db))).await?;
-            let delivered = deliver(call, &placed, agent, permit).await;
-            call.notebook.bell.ring();
-            let id = &placed.order.task_id;
-            let task = call.read(|db| tasks::view(call, db.task(id, true)?, View::WITHOUT_PROMPT));
-            let task = task.map_err(|error| tasks::still_exists(id, &error))?;
-            match delivered {
-                Ok(true) => return Ok(Task { delivery: Some(Delivery::Dispatched), ..task }),
-                Ok(false) => (task, (DeliveryReason::ClaimedElsewhere, None)),
-                Err(cause) => (task, (DeliveryReason::StartFailed, Some(cause))),
-            }
+        Err(NotStarted::Unavailable(Unavailable { message, .. }) | NotStarted::NoSupervisor(message)) => {
+            Outcome::Queued { reason: DeliveryReason::StartFailed, note: Some(message) }
         }
     };
-    Ok(Task {
-        delivery: Some(Delivery::Queued),
-        delivery_reason: Some(reason),
-        notes: note.into_iter().collect(),
-        ..task
-    })
+
+    let read_back = |db: &Db| tasks::view(call, db.task(&placed.order.task_id, false)?, View::WITHOUT_PROMPT);
+    let conclude = |db: &Db, task: Task| also(db, &task).map(|value| (task, value));
+    let created = match outcome {
+        Outcome::Started(ready) => {
+            let started = |db: &Db| conclude(db, Task { delivery: Some(Delivery::Dispatched), ..read_back(db)? });
+            placed.start(*ready, true, started).await
+        }
+        Outcome::Queued { reason, note } => {
+            call.finish(|db| {
+                placed.insert_queued(db)?;
+                let mut task = read_back(db)?;
+                task.delivery = Some(Delivery::Queued);
+                task.delivery_reason = Some(reason);
+                task.notes.extend(note.clone());
+                conclude(db, task)
+            })
+            .await
+        }
+        Outcome::NeedsApproval(unapproved) => {
+            call.finish(|db| {
+                placed.insert_unapproved(db, &unapproved)?;
+                conclude(db, read_back(db)?)
+            })
+            .await
+        }
+    };
+    created.inspect(|_| call.notebook.bell.ring())
 }
 
 fn delivery_target(order: &Order, creator: &Reader, deliver: bool) -> Result<Agent, DeliveryReason> {
@@ -181,14 +179,4 @@ fn delivery_target(order: &Order, creator: &Reader, deliver: bool) -> Result<Age
         (Some(assignee), _) if *assignee == creator.agent => Err(DeliveryReason::SelfAssigned),
         (_, agent) => agent.ok_or(DeliveryReason::AgentNotDispatchable),
     }
-}
-
-/// Starts a pending task. False if a claim came first. The row exists, so no failure may hide its id from the caller.
-async fn deliver(call: &Call<'_>, placed: &Placed<'_>, agent: Agent, permit: Permit) -> Result<bool, String> {
-    let ready = placed.stand_by(agent, permit).await.map_err(|error| error.to_string())??;
-    let won = call.write(|db| placed.start(db, &ready)).await.map_err(|error| error.to_string())?;
-    if won {
-        ready.go();
-    }
-    Ok(won)
 }

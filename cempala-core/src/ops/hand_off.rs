@@ -3,7 +3,7 @@
 use super::call::Call;
 use super::send_mail::{self, Address, Recipient};
 use super::{CreateTaskRequest, arguments, dispatch, reserve};
-use crate::store::NewMessage;
+use crate::store::{Db, NewMessage, Reader};
 use crate::{Delivery, Error, MessageKind, Receipt, Result, Task};
 
 request! {
@@ -33,6 +33,12 @@ request! {
             to_agent: String,
             /// Start to_agent on it now.
             start: bool,
+            /// With `start`: more folders that the run may change, besides the config's.
+            #[schemars(description = "")]
+            writable_folders: Vec<String>,
+            /// With `start`: more folders and files that the run may see, besides the config's.
+            #[schemars(description = "")]
+            readable_folders: Vec<String>,
         }
     }
 }
@@ -74,47 +80,68 @@ impl HandOffRequest {
 }
 
 pub(super) async fn hand_off(call: &Call<'_>, request: HandOffRequest) -> Result<HandedOff> {
-    let (me, mut content) = (call.me()?, request.as_text());
+    let me = call.me()?;
+    let content = request.as_text();
     arguments::check_text("goal", &request.goal)?;
     arguments::check_text("the handoff", &content)?;
     let to = request.to_agent.as_deref().map_or(Ok(Address::Everyone), Address::parse)?;
-    // The task comes first, so that a refusal by policy leaves the caller's reservations as they were.
-    let task = match (request.start.unwrap_or(false), &to) {
-        (false, _) => None,
-        (true, Address::Everyone) => {
-            return Err(Error::invalid_input("start needs to_agent: the agent that is to carry on"));
+    let subject = crate::text::clip(request.goal.trim(), 200);
+    let handoff = Handoff { call, from: &me, to: &to, subject: &subject, content: &content };
+
+    if !request.start.unwrap_or(false) {
+        if request.writable_folders.iter().chain(&request.readable_folders).any(|list| !list.is_empty()) {
+            return Err(Error::invalid_input("writable_folders and readable_folders are for a run; pass start too"));
         }
-        (true, Address::One { agent, .. }) => {
-            let prompt = format!("Carry on this work, which {} has handed to you.\n\n{content}", me.agent);
-            Some(dispatch::create(call, &me, CreateTaskRequest::new(prompt).assigned_to(agent), false).await?)
-        }
-    };
-    let started = task.as_ref().filter(|task| task.delivery == Some(Delivery::Dispatched));
-    if let Some(task) = started {
-        content += &format!("\nTask {} was started to carry this on.", task.task_id);
+        return call.announce(|db| handoff.record(db, None)).await;
     }
-    let (id, kind, subject) =
-        (send_mail::new_message_id(), MessageKind::Handoff, crate::text::clip(request.goal.trim(), 200));
-    let message = NewMessage {
-        id: &id,
-        from: &me,
-        thread_id: None,
-        kind,
-        owed: to.owed(kind),
-        subject: Some(&subject),
-        content: &content,
-        reply_to: None,
-        idempotency_key: None,
+    let Address::One { agent, .. } = &to else {
+        return Err(Error::invalid_input("start needs to_agent: the agent that is to carry on"));
     };
-    let record = call.announce(|db| {
-        let sent = send_mail::post(db, &message, &to, false)?;
-        // Work that a run has taken on must not also wait in that agent's mail.
-        if started.is_some() {
-            db.copies(&id)?.iter_mut().try_for_each(|copy| db.advance(copy, Receipt::Resolved))?;
+    let prompt = format!("Carry on this work, which {} has handed to you.\n\n{content}", me.agent);
+    let mut new_task = CreateTaskRequest::new(prompt).assigned_to(agent);
+    new_task.writable_folders = request.writable_folders;
+    new_task.readable_folders = request.readable_folders;
+    // One transaction: a refusal leaves the caller's reservations as they were, and no run starts without its reply.
+    let (task, handed_off) = dispatch::create(call, &me, new_task, |db, task| handoff.record(db, Some(task))).await?;
+    Ok(HandedOff { task: Some(task), ..handed_off })
+}
+
+struct Handoff<'a> {
+    call: &'a Call<'a>,
+    from: &'a Reader,
+    to: &'a Address,
+    subject: &'a str,
+    content: &'a str,
+}
+
+impl Handoff<'_> {
+    /// Posts the message and releases the sender's reservations.
+    fn record(&self, db: &Db, task: Option<&Task>) -> Result<HandedOff> {
+        let started = task.filter(|task| task.delivery == Some(Delivery::Dispatched));
+        let mut content = self.content.to_owned();
+        if let Some(task) = started {
+            content += &format!("\nTask {} was started to carry this on.", task.task_id);
         }
-        Ok((sent, reserve::release_where(db, &me, |held| held.session_id == me.session)?))
-    });
-    let (sent, released) = record.await?;
-    let recipients = if started.is_some() { Vec::new() } else { sent.recipients };
-    Ok(HandedOff { message_id: id, recipients, released: reserve::names_within(released, call.room() / 4), task })
+        let id = send_mail::new_message_id();
+        let message = NewMessage {
+            id: &id,
+            from: self.from,
+            thread_id: None,
+            kind: MessageKind::Handoff,
+            owed: self.to.owed(MessageKind::Handoff),
+            subject: Some(self.subject),
+            content: &content,
+            reply_to: None,
+            idempotency_key: None,
+        };
+        let mut recipients = send_mail::post(db, &message, self.to, false)?.recipients;
+        if started.is_some() {
+            // Work that a run has taken on must not also wait in that agent's mail.
+            db.copies(&id)?.iter_mut().try_for_each(|copy| db.advance(copy, Receipt::Resolved))?;
+            recipients.clear();
+        }
+        let released = reserve::release_where(db, self.from, |held| held.session_id == self.from.session)?;
+        let released = reserve::names_within(released, self.call.room() / 4);
+        Ok(HandedOff { message_id: id, recipients, released, task: None })
+    }
 }

@@ -14,6 +14,7 @@ mod json;
 mod notebook;
 mod overview;
 mod paging;
+mod prepare;
 mod read_mail;
 mod reserve;
 mod send_mail;

@@ -8,11 +8,13 @@ use super::arguments;
 use super::call::Call;
 use super::waiter::Waiter;
 use crate::config::{Config, check_model};
+use crate::policy::{Place, Proposal};
 use crate::run::{RunFolder, TRAILING_RUN_PATIENCE};
 use crate::store::{TaskRow, Terms};
 use crate::{Access, Agent, Error, Result, Usage, Worktree, files};
 
 const LONGEST_TIMEOUT_SECONDS: f64 = 30.0 * 86_400.0;
+const MOST_EXTRA_FOLDERS: usize = 100;
 
 /// Declares a request that takes the run options too. `$each` is put on every one of them.
 macro_rules! run_request {
@@ -52,6 +54,12 @@ macro_rules! run_request {
                     /// Work in a new git worktree.
                     $(#[$each])?
                     worktree: bool,
+                    /// More folders that it may change, besides the config's.
+                    #[schemars(description = "")]
+                    writable_folders: Vec<String>,
+                    /// More folders and files that it may see, besides the config's.
+                    #[schemars(description = "")]
+                    readable_folders: Vec<String>,
                 }
             }
         }
@@ -67,6 +75,8 @@ macro_rules! run_request {
                     timeout_seconds: self.timeout_seconds,
                     resume_task: self.resume_task.take(),
                     worktree: self.worktree.unwrap_or(false),
+                    writable_folders: self.writable_folders.take(),
+                    readable_folders: self.readable_folders.take(),
                 }
             }
         }
@@ -82,6 +92,8 @@ pub(super) struct RunOptions {
     pub timeout_seconds: Option<f64>,
     pub resume_task: Option<String>,
     pub worktree: bool,
+    pub writable_folders: Option<Vec<String>>,
+    pub readable_folders: Option<Vec<String>>,
 }
 
 pub(super) struct Order {
@@ -93,6 +105,7 @@ pub(super) struct Order {
     pub terms: Terms,
     pub wants_new_worktree: bool,
     pub follows: Option<FollowUp>,
+    pub caller_is_read_only: bool,
     /// Read for this order, so that a tightened config holds without a restart.
     pub config: Config,
 }
@@ -108,6 +121,8 @@ impl Order {
         let config = Config::load(call.options())?;
         check(&asked)?;
         let cwd = asked.cwd.as_deref().map(|cwd| call.resolve("cwd", cwd)).transpose()?;
+        let writable_folders = resolve_all(call, "writable_folders", asked.writable_folders)?;
+        let readable_folders = resolve_all(call, "readable_folders", asked.readable_folders)?;
         let (assignee, cwd, inherited, follows) = match &asked.resume_task {
             None => (assignee, cwd.map_or_else(|| call.resolve("cwd", "."), Ok)?, None, None),
             Some(id) => {
@@ -129,6 +144,8 @@ impl Order {
             allowed_tools: None,
             model: own.and_then(|own| own.model),
             timeout_seconds: config.default_timeout_seconds,
+            writable_folders: Vec::new(),
+            readable_folders: Vec::new(),
             origin: None,
         });
         let terms = Terms {
@@ -137,11 +154,43 @@ impl Order {
             allowed_tools: asked.allowed_tools.or(defaults.allowed_tools),
             model: asked.model.or(defaults.model),
             timeout_seconds: asked.timeout_seconds.unwrap_or(defaults.timeout_seconds).min(LONGEST_TIMEOUT_SECONDS),
+            writable_folders: writable_folders.unwrap_or(defaults.writable_folders),
+            readable_folders: readable_folders.unwrap_or(defaults.readable_folders),
             origin: defaults.origin,
         };
         let (task_id, wants_new_worktree) = (uuid::Uuid::new_v4().to_string(), asked.worktree && follows.is_none());
         let run_folder = RunFolder::new(files::resolve(&config.output_dir).join(&task_id));
-        Ok(Self { task_id, assignee, prompt, cwd, run_folder, terms, wants_new_worktree, follows, config })
+        let caller_is_read_only = call.cempala.caller().read_only;
+        Ok(Self {
+            task_id,
+            assignee,
+            prompt,
+            cwd,
+            run_folder,
+            terms,
+            wants_new_worktree,
+            follows,
+            caller_is_read_only,
+            config,
+        })
+    }
+
+    /// What policy is asked.
+    pub fn proposal(&self) -> Proposal<'_> {
+        let place = match &self.terms.origin {
+            Some(origin) => Place::WorktreeOf(origin),
+            None if self.wants_new_worktree => Place::NewWorktree,
+            None => Place::Folder,
+        };
+        Proposal {
+            prompt: &self.prompt,
+            cwd: &self.cwd,
+            place,
+            access: self.terms.access,
+            writable_folders: &self.terms.writable_folders,
+            readable_folders: &self.terms.readable_folders,
+            caller_is_read_only: self.caller_is_read_only,
+        }
     }
 
     /// The assignee, if Cempala can start it.
@@ -164,6 +213,17 @@ fn check(asked: &RunOptions) -> Result<()> {
         .as_deref()
         .map_or(Ok(()), check_model)
         .map_err(|problem| Error::invalid_input(format!("model: {problem}")))
+}
+
+fn resolve_all(call: &Call, option: &str, paths: Option<Vec<String>>) -> Result<Option<Vec<Utf8PathBuf>>> {
+    let Some(paths) = paths else { return Ok(None) };
+    if paths.len() > MOST_EXTRA_FOLDERS {
+        return Err(Error::too_large(format!(
+            "{option} has {} entries, and the limit is {MOST_EXTRA_FOLDERS}; name a folder that holds them",
+            paths.len()
+        )));
+    }
+    paths.iter().map(|path| call.resolve(option, path)).collect::<Result<_>>().map(Some)
 }
 
 async fn earlier_task(call: &Call<'_>, id: &str) -> Result<(TaskRow, FollowUp)> {

@@ -8,11 +8,11 @@ use camino::Utf8PathBuf;
 use super::call::Call;
 use super::notebook::Workspace;
 use super::order::{Order, still_running};
-use crate::agents::RunSpec;
-use crate::policy::{self, Boundary, FreshWorktree, Grant, Permit, Place, Refusal};
+use super::prepare::{FreshWorktree, NotStarted, Plan, Planner};
+use crate::policy::{self, Boundary, Unapproved};
 use crate::run::{Job, RunFolder, Standby};
 use crate::store::{Db, NewRun, NewTask, Reader, Report, Terms};
-use crate::{Access, Agent, ApprovalReason, Error, Reservation, Result, TaskStatus, Via, Worktree};
+use crate::{Access, Agent, Error, Failure, Reservation, Result, TaskStatus, Via, Worktree};
 
 const IN_HOST_NOTE: &str =
     "No supervisor is set, so this run ends with its host process; give the host a `cempala` binary.";
@@ -40,10 +40,22 @@ pub(super) struct Ready {
 
 impl Ready {
     /// Call it straight after the commit, with no `await` between, so that a dropped future cannot strand the row.
-    pub fn go(self) {
+    fn go(self) {
         self.standby.go();
         if let Some(worktree) = self.worktree {
             worktree.keep();
+        }
+    }
+
+    /// Starts nothing, and takes a new worktree away before the call returns.
+    async fn abandon(self, call: &Call<'_>) {
+        drop(self.standby);
+        if let Some(worktree) = self.worktree {
+            let discard = move |_: &_| {
+                worktree.discard();
+                Ok(())
+            };
+            let _kept_if_interrupted = call.cempala.blocking(discard).await;
         }
     }
 }
@@ -53,14 +65,21 @@ impl<'a> Placed<'a> {
         Self { call, workspace: Workspace::of(&order.cwd), order: Arc::new(order), creator, via, reserved: Vec::new() }
     }
 
-    /// Judges the folder alone, for a task that Cempala will not start.
-    pub fn judge_folder(&self) -> Result<(), Refusal> {
+    /// Judges a task that Cempala will not start.
+    pub fn judge_queued(&self) -> Result<(), NotStarted> {
         let approvals = self.call.read(|db| db.approvals())?;
         let boundary = Boundary::new(self.call.options(), &self.order.config, approvals);
-        boundary.judge_folder(self.order.terms.origin.as_ref().unwrap_or(&self.order.cwd))
+        Ok(policy::judge_queued(&self.order.proposal(), &boundary)?)
     }
 
-    pub async fn judge_run(&mut self, agent: Agent) -> Result<Permit, Refusal> {
+    /// Judges the run, and starts a supervisor that waits for its row.
+    pub async fn prepare(&mut self, agent: Agent) -> Result<Ready, NotStarted> {
+        let plan = self.plan(agent).await?;
+        let ready = self.stand_by(agent, plan).await?;
+        ready.map_err(NotStarted::NoSupervisor)
+    }
+
+    async fn plan(&mut self, agent: Agent) -> Result<Plan, NotStarted> {
         let approvals = self.call.read(|db| {
             self.require_capacity(db)?;
             db.approvals()
@@ -70,39 +89,16 @@ impl<'a> Placed<'a> {
             self.reserved.retain(|held| held.session_id != self.creator.session);
         }
         let (order, briefing) = (self.order.clone(), briefing(&self.reserved, &self.workspace));
-        let caller_is_read_only = self.call.cempala.caller().read_only;
-        let verdict = self.call.cempala.blocking(move |options| {
-            let terms = &order.terms;
-            let spec = RunSpec {
-                task_id: &order.task_id,
-                agent,
-                prompt: &order.prompt,
-                briefing: briefing.as_deref(),
-                cwd: &order.cwd,
-                access: terms.access,
-                allow_network: terms.allow_network,
-                allowed_tools: terms.allowed_tools.as_deref(),
-                model: terms.model.as_deref(),
-                timeout: order.timeout(),
-                conversation: order.follows.as_ref().map(|earlier| earlier.conversation.as_str()),
-                denied: &[],
-                writable: &[],
-                run_dir: order.run_folder.path(),
-            };
-            let place = match &terms.origin {
-                Some(origin) => Place::WorktreeOf(origin),
-                None if order.wants_new_worktree => Place::NewWorktree,
-                None => Place::Folder,
-            };
+        let planned = self.call.cempala.blocking(move |options| {
             let boundary = Boundary::new(options, &order.config, approvals);
-            Ok(policy::judge(&spec, place, caller_is_read_only, &boundary, options, &order.config))
+            Ok(Planner { order: &order, agent, briefing: briefing.as_deref(), boundary: &boundary, options }.plan())
         });
-        verdict.await?
+        planned.await?
     }
 
-    /// Consumes the permit to start a supervisor. The inner error says why that failed.
-    pub async fn stand_by(&self, agent: Agent, permit: Permit) -> Result<Result<Ready, String>> {
-        let Grant { cwd, mut launch, worktree } = permit.consume();
+    /// Starts the supervisor. The inner error says why that failed.
+    async fn stand_by(&self, agent: Agent, plan: Plan) -> Result<Result<Ready, String>> {
+        let Plan { cwd, mut launch, worktree } = plan;
         let (order, options) = (&self.order, self.call.options());
         if options.supervisor.is_none() {
             launch.notes.push(IN_HOST_NOTE.into());
@@ -141,11 +137,19 @@ impl<'a> Placed<'a> {
             folder: order.run_folder.clone(),
             bell: self.call.notebook.bell.clone(),
         };
-        let ready = move |standby| Ready { standby, cwd, report, worktree };
-        self.call.cempala.blocking(move |options| Ok(Standby::new(job, options).map(ready))).await
+        let start_supervisor = move |options: &_| match Standby::new(job, options) {
+            Ok(standby) => Ok(Ok(Ready { standby, cwd, report, worktree })),
+            Err(cause) => {
+                if let Some(worktree) = worktree {
+                    worktree.discard();
+                }
+                Ok(Err(cause))
+            }
+        };
+        self.call.cempala.blocking(start_supervisor).await
     }
 
-    pub fn require_capacity(&self, db: &Db) -> Result<()> {
+    fn require_capacity(&self, db: &Db) -> Result<()> {
         let (mut runs, limit) = (db.runs()?, self.order.config.max_concurrent_runs as usize);
         if runs.len() >= limit {
             runs.retain(|(_, folder)| !RunFolder::new(folder.clone()).has_ended());
@@ -157,7 +161,7 @@ impl<'a> Placed<'a> {
         Err(Error::busy(format!("{limit} runs are going already, which is the limit; {advice}")))
     }
 
-    pub fn insert(&self, db: &Db, status: TaskStatus, result: Option<&str>, report: &Report) -> Result<()> {
+    fn insert(&self, db: &Db, status: TaskStatus, result: Option<&str>, report: &Report) -> Result<()> {
         let (order, via, creator) = (&self.order, self.via, self.creator);
         let (assigned_to, workspace) = (order.assignee.as_deref(), self.workspace.id.as_str());
         let task = NewTask {
@@ -174,8 +178,28 @@ impl<'a> Placed<'a> {
         Ok(())
     }
 
-    /// Moves the pending row to `running`. False if a claim or a cancellation came first.
-    pub fn start(&self, db: &Db, ready: &Ready) -> Result<bool> {
+    /// Writes a task that waits for a claim.
+    pub fn insert_queued(&self, db: &Db) -> Result<()> {
+        let report = Report { terms: Some(self.order.terms.clone()), ..Report::default() };
+        self.insert(db, TaskStatus::Pending, None, &report)
+    }
+
+    /// Writes the running task and does `also` in one transaction, and lets the run go. So whether the call fails or
+    /// its future is dropped, there is either a run or no task at all.
+    pub async fn start<T>(&self, ready: Ready, is_last: bool, also: impl Fn(&Db) -> Result<T>) -> Result<T> {
+        let write = |db: &Db| {
+            self.insert_running(db, &ready)?;
+            also(db)
+        };
+        let written = self.call.transact(write, |_| is_last).await;
+        match written {
+            Ok(_) => ready.go(),
+            Err(_) => ready.abandon(self.call).await,
+        }
+        written
+    }
+
+    fn insert_running(&self, db: &Db, ready: &Ready) -> Result<()> {
         self.require_capacity(db)?;
         let (id, conversation) =
             (&self.order.task_id, self.order.follows.as_ref().map(|earlier| earlier.conversation.as_str()));
@@ -186,25 +210,21 @@ impl<'a> Placed<'a> {
         }
         let Ready { cwd, report, standby, .. } = ready;
         let output_file = &self.order.run_folder.output();
-        let won = db.start_run(id, &NewRun { cwd, output_file, pid: standby.pid(), conversation, report })?;
-        if won {
-            self.call.concerns(id, TaskStatus::Running);
-        }
-        Ok(won)
+        self.insert(db, TaskStatus::Pending, None, &Report::default())?;
+        db.start_run(id, &NewRun { cwd, output_file, pid: standby.pid(), conversation, report })?;
+        self.call.concerns(id, TaskStatus::Running);
+        Ok(())
     }
 
-    pub fn insert_unapproved(&self, db: &Db, path: &Utf8PathBuf, reason: ApprovalReason) -> Result<()> {
-        let advice = match reason {
-            ApprovalReason::OutsideHome => {
-                "is outside the trusted folders. If the user agrees, call approve_path, then ask again."
-            }
-            ApprovalReason::AncestorOfDenylist => {
-                "holds denylisted files and cannot be approved. Ask again with a narrower cwd."
-            }
-        };
+    pub fn insert_failed(&self, db: &Db, failure: Failure, message: &str) -> Result<()> {
+        let report = Report { failure: Some(failure), ..Report::default() };
+        self.insert(db, TaskStatus::Failed, Some(message), &report)
+    }
+
+    pub fn insert_unapproved(&self, db: &Db, unapproved: &Unapproved) -> Result<()> {
         let report = Report {
-            needs_approval: Some((path.clone(), reason)),
-            notes: vec![format!("{path} {advice}")],
+            needs_approval: Some((unapproved.path.clone(), unapproved.reason)),
+            notes: vec![unapproved.explain()],
             ..Report::default()
         };
         self.insert(db, TaskStatus::NeedsApproval, None, &report)

@@ -2,8 +2,8 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Refusal;
 use super::denylist::Denylist;
+use super::{Refusal, Unapproved};
 use crate::config::Config;
 use crate::{Approval, ApprovalReason, Error, Options, Result, files};
 
@@ -23,14 +23,14 @@ impl Boundary {
     }
 
     /// Judges a resolved path as the place for a task.
-    pub fn judge_folder(&self, folder: &Utf8Path) -> Result<(), Refusal> {
+    pub(super) fn judge_folder(&self, folder: &Utf8Path) -> Result<(), Refusal> {
         self.refuse_denylisted(folder)?;
         require_folder(folder)?;
-        self.judge_place(folder)
+        self.judge_place(folder, "cwd")
     }
 
     /// Like [`Self::judge_folder`], for a path that need not exist.
-    pub(super) fn judge_place(&self, path: &Utf8Path) -> Result<(), Refusal> {
+    pub(super) fn judge_place(&self, path: &Utf8Path, named_by: &'static str) -> Result<(), Refusal> {
         self.refuse_denylisted(path)?;
         let reason = if self.denylist.root_below(path).is_some() {
             ApprovalReason::AncestorOfDenylist
@@ -39,7 +39,7 @@ impl Boundary {
         } else {
             ApprovalReason::OutsideHome
         };
-        Err(Refusal::NeedsApproval(path.to_owned(), reason))
+        Err(Refusal::NeedsApproval(Unapproved { path: path.to_owned(), reason, named_by }))
     }
 
     /// Whether a resolved path may be approved.
@@ -52,7 +52,7 @@ impl Boundary {
         })
     }
 
-    pub(super) fn refuse_denylisted(&self, path: &Utf8Path) -> Result<()> {
+    pub fn refuse_denylisted(&self, path: &Utf8Path) -> Result<()> {
         self.denylist.root_above(path).map_or(Ok(()), |root| {
             Err(Error::denylist(format!(
                 "{path} is on the denylist ({root}), which no approval lifts; choose another folder"

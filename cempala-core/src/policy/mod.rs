@@ -1,7 +1,11 @@
-//! Decides whether a run may start, before its row is written. Every run passes through [`judge`].
+//! Decides whether a run may start, before its row is written.
+//!
+//! Every run passes through [`judge`], and then through [`judge_confinement`] once it is known how the agent would be
+//! held. Both only read: they make nothing and start no process.
 
 mod boundary;
 mod denylist;
+mod extra_folders;
 mod prompt;
 #[cfg(test)]
 mod tests;
@@ -10,23 +14,21 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 pub(crate) use boundary::Boundary;
 
-use crate::agents::{self, Launch, RunSpec, Unavailable};
 use crate::config::Config;
-use crate::repo::{self, Checkout};
-use crate::{Access, ApprovalReason, Enforcement, Error, Options};
+use crate::repo::Checkout;
+use crate::{Access, Agent, ApprovalReason, Enforcement, Error, Options};
 
-/// Why nothing may start.
-#[derive(Debug)]
-pub(crate) enum Refusal {
-    NeedsApproval(Utf8PathBuf, ApprovalReason),
-    Unavailable(Unavailable),
-    Denied(Error),
-}
-
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Self {
-        Self::Denied(error)
-    }
+/// The run that is asked for. Every path is resolved.
+pub(crate) struct Proposal<'a> {
+    pub prompt: &'a str,
+    pub cwd: &'a Utf8Path,
+    pub place: Place<'a>,
+    pub access: Access,
+    /// The call's own, which add to the config's.
+    pub writable_folders: &'a [Utf8PathBuf],
+    /// The call's own, which add to the config's.
+    pub readable_folders: &'a [Utf8PathBuf],
+    pub caller_is_read_only: bool,
 }
 
 /// Where a run is to work.
@@ -40,132 +42,129 @@ pub(crate) enum Place<'a> {
     WorktreeOf(&'a Utf8Path),
 }
 
-/// Leave to start exactly one command line, for one task, in one folder. Only [`judge`] makes one.
+/// What an allowed run may use.
+#[derive(Debug)]
 pub(crate) struct Permit {
-    grant: Grant,
+    /// The folder that was judged: the run's `cwd`, or the checkout that its worktree comes from.
+    pub folder: Utf8PathBuf,
+    /// The whole denylist. Entries need not exist.
+    pub denied: Vec<Utf8PathBuf>,
+    /// Folders that it may change besides its own; none for a read-only run.
+    pub writable: Vec<Utf8PathBuf>,
+    /// Folders and files that it may see besides its own.
+    pub readable: Vec<Utf8PathBuf>,
+    pub notes: Vec<String>,
 }
 
-/// What a [`Permit`] allows.
-pub(crate) struct Grant {
-    pub cwd: Utf8PathBuf,
-    pub launch: Launch,
-    pub worktree: Option<FreshWorktree>,
+/// Why nothing may start.
+#[derive(Debug)]
+pub(crate) enum Refusal {
+    NeedsApproval(Unapproved),
+    Denied(Error),
 }
 
-impl Permit {
-    pub fn consume(self) -> Grant {
-        self.grant
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Denied(error)
     }
 }
 
-/// A worktree that is taken away again unless its run starts.
-pub(crate) struct FreshWorktree {
-    pub worktree: repo::Worktree,
-    pub origin: Utf8PathBuf,
-    undo_with: Option<Options>,
+/// A path that is outside the trust boundary.
+#[derive(Debug)]
+pub(crate) struct Unapproved {
+    pub path: Utf8PathBuf,
+    pub reason: ApprovalReason,
+    /// The option or setting that asked for it, such as `cwd`.
+    pub named_by: &'static str,
 }
 
-impl FreshWorktree {
-    pub fn keep(mut self) {
-        self.undo_with = None;
-    }
-}
-
-impl Drop for FreshWorktree {
-    fn drop(&mut self) {
-        if let Some(options) = &self.undo_with {
-            self.worktree.discard_if_untouched(&self.origin, options);
+impl Unapproved {
+    /// What is wrong, and the next step.
+    pub fn explain(&self) -> String {
+        let Self { path, reason, named_by } = self;
+        match reason {
+            ApprovalReason::OutsideHome => format!(
+                "{path} ({named_by}) is outside the trusted folders. If the user agrees, call approve_path, then ask \
+                 again."
+            ),
+            ApprovalReason::AncestorOfDenylist => {
+                format!("{path} holds denylisted files and cannot be approved. Ask again with a narrower {named_by}.")
+            }
         }
     }
 }
 
-/// Judges the run that `asked` describes; its `denied` and `writable` are filled in here. It blocks.
-pub(crate) fn judge(
-    asked: &RunSpec,
-    place: Place,
-    caller_is_read_only: bool,
+/// Judges all that does not depend on how the agent would be confined.
+pub(crate) fn judge(proposal: &Proposal, boundary: &Boundary, config: &Config) -> Result<Permit, Refusal> {
+    let writes = proposal.access == Access::Write || matches!(proposal.place, Place::NewWorktree);
+    if proposal.caller_is_read_only && writes {
+        return Err(Refusal::Denied(Error::forbidden(
+            "this session is read-only, so it cannot start a run that writes; pass access: \"read_only\" and no \
+             worktree, or restart the session with write access",
+        )));
+    }
+    prompt::refuse_always(proposal.prompt, &config.denied_prompts)?;
+    let folder = judge_folder(proposal, boundary)?;
+    let extra = extra_folders::judge(proposal, boundary, config)?;
+    Ok(Permit {
+        folder,
+        denied: boundary.denylist.roots().to_vec(),
+        writable: extra.writable,
+        readable: extra.readable,
+        notes: extra.notes,
+    })
+}
+
+/// Judges what depends on the run's label. `label` is `None` where the agent cannot be started at all.
+pub(crate) fn judge_confinement(
+    proposal: &Proposal,
+    agent: Agent,
+    label: Option<Enforcement>,
     boundary: &Boundary,
     options: &Options,
-    config: &Config,
-) -> Result<Permit, Refusal> {
-    if caller_is_read_only && (asked.access == Access::Write || matches!(place, Place::NewWorktree)) {
-        let advice = "pass access: \"read_only\" and no worktree, or restart the session with write access";
-        return Err(Error::forbidden(format!(
-            "this session is read-only, so it cannot start a run that writes; {advice}"
-        ))
-        .into());
+) -> Result<(), Error> {
+    if label != Some(Enforcement::Sandboxed) {
+        prompt::refuse_unconfined(proposal.prompt, proposal.cwd, &boundary.denylist, options)?;
     }
-    prompt::refuse_always(asked.prompt, &config.denied_prompts)?;
-    if let Place::WorktreeOf(origin) = place {
-        boundary.judge_place(origin)?;
-        boundary.refuse_denylisted(asked.cwd)?;
-        boundary::require_folder(asked.cwd)?;
-    } else {
-        boundary.judge_folder(asked.cwd)?;
-    }
-    let mut notes = Vec::new();
-    let writable = writable_folders(asked.access, boundary, config, &mut notes)?;
-    let worktree = match place {
-        Place::NewWorktree => Some(make_worktree(asked, boundary, options, &mut notes)?),
-        Place::Folder | Place::WorktreeOf(_) => None,
-    };
-    let cwd = worktree.as_ref().map_or(asked.cwd, |fresh| &fresh.worktree.cwd).to_owned();
-
-    let spec = RunSpec { cwd: &cwd, denied: boundary.denylist.roots(), writable: &writable, ..*asked };
-    let planned = agents::plan(&spec, options, config);
-    if !planned.as_ref().is_ok_and(|launch| launch.access == Enforcement::Sandboxed) {
-        prompt::refuse_unconfined(asked.prompt, asked.cwd, &boundary.denylist, options)?;
-    }
-    let mut launch = planned.map_err(Refusal::Unavailable)?;
-    if caller_is_read_only && launch.access == Enforcement::NotEnforceable {
-        let agent = asked.agent.title();
+    if proposal.caller_is_read_only && label == Some(Enforcement::NotEnforceable) {
+        let agent = agent.title();
         return Err(Error::forbidden(format!(
             "this session is read-only, and {agent} cannot be held to that; ask another agent"
-        ))
-        .into());
+        )));
     }
-    launch.notes.append(&mut notes);
-    Ok(Permit { grant: Grant { cwd, launch, worktree } })
+    Ok(())
 }
 
-fn writable_folders(
-    access: Access,
-    boundary: &Boundary,
-    config: &Config,
-    notes: &mut Vec<String>,
-) -> Result<Vec<Utf8PathBuf>, Refusal> {
-    let mut writable = Vec::new();
-    for folder in
-        config.writable_folders.iter().filter(|_| access == Access::Write).map(|folder| crate::files::resolve(folder))
-    {
-        boundary.judge_place(&folder).map_err(|refusal| match refusal {
-            Refusal::Denied(error) => {
-                Error::denylist(format!("dispatch.writable_folders in config.toml: {error}")).into()
-            }
-            other => other,
-        })?;
-        if folder.is_dir() {
-            writable.push(folder);
-        } else {
-            notes.push(format!("{folder}, of dispatch.writable_folders, is not a folder and was left out; create it."));
+/// Judges a task that only waits for a claim. A session does it under its own permissions, so only its paths count.
+pub(crate) fn judge_queued(proposal: &Proposal, boundary: &Boundary) -> Result<(), Refusal> {
+    match proposal.place {
+        Place::WorktreeOf(origin) => boundary.judge_folder(origin)?,
+        Place::Folder | Place::NewWorktree => boundary.judge_folder(proposal.cwd)?,
+    }
+    extra_folders::judge_options(proposal, boundary).map(drop)
+}
+
+fn judge_folder(proposal: &Proposal, boundary: &Boundary) -> Result<Utf8PathBuf, Refusal> {
+    let cwd = proposal.cwd;
+    match proposal.place {
+        Place::Folder => {
+            boundary.judge_folder(cwd)?;
+            Ok(cwd.to_owned())
+        }
+        Place::NewWorktree => {
+            boundary.judge_folder(cwd)?;
+            // Outside a repository, making the worktree gives the error.
+            let Some(checkout) = Checkout::find(cwd) else { return Ok(cwd.to_owned()) };
+            // A worktree holds the whole repository, so all of it must be inside the boundary.
+            boundary.refuse_denylisted(&checkout.common_dir)?;
+            boundary.judge_place(&checkout.root, "cwd")?;
+            Ok(checkout.root)
+        }
+        Place::WorktreeOf(origin) => {
+            boundary.judge_place(origin, "cwd")?;
+            boundary.refuse_denylisted(cwd)?;
+            boundary::require_folder(cwd)?;
+            Ok(origin.to_owned())
         }
     }
-    Ok(writable)
-}
-
-fn make_worktree(
-    asked: &RunSpec,
-    boundary: &Boundary,
-    options: &Options,
-    notes: &mut Vec<String>,
-) -> Result<FreshWorktree, Refusal> {
-    let worktree = repo::Worktree::plan(asked.cwd, asked.task_id, options)?;
-    // A worktree holds the whole repository, so all of it must be inside the boundary.
-    let checkout = Checkout::find(asked.cwd);
-    checkout.iter().try_for_each(|checkout| boundary.refuse_denylisted(&checkout.common_dir))?;
-    let origin = checkout.map_or_else(|| asked.cwd.to_owned(), |checkout| checkout.root);
-    boundary.judge_place(&origin)?;
-    boundary.refuse_denylisted(&worktree.cwd)?;
-    notes.extend(worktree.create(asked.cwd, options)?);
-    Ok(FreshWorktree { worktree, origin, undo_with: Some(options.clone()) })
 }

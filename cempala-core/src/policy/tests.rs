@@ -21,11 +21,10 @@ impl World {
         let config = Config::parse(config, &self.options).unwrap();
         let approved = Approval { path: self.root.join("mnt/ok").into(), approved_by: String::new(), approved_at: 0 };
         let path = files::resolve(&self.options.expand(path, &self.root));
-        match Boundary::new(&self.options, &config, vec![approved]).judge_place(&path) {
+        match Boundary::new(&self.options, &config, vec![approved]).judge_place(&path, "cwd") {
             Ok(()) => "allowed".into(),
-            Err(Refusal::NeedsApproval(_, reason)) => reason.to_string(),
+            Err(Refusal::NeedsApproval(unapproved)) => unapproved.reason.to_string(),
             Err(Refusal::Denied(error)) => error.code().into(),
-            Err(other) => panic!("{other:?}"),
         }
     }
 }
@@ -111,6 +110,40 @@ proptest! {
         };
         prop_assert_eq!(world.verdict("", &format!("~/{}", steps.join("/"))), expected);
     }
+}
+
+fn proposal(cwd: &Utf8Path) -> Proposal<'_> {
+    Proposal {
+        prompt: "hi",
+        cwd,
+        place: Place::Folder,
+        access: Access::Write,
+        writable_folders: &[],
+        readable_folders: &[],
+        caller_is_read_only: false,
+    }
+}
+
+#[test]
+fn a_calls_folders_add_to_the_configs() {
+    let world = World::new();
+    let [app, cache, docs, out, notes] =
+        ["app", "cache", "docs", "out", "notes.md"].map(|name| world.options.home.join(name));
+    [&app, &cache, &docs, &out].iter().for_each(|folder| std::fs::create_dir_all(folder).unwrap());
+    std::fs::write(&notes, "").unwrap();
+    let config = "dispatch.writable_folders = ['~/cache', '~/out']\ndispatch.readable_folders = ['~/docs', '~/gone']";
+    let config = Config::parse(config, &world.options).unwrap();
+    let boundary = Boundary::new(&world.options, &config, Vec::new());
+    let (writable, readable) = ([out.clone()], [notes.clone()]);
+    let asked = Proposal { writable_folders: &writable, readable_folders: &readable, ..proposal(&app) };
+
+    let permit = judge(&asked, &boundary, &config).unwrap();
+    assert_eq!((permit.writable, &permit.readable), (vec![out, cache], &vec![notes, docs]));
+    assert!(permit.notes[0].contains("gone, of dispatch.readable_folders"), "{:?}", permit.notes);
+
+    let read_only = judge(&Proposal { access: Access::ReadOnly, ..asked }, &boundary, &config).unwrap();
+    assert_eq!((read_only.writable, read_only.readable), (vec![], permit.readable));
+    assert!(read_only.notes[0].contains("writable_folders had no effect"));
 }
 
 #[test]

@@ -16,6 +16,11 @@ pub(crate) struct Terms {
     pub allowed_tools: Option<Vec<String>>,
     pub model: Option<String>,
     pub timeout_seconds: f64,
+    /// The call's own, resolved. The config's are read anew for each run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub writable_folders: Vec<Utf8PathBuf>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readable_folders: Vec<Utf8PathBuf>,
     /// For a run in a worktree: the checkout that it was made from, which is what policy judges.
     pub origin: Option<Utf8PathBuf>,
 }
@@ -254,19 +259,15 @@ impl Db<'_> {
         Ok(won)
     }
 
-    /// Moves a pending task to `running`. False if a claim or a cancellation came first.
-    pub fn start_run(&self, id: &str, run: &NewRun) -> Result<bool> {
+    /// Moves a task that this transaction has written to `running`.
+    pub fn start_run(&self, id: &str, run: &NewRun) -> Result<()> {
         let NewRun { cwd, output_file, pid, conversation, report } = run;
         let sql =
             "UPDATE tasks SET status = 'running', started_at = max(?, created_at), cwd = ?, output_file = ?, pid = ?,
                                     conversation = ?, report = ?
-                   WHERE id = ? AND status = 'pending'";
-        let won =
-            self.run(sql, (now(), cwd.as_str(), output_file.as_str(), pid, conversation, text::json(report), id))? > 0;
-        if won {
-            self.run("INSERT INTO runs VALUES (?, ?)", (id, output_file.parent().map(Utf8Path::as_str)))?;
-        }
-        Ok(won)
+                   WHERE id = ?";
+        self.run(sql, (now(), cwd.as_str(), output_file.as_str(), pid, conversation, text::json(report), id))?;
+        self.run("INSERT INTO runs VALUES (?, ?)", (id, output_file.parent().map(Utf8Path::as_str))).map(drop)
     }
 
     /// Stores the report, exit code and conversation that `row` has been given, and finishes its task unless that is

@@ -48,6 +48,7 @@ impl Home {
             conversation,
             denied: std::slice::from_ref(&self.options.state_dir),
             writable: &[],
+            readable: &[],
             run_dir: &self.options.state_dir.join("run"),
         };
         plan(&spec, &self.options, &Config::defaults(&self.options))
