@@ -113,3 +113,23 @@ fn protection_is_guarded_only_once_hooks_have_run_in_every_session() {
     without_hooks.session_id();
     assert_eq!(protection(), "advisory");
 }
+
+#[test]
+fn a_mistake_in_the_config_leaves_open_sessions_guarded_and_told() {
+    for config in ["", "[server]\ndb_path = '~/moved.db'\n"] {
+        let world = World::new();
+        world.configure(config);
+        let (mut holder, other) = (Claude::open(&world), Claude::open(&world));
+        holder.turn("go");
+        other.turn("go");
+        holder.client.ok("reserve", json!({"resources": ["a.rs"]}));
+        for broken in ["[dispatch]\nmax_wait = 5", "[server\ndb_path = '~/moved.db'", "[server]\ndbpath = 'x'"] {
+            world.configure(broken);
+            assert_eq!(holder.client.ok("status", json!({}))["protection"], "guarded");
+            assert!(other.edit("a.rs").is_some(), "{broken}");
+            assert_eq!(holder.edit("a.rs"), None);
+        }
+        holder.client.ok("send_message", json!({"to_agent": other.id, "content": "still here"}));
+        assert!(other.turn("go").contains("still here"));
+    }
+}

@@ -3,6 +3,7 @@
 //! Each agent's [`HookProfile`] turns its payload into a [`Payload`] and an [`Answer`] into its reply. The rest knows no format.
 
 mod briefing;
+mod config;
 mod fence;
 mod guard;
 pub(crate) mod patch;
@@ -116,7 +117,7 @@ fn attempt(options: &Options, agent: Agent, event: HookEvent, input: impl Read) 
     if !has_work {
         return Ok(HookReply::default());
     }
-    let config = Config::load(options)?;
+    let config = config::load(options);
     let store =
         if event == HookEvent::Idle { Store::open(&config.db_path) } else { Store::join(&config.db_path, PATIENCE) }?;
     let folder = files::resolve(&options.project.join(payload.folder.as_deref().unwrap_or("".into())));
