@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use camino::Utf8PathBuf;
+use serde_json::{Map, Value};
 
 use crate::{Agent, agent_id};
 
@@ -72,6 +73,18 @@ impl Caller {
             reply_budget: Some(budget),
             ..Self::agent(name)
         }
+    }
+
+    /// Takes what agents say of their session in an MCP request's `_meta`.
+    #[must_use]
+    pub fn with_request_meta(mut self, meta: &Map<String, Value>) -> Self {
+        for client in Agent::ALL.iter().map(|agent| &agent.profile().client) {
+            if let Some(id) = client.conversation_key.and_then(|key| meta.get(key)?.as_str()) {
+                self.conversation.get_or_insert_with(|| id.to_owned());
+            }
+            self.read_only |= (client.is_read_only)(meta);
+        }
+        self
     }
 
     /// The process that started this one, which for an MCP server is its [`host_pid`](Self::host_pid).

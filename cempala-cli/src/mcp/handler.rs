@@ -45,12 +45,7 @@ impl Server {
         let (meta, handshake) = (&context.meta, context.peer.peer_info());
         let name = meta.get("io.modelcontextprotocol/clientInfo").and_then(|client| client["name"].as_str());
         let name = name.or(handshake.as_ref().map(|handshake| handshake.client_info.name.as_str()));
-        let mut caller = self.client(name, meta.contains_key("progressToken"));
-        let conversation =
-            ["threadId", "antigravity.google/conversation_id"].iter().find_map(|key| meta.get(*key)?.as_str());
-        caller.conversation = conversation.map(str::to_owned);
-        caller.read_only = meta.get("x-codex-turn-metadata").is_some_and(|turn| turn["sandbox_mode"] == "read-only");
-        caller
+        self.client(name, meta.contains_key("progressToken")).with_request_meta(meta)
     }
 
     /// Shows the session to its peers, without keeping the client waiting.

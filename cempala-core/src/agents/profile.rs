@@ -1,6 +1,7 @@
 //! All that Cempala knows of one agent, as data. Code outside `agents` asks the profile, and never which agent it has.
 
 use camino::Utf8Path;
+use serde_json::{Map, Value};
 
 use super::output::Report;
 use super::{Draft, Parser, Unavailable};
@@ -44,6 +45,8 @@ pub(crate) struct Profile {
     pub session_variables: &'static [&'static str],
     /// The variables with a key that it prefers to its sign-in.
     pub key_variables: &'static [&'static str],
+    /// The variables that choose its provider, account and model. A trailing `*` matches any ending.
+    pub provider_variables: &'static [&'static str],
     /// Its variables that hold a secret, though their names do not say so.
     pub secret_variables: &'static [&'static str],
     pub sign_in_command: &'static str,
@@ -72,6 +75,10 @@ pub(crate) struct Client {
     pub longest_wait_seconds: u64,
     /// The most bytes of one reply that it passes whole to its model.
     pub reply_budget: usize,
+    /// The key of a request's `_meta` that has its own id for the session.
+    pub conversation_key: Option<&'static str>,
+    /// Whether a request's `_meta` says that the session may not write.
+    pub is_read_only: fn(&Map<String, Value>) -> bool,
     pub daemon: Option<&'static Daemon>,
 }
 

@@ -24,6 +24,9 @@ struct Created {
     containers: BTreeMap<Utf8PathBuf, BTreeSet<String>>,
     /// For each subject of a step, its files in folders that a variable had moved.
     elsewhere: BTreeMap<String, BTreeSet<Utf8PathBuf>>,
+    /// For each file, the variables that Cempala has had its agent forward.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    forwarded: BTreeMap<Utf8PathBuf, BTreeSet<String>>,
 }
 
 /// Each method tells whether the file changed, or in a dry run whether it would. On an error it is untouched.
@@ -70,6 +73,17 @@ impl Editor<'_> {
         let mut all = self.created().elsewhere.remove(subject).unwrap_or_default();
         all.extend(files(self.options).into_iter().chain(files(&Options::new(&self.options.home))));
         all
+    }
+
+    /// The variables that an earlier install listed in `file`. One that is missing there now, the user took out.
+    pub fn once_forwarded(self, file: &Utf8Path) -> BTreeSet<String> {
+        self.created().forwarded.remove(file).unwrap_or_default()
+    }
+
+    pub fn note_forwarded(self, file: &Utf8Path, names: &BTreeSet<String>) {
+        if !self.dry_run {
+            self.update_created(|created| created.forwarded.entry(file.into()).or_default().extend(names.clone()));
+        }
     }
 
     fn edit(

@@ -111,7 +111,8 @@ impl Entry {
     pub fn update(&self, editor: Editor, binary: &Utf8Path) -> Result<bool> {
         let state = moved_state(editor.options);
         if self.registration.format == Format::Toml {
-            return editor.text(&self.file, |text| self.update_toml(text.into(), binary, state));
+            let changed = editor.text(&self.file, |text| self.update_toml(text.into(), binary, state))?;
+            return Ok(self.update_forwarding(editor)? || changed);
         }
         let entry = self.registration.pointer();
         editor.json(&self.file, |document| {
@@ -124,14 +125,48 @@ impl Entry {
         })
     }
 
+    /// The variables that the agent should pass on and does not, but for those that the user took off the list.
+    pub fn unforwarded(&self, editor: Editor) -> Vec<String> {
+        let Some(forwarding) = &self.registration.forwarding else { return Vec::new() };
+        let taken_off = editor.once_forwarded(&self.file);
+        let is_given = |name: &String| !self.value[self.registration.env_key][name].is_null();
+        let mut names = (forwarding.variables)(editor.options);
+        names.retain(|name| !self.forwards(name) && !is_given(name) && !taken_off.contains(name));
+        names.into_iter().collect()
+    }
+
+    /// Whether the list of variables is one that Cempala wrote, and so keeps up to date.
+    pub fn has_our_forwarding(&self) -> bool {
+        self.forwards(STATE_VARIABLE)
+    }
+
+    fn forwards(&self, name: &str) -> bool {
+        let list = self.registration.forwarding.as_ref().and_then(|forwarding| self.value[forwarding.key].as_array());
+        list.is_some_and(|list| list.iter().any(|item| item == name || item["name"] == name))
+    }
+
+    fn update_forwarding(&self, editor: Editor) -> Result<bool> {
+        let Some(forwarding) = &self.registration.forwarding else { return Ok(false) };
+        let table = [self.registration.servers_key, NAME];
+        let wanted = (forwarding.variables)(editor.options);
+        let changed = if self.value[forwarding.key].is_null() {
+            let list = toml::Value::from(Vec::from_iter(wanted.clone()));
+            editor.text(&self.file, |text| toml_text::set(text, &table, forwarding.key, list.clone()))?
+        } else if self.has_our_forwarding() {
+            let missing = self.unforwarded(editor);
+            editor.text(&self.file, |text| toml_text::append(text, &table, forwarding.key, &missing))?
+        } else {
+            return Ok(false);
+        };
+        editor.note_forwarded(&self.file, &wanted);
+        Ok(changed)
+    }
+
     fn update_toml(&self, mut text: String, binary: &Utf8Path, state: Option<&str>) -> Result<String> {
-        let Registration { servers_key, env_key, forwarding, .. } = self.registration;
+        let Registration { servers_key, env_key, .. } = self.registration;
         let table = [servers_key, NAME];
         if self.is_direct() {
             text = toml_text::set(&text, &table, "command", binary.as_str().into())?;
-        }
-        if let Some(forwarding) = forwarding.as_ref().filter(|forwarding| self.value[forwarding.key].is_null()) {
-            text = toml_text::set(&text, &table, forwarding.key, forwarding.variables.to_vec().into())?;
         }
         match state {
             Some(state) => toml_text::set(&text, &[servers_key, NAME, env_key], STATE_VARIABLE, state.into()),

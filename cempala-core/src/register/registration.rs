@@ -1,5 +1,7 @@
 //! What differs between the agents' lists of MCP servers. Each agent's folder fills this in.
 
+use std::collections::BTreeSet;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
@@ -45,5 +47,5 @@ pub(crate) enum AddedBy {
 /// An entry's list of the variables that the agent is to pass on.
 pub(crate) struct Forwarding {
     pub key: &'static str,
-    pub variables: &'static [&'static str],
+    pub variables: fn(&Options) -> BTreeSet<String>,
 }

@@ -49,6 +49,20 @@ pub(super) fn set(whole: &str, table: &[&str], key: &str, value: Value) -> Resul
     Ok(format!("{bom}{}", right.ok_or_else(refusal)?))
 }
 
+/// Adds strings to the end of a list that has at least one item.
+pub(super) fn append(whole: &str, table: &[&str], key: &str, items: &[String]) -> Result<String> {
+    let (bom, text) = split_bom(whole);
+    let refusal = || unusual(table, key);
+    let document = DeTable::parse(text).map_err(|_| refusal())?;
+    let list = members(document.get_ref(), table).into_iter().find(|(name, _)| name.get_ref() == key);
+    let last = list.and_then(|(_, list)| list.get_ref().as_array()?.last()).ok_or_else(refusal)?;
+    let (before, after) = text.split_at(last.span().end);
+    let added: String = items.iter().map(|item| format!(", {}", Value::from(item.as_str()))).collect();
+    let new = format!("{bom}{before}{added}{after}");
+    parse(&new).map_err(|_| refusal())?;
+    Ok(new)
+}
+
 /// Removes the lines that define `key` in the table at `table`.
 pub(super) fn remove(whole: &str, table: &[&str], key: &str) -> Result<String> {
     let (bom, text) = split_bom(whole);

@@ -14,6 +14,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     moved_by: &[],
     session_variables: &["ANTIGRAVITY_AGENT", "ANTIGRAVITY_CONVERSATION_ID"],
     key_variables: &[],
+    provider_variables: &[],
     secret_variables: &[],
     sign_in_command: "agy",
     denial_advice: Some("Allow what it needs under `permissions.allow` in its settings, or choose another agent."),
@@ -26,7 +27,13 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
         Ok(())
     },
     parser: |report, _| Box::new(Output::new(report)),
-    client: Client { longest_wait_seconds: 170, reply_budget: 10_000, daemon: None },
+    client: Client {
+        longest_wait_seconds: 170,
+        reply_budget: 10_000,
+        conversation_key: Some("antigravity.google/conversation_id"),
+        is_read_only: |_| false,
+        daemon: None,
+    },
     registration: Some(&registration::REGISTRATION),
     hooks: Some(&hooks::HOOKS),
 };

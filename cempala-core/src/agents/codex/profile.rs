@@ -23,6 +23,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     ],
     // It does not prefer `OPENAI_API_KEY`.
     key_variables: &["CODEX_API_KEY"],
+    provider_variables: &["AZURE_OPENAI_API_KEY", "CODEX_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"],
     secret_variables: &[],
     sign_in_command: "codex login",
     denial_advice: None,
@@ -41,7 +42,13 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     ),
     plan,
     parser: |report, _| Box::new(Output::new(report)),
-    client: Client { longest_wait_seconds: 280, reply_budget: 10_000, daemon: Some(&terminals::DAEMON) },
+    client: Client {
+        longest_wait_seconds: 280,
+        reply_budget: 10_000,
+        conversation_key: Some("threadId"),
+        is_read_only: |meta| meta.get("x-codex-turn-metadata").is_some_and(|turn| turn["sandbox_mode"] == "read-only"),
+        daemon: Some(&terminals::DAEMON),
+    },
     registration: Some(&registration::REGISTRATION),
     hooks: Some(&hooks::HOOKS),
 };

@@ -6,6 +6,7 @@ use super::Health::{Fault, Good, Warning};
 use super::{AgentDiagnosis, Finding, INSTALL};
 use crate::config::Config;
 use crate::hooks::{HookProfile, Inactive};
+use crate::register::editor::Editor;
 use crate::register::hooks::{self, Standing};
 use crate::register::{Registration, binary, entry};
 use crate::{Agent, Options, agents, files};
@@ -60,6 +61,8 @@ fn registration(registration: &'static Registration, options: &Options) -> Findi
     let (file, program) = (&entry.file, Utf8Path::new(entry.command_line()[0]));
     let state = entries.iter().rev().find_map(|entry| entry.state_dir());
     let switch = entries.iter().rfind(|entry| entry.enabled().is_some());
+    let mut withheld = entry.unforwarded(Editor { options, dry_run: true });
+    withheld.retain(|name| options.var(name).is_some());
     if program.is_absolute() && !program.is_file() {
         finding(Fault, format!("{file} names {program}, which does not exist")).cured_by(INSTALL)
     } else if let Some(off) = switch.filter(|entry| entry.enabled() == Some(false)) {
@@ -70,6 +73,16 @@ fn registration(registration: &'static Registration, options: &Options) -> Findi
         let theirs = state.map_or_else(|| binary::root(options), Into::into);
         finding(Warning, format!("it can use the notebook in {theirs} instead of the one in {}", options.state_dir))
             .cured_by("Set CEMPALA_HOME to the one that you want, and run `cempala install`.")
+    } else if let Some(forwarding) = &registration.forwarding
+        && !withheld.is_empty()
+    {
+        let names = withheld.join(", ");
+        let found = finding(Warning, format!("agents that it hands work to do not get {names}"));
+        if entry.has_our_forwarding() {
+            found.cured_by(INSTALL)
+        } else {
+            found.cured_by(format!("Add them to `{}` in {file}.", forwarding.key))
+        }
     } else {
         finding(Good, format!("in {file}"))
     }

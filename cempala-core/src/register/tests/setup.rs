@@ -133,6 +133,27 @@ fn an_entry_is_repointed_and_keeps_what_the_user_set() {
 }
 
 #[test]
+fn a_list_of_variables_gains_what_is_new_but_not_what_the_user_took_off() {
+    let old = "[mcp_servers.cempala]\ncommand = 'cempala'\nenv_vars = [\n  'CEMPALA_HOME', # first\n  'MINE',\n]\n";
+    let mut home = Home::new(&[(".codex/config.toml", old)]);
+    let listed = |home: &Home, name: &str| {
+        let config: Value = toml::from_str(&home.read(".codex/config.toml")).unwrap();
+        config["mcp_servers"]["cempala"]["env_vars"].as_array().unwrap().iter().filter(|it| *it == name).count()
+    };
+    home.install();
+    assert!(home.read(".codex/config.toml").contains("'CEMPALA_HOME', # first\n  'MINE', "));
+    for name in ["CEMPALA_HOME", "CLAUDE_CODE_USE_BEDROCK", "AWS_PROFILE", "ANTHROPIC_API_KEY"] {
+        assert_eq!(listed(&home, name), 1, "{name}");
+    }
+
+    home.write(".codex/config.toml", &home.read(".codex/config.toml").replace(r#", "ANTHROPIC_API_KEY""#, ""));
+    home.options.env.insert("VERTEX_REGION_CLAUDE_5_OPUS".into(), "a value".into());
+    home.install();
+    assert_eq!((listed(&home, "ANTHROPIC_API_KEY"), listed(&home, "VERTEX_REGION_CLAUDE_5_OPUS")), (0, 1));
+    assert!(!home.read(".codex/config.toml").contains("a value"));
+}
+
+#[test]
 fn a_command_of_the_users_own_is_left_alone() {
     let wrapped = r#"{"mcpServers": {"cempala": {"command": "bun", "args": ["run", "index.ts"]}}}"#;
     let home = Home::new(&[(ANTIGRAVITY, wrapped)]);
