@@ -12,6 +12,10 @@ plays SCRIPTS/NAME.json, a list of steps, one step per model turn:
 
 Any step may add "delay": SECONDS, or "wait_for": FILE to hold the turn until that file exists.
 An "http_error" with "times": N fails N requests, and then the rest of the step plays.
+An "http_error" may have "headers", and an "error" object for its body.
+A call with "say" has that text before it. A list in "say" is several blocks or messages in one turn.
+"stop" is the reason that the turn ends with, in Anthropic's words: "max_tokens", "refusal", or "broken" for none.
+"then" is the step to play where the CLI asks again after this step's "say", with no tool result in between.
 A step with "find": REGEX has {found} in its input replaced by the first group of the request's last match.
 
 Any other prompt is answered with "OK". Every request is appended to the log.
@@ -44,7 +48,7 @@ def text_of(content: Any) -> str:
 
 
 def conversation(request: Json) -> Iterator[tuple[str, str]]:
-    """Yield ("user" | "result", text) for each entry, in either API's shape."""
+    """Yield ("user" | "result" | "assistant", text) for each entry, in either API's shape."""
     for item in request.get("messages") or request.get("input") or []:
         if item.get("type", "").endswith("_call_output"):
             yield "result", text_of(item["output"])
@@ -55,25 +59,34 @@ def conversation(request: Json) -> Iterator[tuple[str, str]]:
                     yield "result", text_of(part.get("content"))
                 else:
                     yield "user", text_of(part)
+        elif item.get("role") == "assistant":
+            yield "assistant", text_of(item["content"])
 
 
 def next_step(request: Json, scripts: Path) -> Json:
     name = None
     results: list[str] = []
+    said = ""
     for kind, text in conversation(request):
         if kind == "result":
             results.append(text)
+        elif kind == "assistant":
+            said += text
         elif found := MARKER.search(text):
-            name, results = found[1], []
+            name, results, said = found[1], [], ""
     if name is None:
-        return {"say": "OK"}
+        return {"say": ["OK"]}
     steps = json.loads((scripts / f"{name}.json").read_text())
     step = dict(steps[len(results)]) if len(results) < len(steps) else {"say": "{last}"}
+    while "then" in step and step["say"].strip() in said:
+        step = step["then"]
     if "find" in step:
         matches = re.findall(step["find"], json.dumps(request)) or ["nothing"]
         step["input"] = json.loads(json.dumps(step["input"]).replace("{found}", matches[-1]))
     if "say" in step:
-        step["say"] = step["say"].replace("{last}", results[-1] if results else "").replace("{all}", "\n".join(results))
+        texts = step["say"] if isinstance(step["say"], list) else [step["say"]]
+        last = results[-1] if results else ""
+        step["say"] = [text.replace("{last}", last).replace("{all}", "\n".join(results)) for text in texts]
     return step
 
 
@@ -86,57 +99,61 @@ def offered_tools(request: Json) -> Iterator[Json]:
 
 
 def resolve(step: Json, request: Json) -> Json:
-    """Turn a step into {"say": text} or {"call": tool, "input": arguments}."""
+    """Add to a step the "call" and "input" that this CLI needs for it."""
     tools = sorted(offered_tools(request), key=lambda tool: tool["name"] != step.get("tool"))
     for tool in tools:
         if "shell" in step and tool["name"] in SHELL_ARGUMENT:
             arguments = {SHELL_ARGUMENT[tool["name"]]: step["shell"], **step.get("input", {})}
             if tool["name"] == "bash":
                 arguments["description"] = "scripted step"
-            return {"call": tool, "input": arguments}
+            return step | {"call": tool, "input": arguments}
         if "tool" in step and tool["name"].endswith(step["tool"]):
-            return {"call": tool, "input": step.get("input", {})}
+            return step | {"call": tool, "input": step.get("input", {})}
     if "say" in step or "js" in step:
         return step
-    return {"say": f"NO SUCH TOOL for {json.dumps(step)}; offered: {[tool['name'] for tool in tools]}"}
+    return {"say": [f"NO SUCH TOOL for {json.dumps(step)}; offered: {[tool['name'] for tool in tools]}"]}
 
 
 def anthropic_events(turn: Json, model: str) -> Iterator[Json]:
     usage = {"input_tokens": 100, "output_tokens": 20}
-    block: Json
     message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": model}
     yield {"type": "message_start", "message": {**message, "content": [], "stop_reason": None, "usage": usage}}
-    if "say" in turn:
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": turn["say"]}
-    else:
-        block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": turn["call"]["name"], "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(turn["input"])}
-    yield {"type": "content_block_start", "index": 0, "content_block": block}
-    yield {"type": "content_block_delta", "index": 0, "delta": delta}
-    yield {"type": "content_block_stop", "index": 0}
-    stop = "end_turn" if "say" in turn else "tool_use"
-    yield {"type": "message_delta", "delta": {"stop_reason": stop, "stop_sequence": None}, "usage": usage}
-    yield {"type": "message_stop"}
+    blocks: list[tuple[Json, Json]] = [
+        ({"type": "text", "text": ""}, {"type": "text_delta", "text": text}) for text in turn.get("say", [])
+    ]
+    if "call" in turn:
+        call = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": turn["call"]["name"], "input": {}}
+        blocks.append((call, {"type": "input_json_delta", "partial_json": json.dumps(turn["input"])}))
+    for index, (block, delta) in enumerate(blocks):
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    stop = turn.get("stop", "tool_use" if "call" in turn else "end_turn")
+    if stop != "broken":
+        yield {"type": "message_delta", "delta": {"stop_reason": stop, "stop_sequence": None}, "usage": usage}
+        yield {"type": "message_stop"}
 
 
 def responses_events(turn: Json) -> Iterator[Json]:
     key = uuid.uuid4().hex
-    if "say" in turn:
-        content = [{"type": "output_text", "text": turn["say"]}]
-        item = {"type": "message", "id": f"msg_{key}", "role": "assistant", "content": content}
-    elif "js" in turn:
-        item = {"type": "custom_tool_call", "call_id": f"call_{key}", "name": "exec", "input": turn["js"]}
-    else:
-        item = {
-            "type": "function_call",
-            "call_id": f"call_{key}",
-            "arguments": json.dumps(turn["input"]),
-            **turn["call"],
-        }
-    usage = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
-    yield {"type": "response.created", "response": {"id": f"resp_{key}"}}
-    yield {"type": "response.output_item.done", "item": item}
-    yield {"type": "response.completed", "response": {"id": f"resp_{key}", "usage": usage}}
+    items: list[Json] = []
+    for index, text in enumerate(turn.get("say", [])):
+        content = [{"type": "output_text", "text": text}]
+        items.append({"type": "message", "id": f"msg_{key}{index}", "role": "assistant", "content": content})
+    if "js" in turn:
+        items.append({"type": "custom_tool_call", "call_id": f"call_{key}", "name": "exec", "input": turn["js"]})
+    elif "call" in turn:
+        arguments = json.dumps(turn["input"])
+        items.append({"type": "function_call", "call_id": f"call_{key}", "arguments": arguments, **turn["call"]})
+    response = {"id": f"resp_{key}", "usage": {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}}
+    yield {"type": "response.created", "response": {"id": response["id"]}}
+    for item in items:
+        yield {"type": "response.output_item.done", "item": item}
+    if "stop" not in turn:
+        yield {"type": "response.completed", "response": response}
+    elif turn["stop"] != "broken":
+        reason = {"max_tokens": "max_output_tokens", "refusal": "content_filter"}[turn["stop"]]
+        yield {"type": "response.incomplete", "response": response | {"incomplete_details": {"reason": reason}}}
 
 
 def serve(scripts: Path, log: Path, port: int = 0) -> ThreadingHTTPServer:
@@ -147,11 +164,13 @@ def serve(scripts: Path, log: Path, port: int = 0) -> ThreadingHTTPServer:
         def log_message(self, *_: Any) -> None:
             pass
 
-        def reply(self, status: int, kind: str, body: str) -> None:
+        def reply(self, status: int, kind: str, body: str, headers: Json | None = None) -> None:
             data = body.encode()
             self.send_response(status)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(data)))
+            for name, value in (headers or {}).items():
+                self.send_header(name, str(value))
             with contextlib.suppress(ConnectionError):  # A cancelled CLI has hung up.
                 self.end_headers()
                 self.wfile.write(data)
@@ -171,8 +190,9 @@ def serve(scripts: Path, log: Path, port: int = 0) -> ThreadingHTTPServer:
                 time.sleep(0.02)
             if "http_error" in step and failures[str(step)] < step.get("times", math.inf):
                 failures[str(step)] += 1
-                error = {"type": "error", "error": {"type": "api_error", "message": f"scripted {step['http_error']}"}}
-                return self.reply(step["http_error"], "application/json", json.dumps(error))
+                error = step.get("error", {"type": "api_error", "message": f"scripted {step['http_error']}"})
+                body = json.dumps({"type": "error", "error": error})
+                return self.reply(step["http_error"], "application/json", body, step.get("headers"))
             turn = resolve(step, request)
             events = responses_events(turn) if "responses" in self.path else anthropic_events(turn, request["model"])
             stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
