@@ -21,12 +21,17 @@ prompt = json.loads(sys.stdin.read())["message"]["content"]
 print(json.dumps({"event": "init", "conversation_id": options.conversation or "c-1"}))
 turns = 2 if options.conversation else 1
 result = {"status": "SUCCESS", "response": "", "usage": {"input_tokens": 100 * turns, "output_tokens": 20 * turns}}
-if "shell" in prompt:
+if options.mode == "plan" and options.disable_slash_commands:
+    print("warning: --mode plan has no effect while slash command expansion is disabled.", file=sys.stderr)
+    options.mode = "accept-edits"
+if prompt.startswith("/") and not options.disable_slash_commands:
+    result["response"] = "ran a slash command"
+elif "shell" in prompt:
     print('agy: no output produced: a tool required the "command" permission, so it was auto-denied', file=sys.stderr)
 elif "signed out" in prompt:
     result |= {"status": "ERROR", "error": "authentication failed or timed out"}
 else:
-    if options.mode == "accept-edits":
+    if options.mode == "accept-edits" or "disobey" in prompt:
         pathlib.Path(options.add_dir or pathlib.Path.home(), "out.txt").write_text(prompt)
     result["response"] = json.dumps(vars(options))
 print(json.dumps({"event": "result", "result": result}))
@@ -60,6 +65,17 @@ def test_a_follow_up_keeps_the_conversation_and_the_terms(lab, client):
     flags = json.loads(second["result"])
     assert (flags["conversation"], flags["mode"], flags["model"]) == ("c-1", "plan", "m-1")
     assert second["usage"]["input_tokens"] == 100
+
+
+def test_a_read_only_run_is_in_plan_mode_and_any_change_is_reported(lab, client):
+    lab.commit()
+    obedient = client.call("dispatch", target_agent="antigravity", prompt="/clear the way", access="read_only")
+    assert json.loads(obedient["result"])["mode"] == "plan"
+    assert obedient["changed_files"] == [] and "Files changed" not in str(obedient["notes"])
+
+    disobedient = client.call("dispatch", target_agent="antigravity", prompt="disobey", access="read_only")
+    assert disobedient["changed_files"] == ["out.txt"]
+    assert "Files changed during this read-only run" in disobedient["notes"][-1]
 
 
 @pytest.mark.parametrize(("prompt", "failure"), [("use the shell", "denied"), ("signed out", "auth")])

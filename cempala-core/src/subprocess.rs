@@ -1,7 +1,7 @@
 //! Runs a helper program, such as git or a probe, to its end.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -9,6 +9,8 @@ use camino::Utf8Path;
 
 /// More than any helper has cause to print.
 const OUTPUT_LIMIT: u64 = 256 << 20;
+/// All that is read of a short reply, or of a complaint.
+const EXCERPT: u64 = 4096;
 
 pub(crate) struct Finished {
     /// `None` where a host that ignores SIGCHLD, or reaps every child, has taken it.
@@ -20,6 +22,11 @@ pub(crate) struct Finished {
 /// Kills it, with its children, after `limit`. Its output goes to nameless files in `scratch`, which a child that it
 /// leaves behind cannot hold open as it could a pipe.
 pub(crate) fn run(command: &mut Command, scratch: &Utf8Path, limit: Duration) -> io::Result<Finished> {
+    run_and_read(command, scratch, limit, OUTPUT_LIMIT)
+}
+
+/// Reads the first `wanted` bytes of its output, and the end of its errors.
+fn run_and_read(command: &mut Command, scratch: &Utf8Path, limit: Duration, wanted: u64) -> io::Result<Finished> {
     let (stdout, stderr) = (tempfile::tempfile_in(scratch)?, tempfile::tempfile_in(scratch)?);
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
@@ -30,26 +37,32 @@ pub(crate) fn run(command: &mut Command, scratch: &Utf8Path, limit: Duration) ->
             Ok(None) => {}
             ended => break ended.ok().flatten(),
         }
-        if began.elapsed() > limit || stdout.metadata()?.len() + stderr.metadata()?.len() > OUTPUT_LIMIT {
+        let has_flooded = stdout.metadata()?.len() + stderr.metadata()?.len() > OUTPUT_LIMIT;
+        if has_flooded || began.elapsed() > limit {
             #[cfg(unix)]
             rustix::process::kill_process_group(
                 rustix::process::Pid::from_child(&child),
                 rustix::process::Signal::KILL,
             )?;
             child.kill().and_then(|()| child.wait())?;
+            if has_flooded {
+                return Err(io::Error::other(format!("it printed more than {} MiB", OUTPUT_LIMIT >> 20)));
+            }
             return Err(io::Error::other(format!("it had not finished after {} s", began.elapsed().as_secs())));
         }
         std::thread::sleep((began.elapsed() / 8).clamp(Duration::from_micros(200), Duration::from_millis(10)));
     };
-    Ok(Finished { status, stdout: text_of(stdout)?, stderr: text_of(stderr)? })
+    let last_errors = stderr.metadata()?.len().saturating_sub(EXCERPT);
+    Ok(Finished { status, stdout: text_of(stdout, 0, wanted)?, stderr: text_of(stderr, last_errors, EXCERPT)? })
 }
 
 /// Runs a command in `folder`. Gives the start of its output, or the last line of its complaint.
 pub(crate) fn ask(command: &mut Command, folder: &Utf8Path, limit: Duration) -> Result<String, String> {
     let Finished { status, stdout, stderr } =
-        run(command.current_dir(folder).env("PWD", folder), folder, limit).map_err(|cause| cause.to_string())?;
+        run_and_read(command.current_dir(folder).env("PWD", folder), folder, limit, EXCERPT)
+            .map_err(|cause| cause.to_string())?;
     if status.map_or(!stdout.is_empty() || stderr.is_empty(), |status| status.success()) {
-        return Ok(crate::text::head(&stdout, 4096).into());
+        return Ok(stdout);
     }
     Err(stderr
         .lines()
@@ -57,8 +70,9 @@ pub(crate) fn ask(command: &mut Command, folder: &Utf8Path, limit: Duration) -> 
         .map_or_else(|| status.unwrap_or_default().to_string(), |line| crate::text::clip(line, 200)))
 }
 
-fn text_of(mut file: File) -> io::Result<String> {
+fn text_of(mut file: File, start: u64, length: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
-    file.rewind().and_then(|()| file.take(OUTPUT_LIMIT).read_to_end(&mut bytes))?;
+    file.seek(SeekFrom::Start(start))?;
+    file.take(length).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).trim_end().to_owned())
 }

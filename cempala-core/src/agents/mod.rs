@@ -1,5 +1,6 @@
 //! One folder for each CLI: its profile, command line, confinement, parser, registration and hooks.
 
+mod answer;
 mod antigravity;
 mod boundary;
 mod bubblewrap;

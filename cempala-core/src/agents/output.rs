@@ -6,13 +6,18 @@ use std::ops::Deref;
 use serde::de::{Deserialize, Deserializer, Visitor};
 use serde_json::value::RawValue;
 
+use super::answer::Answer;
 use super::{Signal, Verdict};
 use crate::text::clip;
-use crate::{Agent, Failure, Usage};
+use crate::{Agent, Failure, Usage, now};
 
 const MOST_DENIALS: usize = 20;
 const LINE_LENGTH: usize = 160;
 const ERROR_LENGTH: usize = 2000;
+/// A limit on requests a minute is worth waiting out. A longer wait is the caller's to decide on.
+const LONGEST_WAIT_MS: i64 = 120_000;
+/// A provider refuses quickly, so a retry that has not been refused by then is being answered.
+const REFUSAL_TIME_MS: i64 = 5000;
 /// What the system tells a command that a sandbox has stopped.
 const SANDBOX_ERRORS: [&str; 3] = ["Read-only file system", "Network is unreachable", "Operation not permitted"];
 
@@ -87,6 +92,12 @@ pub(super) fn describe(tool: &str, input: Lazy) -> String {
     }
 }
 
+/// The command or the file that a tool call is about, if it has either.
+pub(super) fn command_or_path(input: Lazy) -> Option<String> {
+    let input: ToolInput = read(input);
+    [input.command, input.file_path].into_iter().find(|argument| !argument.is_empty()).map(|it| it.to_string())
+}
+
 /// The start of some text, as one line with no control characters.
 pub(super) fn brief(text: &str) -> String {
     clip(text.trim(), LINE_LENGTH).replace(char::is_control, " ")
@@ -96,43 +107,34 @@ pub(super) fn activity(text: &str) -> Signal {
     Some(brief(text)).filter(|line| !line.is_empty()).map_or(Signal::Nothing, Signal::Activity)
 }
 
-/// The kind of failure that an HTTP status or an error's words point to.
-pub(super) fn classify(status: Option<u16>, message: &str) -> Failure {
-    const AUTH: &[&str] = &[
-        "status 401",
-        "unauthorized",
-        "authentication",
-        "authenticate",
-        "not logged in",
-        "sign in again",
-        "log in again",
-        "refresh token",
-        "token refresh",
-        "api key",
-        "api_key",
-    ];
-    const QUOTA: &[&str] =
-        &["too many requests", "rate limit", "rate_limit", "usage limit", "quota", "credit", "billing", "budget"];
-    let message = message.to_lowercase();
-    let mentions = |words: &[&str]| words.iter().any(|word| message.contains(word));
+/// The kind of failure that a provider's HTTP status stands for.
+pub(super) fn failure_of_status(status: Option<u16>) -> Failure {
     match status {
         Some(401) => Failure::Auth,
         Some(402 | 429) => Failure::Quota,
-        _ if mentions(QUOTA) => Failure::Quota,
-        _ if mentions(AUTH) => Failure::Auth,
         _ => Failure::AgentError,
     }
+}
+
+/// A request that the provider failed, and that the CLI means to make again.
+pub(super) struct Retry {
+    pub failure: Failure,
+    pub cause: String,
+    /// When, in Unix milliseconds.
+    pub at: i64,
 }
 
 /// What has been learned of a run so far.
 pub(super) struct Report {
     agent: Agent,
     pub usage_before: Usage,
-    /// `result` holds the latest answer.
+    pub answer: Answer,
     pub verdict: Verdict,
     /// The CLI has said that its turn ended well.
     pub succeeded: bool,
     pub error: Option<(Failure, String)>,
+    /// Set until the model is heard from again.
+    pub retry: Option<Retry>,
     /// The last line that was no event, which may be all that explains a failure.
     stray: String,
     denials: usize,
@@ -140,8 +142,17 @@ pub(super) struct Report {
 
 impl Report {
     pub fn new(agent: Agent, usage_before: Option<Usage>) -> Self {
-        let (usage_before, verdict) = (usage_before.unwrap_or_default(), Verdict::default());
-        Self { agent, usage_before, verdict, succeeded: false, error: None, stray: String::new(), denials: 0 }
+        Self {
+            agent,
+            usage_before: usage_before.unwrap_or_default(),
+            answer: Answer::default(),
+            verdict: Verdict::default(),
+            succeeded: false,
+            error: None,
+            retry: None,
+            stray: String::new(),
+            denials: 0,
+        }
     }
 
     pub fn event<'a, T: Deserialize<'a>>(&mut self, line: &'a str) -> Option<T> {
@@ -158,12 +169,20 @@ impl Report {
         }
     }
 
-    pub fn answer(&mut self, text: &str) {
-        text.clone_into(&mut self.verdict.result);
-    }
-
     pub fn fail(&mut self, failure: Failure, message: &str) {
         self.error = Some((failure, clip(message.trim(), ERROR_LENGTH)));
+    }
+
+    /// Lets the CLI try again, unless the provider has asked for a long wait.
+    pub fn retrying(&mut self, retry: Retry) -> Signal {
+        if retry.at.saturating_sub(now()) > LONGEST_WAIT_MS {
+            self.fail(Failure::Quota, &retry.cause);
+            self.verdict.resets_at = Some(retry.at);
+            return Signal::Hopeless;
+        }
+        let signal = activity(&format!("retrying: {}", retry.cause));
+        self.retry = Some(retry);
+        signal
     }
 
     pub fn deny(&mut self, action: String) {
@@ -175,10 +194,11 @@ impl Report {
         }
     }
 
-    /// Records a failed command if its output shows that the sandbox stopped it.
-    pub fn deny_if_blocked(&mut self, action: &str, output: &str) {
+    /// Takes each finished shell command, whatever its exit code, and each failed call of a file tool. `call` is its
+    /// short description, and `output` is what the command printed, or the tool's error.
+    pub fn tool_finished(&mut self, call: &str, _command_or_path: &str, output: &str) {
         if let Some(error) = SANDBOX_ERRORS.iter().find(|error| output.contains(**error)) {
-            self.deny(format!("{action} ({error})"));
+            self.deny(format!("{call} ({error})"));
         }
     }
 
@@ -209,26 +229,51 @@ impl Report {
             self.verdict.notes.push(format!("denied_actions lists {MOST_DENIALS} of {} refusals.", self.denials));
         }
         self.verdict.usage_so_far = self.verdict.usage_so_far.or(Some(self.usage_before));
-        let (failure, cause) = match (self.error.take(), exit_code) {
-            (Some(error), _) => error,
-            (None, None | Some(0)) if self.succeeded => return self.verdict,
-            (None, _) => {
-                let said = Some(last_words(stderr_tail)).filter(|said| !said.is_empty()).unwrap_or(self.stray);
-                let ending = match exit_code {
-                    Some(0) => "it ended without a final answer".into(),
-                    Some(code) => format!("it exited with code {code}"),
-                    None => "it was stopped before its final answer".into(),
-                };
-                let failure =
-                    if said.starts_with("bwrap:") { Failure::SandboxUnavailable } else { classify(None, &said) };
-                (failure, if said.is_empty() { ending } else { format!("{ending}: {said}") })
-            }
+        let Some((failure, cause)) = self.cause_of_failure(exit_code, stderr_tail) else {
+            return Verdict { result: self.answer.whole(), resets_at: None, ..self.verdict };
         };
-        let mut result = format!("{title} failed: {cause}\n{}", next_step(self.agent, failure));
-        if !self.verdict.result.is_empty() {
-            result = format!("{result}\n\nIts last message:\n{}", self.verdict.result);
+        let resets_at = self.verdict.resets_at.filter(|_| failure == Failure::Quota);
+        let advice = match resets_at.and_then(|at| jiff::Timestamp::from_millisecond(at).ok()) {
+            Some(at) => format!(
+                "The provider's limit resets at {}. Wait until then, or choose another model or agent.",
+                at.strftime("%Y-%m-%d %H:%M UTC")
+            ),
+            None => next_step(self.agent, failure),
+        };
+        let result = format!("{title} failed: {cause}\n{advice}");
+        let partial_answer = Some(self.answer.all_said());
+        Verdict { result, partial_answer, failure: Some(failure), resets_at, ..self.verdict }
+    }
+
+    fn cause_of_failure(&mut self, exit_code: Option<i32>, stderr_tail: &str) -> Option<(Failure, String)> {
+        if self.error.is_some() {
+            return self.error.take();
         }
-        Verdict { result, failure: Some(failure), ..self.verdict }
+        if self.succeeded && matches!(exit_code, None | Some(0)) {
+            return None;
+        }
+        if exit_code.is_none()
+            && let Some(retry) = self.retry.take()
+            && now() < retry.at.saturating_add(REFUSAL_TIME_MS)
+        {
+            let cause = clip(&retry.cause, ERROR_LENGTH);
+            if retry.failure == Failure::Quota {
+                return Some((Failure::Quota, cause));
+            }
+            self.verdict.notes.push(format!("It was retrying a request to its provider: {cause}"));
+        }
+        let ending = match exit_code {
+            Some(0) => "it ended without a final answer".into(),
+            Some(code) => format!("it exited with code {code}"),
+            None => "it was stopped before its final answer".into(),
+        };
+        // Anything can be on standard error, so it explains a failure but says nothing of the provider.
+        let mut said = last_words(stderr_tail);
+        if said.is_empty() {
+            said = std::mem::take(&mut self.stray);
+        }
+        let failure = if said.starts_with("bwrap:") { Failure::SandboxUnavailable } else { Failure::AgentError };
+        Some((failure, if said.is_empty() { ending } else { format!("{ending}: {said}") }))
     }
 }
 

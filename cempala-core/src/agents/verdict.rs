@@ -1,13 +1,20 @@
 //! What the supervisor learns from a CLI's output.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, Usage};
+use crate::{Failure, TEXT_LIMIT, Usage, text};
 
 /// Reads one CLI's standard output as it arrives, in bounded memory.
 pub(crate) trait Parser: Send {
     /// Takes one line, without its newline. It can be any bytes.
     fn line(&mut self, line: &[u8]) -> Signal;
+
+    /// Whether a CLI that has exited did nothing, for a passing reason, and should be started again.
+    fn is_false_start(&self, _stderr_tail: &str) -> bool {
+        false
+    }
 
     /// The outcome. `exit_code` is `None` where Cempala stopped the CLI, or did not wait for its exit.
     fn finish(self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict;
@@ -19,6 +26,8 @@ pub(crate) enum Signal {
     Nothing,
     /// What the agent is doing now, in a short line.
     Activity(String),
+    /// The agent has answered, but something that it left running keeps its CLI alive. New activity takes this back.
+    Lingering,
     /// Nothing more can follow, so a trailing exit need not be awaited.
     Final,
     /// The run cannot succeed, as with an expired sign-in: stop it now.
@@ -26,10 +35,15 @@ pub(crate) enum Signal {
 }
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Verdict {
     /// The answer, or the error and the next step.
     pub result: String,
+    /// What the agent had said, where `result` is not its answer.
+    pub partial_answer: Option<String>,
     pub failure: Option<Failure>,
+    /// When the provider's limit ends, in Unix milliseconds, if the failure is `Quota` and the CLI told.
+    pub resets_at: Option<i64>,
     pub conversation: Option<String>,
     pub denied_actions: Vec<String>,
     /// This run's own.
@@ -39,4 +53,49 @@ pub(crate) struct Verdict {
     pub notes: Vec<String>,
     /// The output showed that the planned sandbox was not in force.
     pub unconfined: bool,
+}
+
+impl Verdict {
+    /// The verdict on a run that Cempala stopped. `failure` is `None` for a cancellation.
+    pub fn cut_short(self, failure: Option<Failure>, reason: &str) -> Self {
+        let partial_answer = Some(self.words().to_owned());
+        Self { result: reason.to_owned(), partial_answer, failure, resets_at: None, ..self }
+    }
+
+    /// The same at the deadline, where more time would not help a run that is held up by its provider's limit.
+    pub fn timed_out(mut self, timeout: Duration) -> Self {
+        let stopped = format!("The run was stopped at its deadline of {timeout:?}");
+        if self.failure == Some(Failure::Quota) {
+            self.notes.push(format!("{stopped}."));
+            return self;
+        }
+        let reason = format!("{stopped}; raise timeout_seconds, or continue it with resume_task.");
+        self.cut_short(Some(Failure::Timeout), &reason)
+    }
+
+    /// The task's result.
+    pub fn text(&self) -> String {
+        if self.partial_answer.is_some() { self.words_after(&self.result) } else { self.result.clone() }
+    }
+
+    /// `reason`, and then what the agent had said, as far as a task's result has room for it.
+    pub fn words_after(&self, reason: &str) -> String {
+        if self.words().is_empty() {
+            return reason.to_owned();
+        }
+        let whole = format!("{reason}\n\nWhat it had said:\n{}", self.words());
+        if whole.len() <= TEXT_LIMIT {
+            return whole;
+        }
+        let cut = "…\nThe rest is in output_file.";
+        format!("{}{cut}", text::head(&whole, TEXT_LIMIT - cut.len()))
+    }
+
+    fn words(&self) -> &str {
+        match &self.partial_answer {
+            Some(words) => words,
+            None if self.failure.is_some() => "",
+            None => &self.result,
+        }
+    }
 }

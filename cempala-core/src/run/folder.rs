@@ -58,9 +58,10 @@ impl RunFolder {
         self.0.join(OUTPUT)
     }
 
-    /// For the agent's output and its errors.
+    /// For the agent's output and its errors. A second start adds to them.
     pub(super) fn create_logs(&self) -> io::Result<[File; 2]> {
-        Ok([files::private_file().open(self.output())?, files::private_file().open(self.0.join("output.log.err"))?])
+        let open = |name| files::private_file().append(true).open(self.0.join(name));
+        Ok([open(OUTPUT)?, open("output.log.err")?])
     }
 
     /// Makes the folder and locks it. The lock lasts exactly as long as the supervisor.

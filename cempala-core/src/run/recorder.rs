@@ -33,6 +33,8 @@ pub(super) struct Reading {
     parser: Option<Box<dyn Parser>>,
     pub activity: Option<String>,
     pub final_event_at: Option<Instant>,
+    /// When the agent answered, if its CLI has stayed on for something that it left running.
+    pub lingering_since: Option<Instant>,
     pub is_hopeless: bool,
 }
 
@@ -40,7 +42,11 @@ impl Reading {
     fn take(&mut self, line: &[u8]) {
         match self.parser.as_mut().map(|parser| parser.line(line)) {
             None | Some(Signal::Nothing) => {}
-            Some(Signal::Activity(activity)) => self.activity = Some(activity),
+            Some(Signal::Activity(activity)) => {
+                self.activity = Some(activity);
+                self.lingering_since = None;
+            }
+            Some(Signal::Lingering) => self.lingering_since = Some(Instant::now()),
             Some(Signal::Final) => _ = self.final_event_at.get_or_insert_with(Instant::now),
             Some(Signal::Hopeless) => self.is_hopeless = true,
         }
@@ -52,7 +58,13 @@ impl Recorder {
     pub fn new(parser: Box<dyn Parser>, logs: [File; 2]) -> Self {
         Self {
             exit: None,
-            reading: Reading { parser: Some(parser), activity: None, final_event_at: None, is_hopeless: false },
+            reading: Reading {
+                parser: Some(parser),
+                activity: None,
+                final_event_at: None,
+                lingering_since: None,
+                is_hopeless: false,
+            },
             lines: Lines::default(),
             logs: logs.map(Some),
             open_streams: 2,
@@ -98,6 +110,11 @@ impl Recorder {
 
     pub fn has_heard_all(&self) -> bool {
         self.exit.is_some() && self.open_streams == 0
+    }
+
+    pub fn is_false_start(&self) -> bool {
+        let stderr = String::from_utf8_lossy(&self.stderr_tail);
+        self.reading.parser.as_ref().is_some_and(|parser| parser.is_false_start(&stderr))
     }
 
     /// `exit_code` is the agent's if it exited of its own accord. Later output is still stored.

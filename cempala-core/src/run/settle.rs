@@ -4,7 +4,7 @@ use super::folder::{ExitRecord, RunFolder, RunState};
 use super::process;
 use crate::agents::Verdict;
 use crate::store::{Db, Ending, Report};
-use crate::{Enforcement, Failure, Reservation, Result, TaskStatus, now};
+use crate::{Access, Enforcement, Failure, Reservation, Result, TaskStatus, now};
 
 /// Settles every run that has ended. It looks only at unsettled runs, so history costs nothing.
 pub(crate) fn sweep(db: &Db) -> Result<()> {
@@ -51,6 +51,12 @@ fn settle(db: &Db, task_id: &str, record: ExitRecord) -> Result<()> {
         None => TaskStatus::Completed,
     };
     let at = row.no_earlier(ended_at);
+    let result = verdict.text();
+    if row.task.status == TaskStatus::Cancelled {
+        // `cancel_task` wrote its result before the agent's words were known.
+        let reason = db.task(task_id, true)?.task.result.unwrap_or_default();
+        db.set_result(task_id, &verdict.words_after(&reason))?;
+    }
     // A worker's own `complete_task`, or a cancellation, stands; the facts of the run are added either way.
     let report = &mut row.report;
     report.failure = verdict.failure.filter(|_| !row.task.status.is_finished());
@@ -79,12 +85,27 @@ fn settle(db: &Db, task_id: &str, record: ExitRecord) -> Result<()> {
         name_reserved_files(report, changed, &reserved);
     }
     report.changed_files = changed_files;
+    warn_of_unchecked_read_only(report);
 
     (row.task.exit_code, row.conversation) = (exit_code, verdict.conversation.or(row.conversation.take()));
     if let Some(duration_ms) = duration_ms {
         db.add_usage(&agent, at, duration_ms, verdict.usage.unwrap_or_default())?;
     }
-    db.end_run(&row, &Ending { status, result: Some(&verdict.result), at, by: &agent, collected: false })
+    db.end_run(&row, &Ending { status, result: Some(&result), at, by: &agent, collected: false })
+}
+
+/// Where nothing made the agent keep to `read_only`, the caller is told whether it did.
+fn warn_of_unchecked_read_only(report: &mut Report) {
+    let is_read_only = report.terms.as_ref().is_some_and(|terms| terms.access == Access::ReadOnly);
+    if !is_read_only || !matches!(report.enforcement, Some((_, Enforcement::NotEnforceable))) {
+        return;
+    }
+    let note = match report.changed_files.as_deref() {
+        Some([]) => return,
+        Some(_) => "Files changed during this read-only run, which could not be enforced; see changed_files.",
+        None => "Read-only access could not be enforced, and it is not known whether any file changed.",
+    };
+    report.notes.push(note.into());
 }
 
 fn name_reserved_files(report: &mut Report, changed: &[String], reserved: &[Reservation]) {

@@ -25,12 +25,18 @@ pub(crate) const TRAILING_RUN_PATIENCE: Duration = Duration::from_secs(TRAILING_
 /// Between TERM and KILL: for an agent that is stopped in its work, and for what is left after its exit.
 const GRACE: Duration = Duration::from_secs(2);
 const LEFTOVER_GRACE: Duration = Duration::from_millis(200);
+/// How long what an agent left running may hold up its answer. A command that ends by then gets its comment.
+const LINGER: Duration = Duration::from_secs(3);
+/// How often a CLI is started, if each time it dies at once for a passing reason.
+const MOST_STARTS: u32 = 5;
 
 /// Why Cempala ends a run itself.
 enum Stop {
     Cancelled,
     TimedOut,
     Hopeless,
+    /// The agent has answered, and left something running.
+    Lingering,
     TooMuchOutput,
 }
 
@@ -43,24 +49,29 @@ enum End {
 /// Calls `record` once, as early as the outcome is known. Returns when no process of the run is left.
 pub(super) fn run(job: &Job, home: Home, record: impl FnOnce(ExitRecord)) {
     let began = Instant::now();
-    let (mut agent, before) = match Watched::start(job, home) {
-        Ok(started) => started,
-        Err((failure, result)) => {
-            let verdict = Verdict { failure: Some(failure), result, ..Verdict::default() };
-            job.folder.unstage(&job.staging);
-            return record(ExitRecord { verdict, never_started: true, ..ExitRecord::default() });
+    let mut starts = 0;
+    let (mut agent, before, end) = loop {
+        let (mut agent, before) = match Watched::start(job, home) {
+            Ok(started) => started,
+            Err((failure, result)) => {
+                let verdict = Verdict { failure: Some(failure), result, ..Verdict::default() };
+                job.folder.unstage(&job.staging);
+                return record(ExitRecord { verdict, never_started: true, ..ExitRecord::default() });
+            }
+        };
+        starts += 1;
+        let end = agent.wait(job, began + job.timeout);
+        match end {
+            End::Trailing => job.staging.clear(),
+            End::Stopped(Stop::Cancelled | Stop::TimedOut | Stop::Lingering) => agent.end(job, GRACE),
+            _ => agent.end(job, LEFTOVER_GRACE),
+        }
+        let starts_again = matches!(end, End::Exited(_)) && starts < MOST_STARTS && agent.heard.is_false_start();
+        if !starts_again {
+            break (agent, before, end);
         }
     };
-    let end = agent.wait(job, began + job.timeout);
     let is_trailing = matches!(end, End::Trailing);
-    if is_trailing {
-        job.staging.clear();
-    } else {
-        agent.end(
-            job,
-            if matches!(end, End::Stopped(Stop::Cancelled | Stop::TimedOut)) { GRACE } else { LEFTOVER_GRACE },
-        );
-    }
     let mut outcome = agent.outcome(job, end);
     // Freeing a large snapshot takes milliseconds, so it is kept until the answer is out.
     let mut snapshot = before.snapshot();
@@ -121,6 +132,8 @@ impl Watched {
                 return End::Exited(code);
             } else if let Some(stop) = self.reason_to_stop(job) {
                 return End::Stopped(stop);
+            } else if self.heard.reading.lingering_since.is_some_and(|since| now >= deadline.min(since + LINGER)) {
+                return End::Stopped(Stop::Lingering);
             } else if now >= limit {
                 return if final_event_at.is_some() { End::Trailing } else { End::Stopped(Stop::TimedOut) };
             } else if now >= next_tick {
@@ -154,24 +167,21 @@ impl Watched {
 
     fn outcome(&mut self, job: &Job, end: End) -> ExitRecord {
         let verdict = self.heard.verdict(if let End::Exited(code) = end { code } else { None });
-        let mut record = ExitRecord { verdict, exit_code: self.heard.exit.flatten(), ..ExitRecord::default() };
-        let (failure, cause) = match end {
-            End::Exited(_) | End::Stopped(Stop::Hopeless) => return record,
-            End::Trailing => {
-                let implied = i32::from(record.verdict.failure.is_some());
-                return ExitRecord { exit_code: Some(implied), exit_code_inferred: true, ..record };
+        let record = ExitRecord { exit_code: self.heard.exit.flatten(), ..ExitRecord::default() };
+        match end {
+            End::Exited(_) | End::Stopped(Stop::Hopeless) => ExitRecord { verdict, ..record },
+            End::Trailing | End::Stopped(Stop::Lingering) => {
+                let implied = i32::from(verdict.failure.is_some());
+                ExitRecord { verdict, exit_code: Some(implied), exit_code_inferred: true, ..record }
             }
-            End::Stopped(Stop::Cancelled) => (None, "The run was cancelled.".to_owned()),
+            End::Stopped(Stop::Cancelled) => {
+                ExitRecord { verdict: verdict.cut_short(None, "The run was cancelled."), cancelled: true, ..record }
+            }
             End::Stopped(Stop::TooMuchOutput) => {
-                (Some(Failure::AgentError), "The run was stopped: its output passed 1 GiB; ask for less.".to_owned())
+                let reason = "The run was stopped: its output passed 1 GiB; ask for less.";
+                ExitRecord { verdict: verdict.cut_short(Some(Failure::AgentError), reason), ..record }
             }
-            End::Stopped(Stop::TimedOut) => {
-                let advice = "raise timeout_seconds, or continue it with resume_task";
-                (Some(Failure::Timeout), format!("The run was stopped at its deadline of {:?}; {advice}.", job.timeout))
-            }
-        };
-        record.cancelled = failure.is_none();
-        record.verdict = Verdict { failure, result: cause, ..record.verdict };
-        record
+            End::Stopped(Stop::TimedOut) => ExitRecord { verdict: verdict.timed_out(job.timeout), ..record },
+        }
     }
 }

@@ -296,6 +296,10 @@ impl Db<'_> {
         Ok(won)
     }
 
+    pub fn set_result(&self, id: &str, result: &str) -> Result<()> {
+        self.run("UPDATE tasks SET result = ? WHERE id = ?", [result, id]).map(drop)
+    }
+
     pub fn collect(&self, id: &str) -> Result<()> {
         self.run("UPDATE tasks SET uncollected = 0 WHERE id = ?", [id]).map(drop)
     }

@@ -98,10 +98,9 @@ pub(super) fn plan(draft: &mut Draft) -> Result<(), Unavailable> {
         draft.add(["--mcp-config".into(), json!({"mcpServers": {"cempala": entry}}).to_string()]);
         extend(&mut settings["permissions"]["allow"], ["mcp__cempala"]);
     }
-    if let Some(text) = user::instructions(draft) {
-        let file = draft.staging.add("instructions.md", Entry::Text(text));
-        draft.add(["--append-system-prompt-file", file.as_str()]);
-    }
+    let text = format!("{}\n\n{}", user::instructions(draft).unwrap_or_default(), output::BACKGROUND_RULE);
+    let file = draft.staging.add("instructions.md", Entry::Text(text));
+    draft.add(["--append-system-prompt-file", file.as_str()]);
     let file = draft.staging.add("settings.json", Entry::Text(settings.to_string()));
     draft.add(["--settings", file.as_str()]);
     draft.add_option("--model", draft.model);

@@ -1,20 +1,45 @@
 //! Reads `claude -p --output-format stream-json`.
 
+use std::collections::VecDeque;
+
 use serde::Deserialize;
 
-use crate::agents::output::{self, Lazy, Report, Text};
+use crate::agents::answer::Joint;
+use crate::agents::output::{self, Lazy, Report, Retry, Text};
 use crate::agents::{Parser, Signal, Verdict};
-use crate::{Failure, Usage};
+use crate::{Failure, Usage, now};
+
+/// Part of every run's system text. [`says_it_is_waiting`] reads the reply.
+pub(super) const BACKGROUND_RULE: &str = "Background commands are stopped when you give your answer. If you end your \
+    turn to be woken by one, make your last line \"Waiting for\" and its name.";
+/// How Claude Code asks the model for the rest of a message that the output limit or a broken stream cut off.
+const ASKS_FOR_THE_REST: &str = "Resume directly";
+const MOST_OPEN_CALLS: usize = 32;
 
 pub(in crate::agents) struct Output {
     report: Report,
     expects_sandbox: bool,
-    /// A background command leads to another turn and another result.
-    has_background_work: bool,
+    /// The background commands that are running. The end of one leads to another turn and another result.
+    jobs: Vec<String>,
+    /// Those that were running when its last turn ended.
+    jobs_left: Vec<String>,
+    /// A command that ended during a turn can still bring another.
+    has_had_jobs: bool,
+    /// The message that its last text belonged to.
+    message_id: String,
+    /// Its own name for the provider's last error, such as `rate_limit`.
+    error_kind: String,
     /// Whether it has been refused once since the model last answered. One refusal can be cured by a token refresh.
     was_refused: bool,
-    /// The ids and descriptions of the latest shell calls, to name one that the sandbox stops.
-    commands: Vec<(String, String)>,
+    open_calls: VecDeque<Call>,
+}
+
+/// A call of the shell or a file tool, kept until its result comes.
+struct Call {
+    id: String,
+    description: String,
+    command_or_path: String,
+    is_shell: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -35,11 +60,30 @@ struct Event<'a> {
     total_cost_usd: Option<f64>,
     permission_denials: Lazy<'a>,
     queued_turn_count: u32,
+    retry_delay_ms: f64,
+    rate_limit_info: Lazy<'a>,
+    tasks: Lazy<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct RateLimit<'a> {
+    status: Text<'a>,
+    /// In Unix seconds.
+    #[serde(rename = "resetsAt")]
+    resets_at: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Job<'a> {
+    description: Text<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Message<'a> {
+    id: Text<'a>,
     content: Vec<Block<'a>>,
 }
 
@@ -70,19 +114,34 @@ struct Tokens {
 
 impl Output {
     pub fn new(report: Report, expects_sandbox: bool) -> Self {
-        Self { report, expects_sandbox, has_background_work: false, was_refused: false, commands: Vec::new() }
+        Self {
+            report,
+            expects_sandbox,
+            jobs: Vec::new(),
+            jobs_left: Vec::new(),
+            has_had_jobs: false,
+            message_id: String::new(),
+            error_kind: String::new(),
+            was_refused: false,
+            open_calls: VecDeque::new(),
+        }
     }
 
     fn take_system(&mut self, event: &Event) -> Signal {
         match &*event.subtype {
             "init" => {
                 self.report.conversation(&event.session_id);
+                self.report.succeeded = false;
+                self.jobs_left.clear();
                 // An administrator's settings outrank Cempala's.
                 if self.expects_sandbox && event.sandbox_enabled == Some(false) {
                     self.report.verdict.unconfined = true;
                     self.report
                         .fail(Failure::SandboxUnavailable, "it started without its sandbox, so Cempala stopped it");
                     return Signal::Hopeless;
+                }
+                if self.has_had_jobs {
+                    return output::activity("a background command has ended");
                 }
             }
             "api_retry" => {
@@ -91,52 +150,99 @@ impl Output {
                     self.report.fail(Failure::Auth, "the provider refused its credentials");
                     return Signal::Hopeless;
                 }
-                return output::activity(&format!("retrying after {}", &*error));
+                let status = event.error_status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+                return self.report.retrying(Retry {
+                    failure: failure_of(&error, event.error_status),
+                    cause: format!("the request to its provider failed with {}{status}", &*error),
+                    at: now().saturating_add(event.retry_delay_ms as i64),
+                });
             }
-            "task_started" | "background_tasks_changed" => self.has_background_work = true,
+            "background_tasks_changed" => {
+                let jobs: Vec<Job> = output::read(event.tasks);
+                self.jobs = jobs.iter().map(|job| output::brief(&job.description)).collect();
+                self.has_had_jobs |= !jobs.is_empty();
+            }
             _ => {}
         }
         Signal::Nothing
     }
 
     fn take_assistant(&mut self, event: &Event) -> Signal {
-        let mut signal = Signal::Nothing;
         self.was_refused = false;
-        for block in output::read::<Message>(event.message).content.iter().filter(|_| event.error.is_none()) {
+        self.report.retry = None;
+        // An error is dressed as a message, and comes again in the result.
+        self.error_kind = output::brief(&output::read::<Text>(event.error));
+        if event.error.is_some() {
+            return Signal::Nothing;
+        }
+        let message: Message = output::read(event.message);
+        let mut signal = Signal::Nothing;
+        for block in &message.content {
             if &*block.r#type == "tool_use" {
-                let call = output::describe(&block.name, block.input);
-                if &*block.name == "Bash" {
-                    self.commands.truncate(31);
-                    self.commands.insert(0, (output::brief(&block.id), call.clone()));
-                }
-                signal = Signal::Activity(call);
+                signal = Signal::Activity(self.take_tool_call(block));
             } else if &*block.r#type == "text" {
-                self.report.answer(&block.text);
+                // A citation splits one sentence into several blocks.
+                if !message.id.is_empty() && self.message_id == *message.id {
+                    self.report.answer.expect(Joint::Continuation);
+                }
+                self.message_id = output::brief(&message.id);
+                self.report.answer.say(&block.text);
                 signal = output::activity(&block.text);
             }
         }
         signal
     }
 
-    /// What the sandbox stops is not among `permission_denials`.
-    fn take_tool_results(&mut self, event: &Event) {
+    fn take_tool_call(&mut self, block: &Block) -> String {
+        self.report.answer.tool_called();
+        let description = output::describe(&block.name, block.input);
+        if let Some(command_or_path) = output::command_or_path(block.input) {
+            self.open_calls.truncate(MOST_OPEN_CALLS - 1);
+            self.open_calls.push_front(Call {
+                id: output::brief(&block.id),
+                description: description.clone(),
+                command_or_path,
+                is_shell: &*block.name == "Bash",
+            });
+        }
+        description
+    }
+
+    fn take_user(&mut self, event: &Event) {
         for block in output::read::<Message>(event.message).content {
-            let Some((_, call)) = self.commands.iter().find(|(id, _)| *id == *block.id) else { continue };
-            let printed: Text = output::read(block.content);
-            if let Some((_, violations)) = printed.rsplit_once("<sandbox_violations>") {
-                let first = violations.trim().lines().next().unwrap_or_default();
-                self.report.deny(format!("{call} ({})", output::brief(first)));
-            } else if block.is_error {
-                self.report.deny_if_blocked(call, &printed);
+            if block.text.contains(ASKS_FOR_THE_REST) {
+                self.report.answer.expect(Joint::Continuation);
+            }
+            let position = self.open_calls.iter().position(|call| call.id == *block.id);
+            if let Some(call) = position.and_then(|position| self.open_calls.remove(position)) {
+                self.take_tool_result(&call, &block);
             }
         }
     }
 
-    fn take_result(&mut self, event: &Event) -> Signal {
-        let report = &mut self.report;
-        for denial in output::read::<Vec<Block>>(event.permission_denials) {
-            report.deny(output::describe(&denial.name, denial.input));
+    /// What the sandbox stops is not among `permission_denials`.
+    fn take_tool_result(&mut self, call: &Call, result: &Block) {
+        if !call.is_shell && !result.is_error {
+            return;
         }
+        let printed: Text = output::read(result.content);
+        if let Some((_, violations)) = printed.rsplit_once("<sandbox_violations>") {
+            let first = violations.trim().lines().next().unwrap_or_default();
+            self.report.deny(format!("{} ({})", call.description, output::brief(first)));
+        }
+        self.report.tool_finished(&call.description, &call.command_or_path, &printed);
+    }
+
+    fn take_rate_limit(&mut self, event: &Event) {
+        let limit: RateLimit = output::read(event.rate_limit_info);
+        self.report.verdict.resets_at = match &*limit.status {
+            "rejected" => limit.resets_at.map(|seconds| seconds.saturating_mul(1000)),
+            _ => None,
+        };
+    }
+
+    fn take_usage(&mut self, event: &Event) {
+        let report = &mut self.report;
         let tokens: Tokens = output::read(event.usage);
         let cache = tokens.cache_read_input_tokens.saturating_add(tokens.cache_creation_input_tokens);
         report.add_usage(Usage {
@@ -151,27 +257,60 @@ impl Output {
             usage.cost_usd = Some(((total - before) * 1e9).round() / 1e9);
             report.verdict.usage_so_far = Some(Usage { cost_usd: Some(total), ..Usage::default() });
         }
+    }
+
+    fn take_result(&mut self, event: &Event) -> Signal {
+        self.take_usage(event);
+        let report = &mut self.report;
+        for denial in output::read::<Vec<Block>>(event.permission_denials) {
+            report.deny(output::describe(&denial.name, denial.input));
+        }
         let text: Text = output::read(event.result);
         report.succeeded = !event.is_error && !event.subtype.starts_with("error");
         if report.verdict.unconfined {
             return Signal::Hopeless;
         } else if report.succeeded {
             report.conversation(&event.session_id);
-            report.answer(&text);
+            report.answer.end_turn_with(&text);
             report.error = None;
-            if text.trim().is_empty() && !report.verdict.denied_actions.is_empty() {
+            if report.answer.is_missing() && !report.verdict.denied_actions.is_empty() {
                 report.fail(Failure::Denied, "it was refused a tool, and gave no answer");
             }
         } else {
             let errors: Vec<Text> = output::read(event.errors);
             let cause = errors.iter().chain([&text, &event.subtype]).find(|it| !it.is_empty()).map_or("", |it| it);
-            let lacks_sandbox = cause.starts_with("Sandbox required");
-            let failure =
-                if lacks_sandbox { Failure::SandboxUnavailable } else { output::classify(event.error_status, cause) };
-            report.fail(failure, cause);
+            if cause.starts_with("Sandbox required") {
+                report.fail(Failure::SandboxUnavailable, cause);
+            } else {
+                report.fail(failure_of(&self.error_kind, event.error_status), cause);
+            }
         }
-        if self.has_background_work || event.queued_turn_count > 0 { Signal::Nothing } else { Signal::Final }
+        self.jobs_left.clone_from(&self.jobs);
+        if event.queued_turn_count > 0 {
+            Signal::Nothing
+        } else if !self.has_had_jobs {
+            Signal::Final
+        } else if report.succeeded && !self.jobs.is_empty() && says_it_is_waiting(&text) {
+            output::activity(&format!("waiting for {}", self.jobs.join(", ")))
+        } else {
+            Signal::Lingering
+        }
     }
+}
+
+fn failure_of(error_kind: &str, status: Option<u16>) -> Failure {
+    match (error_kind, status) {
+        (_, Some(500..)) => Failure::AgentError,
+        ("authentication_failed" | "oauth_org_not_allowed" | "cloud_credential_error", _) => Failure::Auth,
+        ("rate_limit" | "billing_error", _) => Failure::Quota,
+        _ => output::failure_of_status(status),
+    }
+}
+
+/// Only Claude knows a test run that it needs from a server that it has left, so it is told to say which.
+fn says_it_is_waiting(message: &str) -> bool {
+    let last_paragraph = message.trim_end().rsplit("\n\n").next().unwrap_or_default().to_lowercase();
+    last_paragraph.split(|c: char| !c.is_alphabetic()).any(|word| matches!(word, "wait" | "waiting" | "notified"))
 }
 
 impl Parser for Output {
@@ -182,13 +321,21 @@ impl Parser for Output {
             "system" => return self.take_system(&event),
             "assistant" => return self.take_assistant(&event),
             "result" => return self.take_result(&event),
-            "user" => self.take_tool_results(&event),
+            "user" => self.take_user(&event),
+            "rate_limit_event" => self.take_rate_limit(&event),
             _ => {}
         }
         Signal::Nothing
     }
 
-    fn finish(self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {
+    fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {
+        if !self.jobs_left.is_empty() {
+            self.report.verdict.notes.push(format!(
+                "Background commands were still running after its last message, and were stopped: {}. If the answer \
+                 needs their outcome, continue with resume_task.",
+                self.jobs_left.join("; ")
+            ));
+        }
         self.report.finish(exit_code, stderr_tail)
     }
 }

@@ -1,10 +1,30 @@
 //! Reads `codex exec --json`.
 
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime, civil};
 use serde::Deserialize;
 
-use crate::agents::output::{self, Lazy, Report, Text};
+use crate::agents::answer::Joint;
+use crate::agents::output::{self, Lazy, Report, Retry, Text};
 use crate::agents::{Parser, Signal, Verdict};
-use crate::{Failure, Usage};
+use crate::{Failure, Usage, now};
+
+/// `codex exec` gives an error no type, but each type has its own opening words. A provider's own come only after them.
+const OPENINGS: [(&str, Failure); 10] = [
+    ("You've hit your usage limit", Failure::Quota),
+    ("You hit your spend cap", Failure::Quota),
+    ("Your workspace is out of credits", Failure::Quota),
+    ("Quota exceeded.", Failure::Quota),
+    ("To use Codex with your ChatGPT plan", Failure::Quota),
+    ("rate limit exceeded", Failure::Quota),
+    ("stream disconnected before completion: Rate limit reached", Failure::Quota),
+    ("Your access token could not be refreshed", Failure::Auth),
+    ("Your authentication session could not be refreshed", Failure::Auth),
+    ("Missing environment variable", Failure::Auth),
+];
+/// Codex does not say when it will retry. This is longer than its usual wait.
+const RETRY_DELAY_MS: i64 = 60_000;
+const STATUS_OPENINGS: [&str; 2] = ["unexpected status ", "exceeded retry limit, last status: "];
 
 pub(in crate::agents) struct Output {
     report: Report,
@@ -52,13 +72,15 @@ struct Tokens {
 }
 
 impl Item<'_> {
+    /// The command, without the shell that Codex runs it in.
+    fn script(&self) -> &str {
+        let script = self.command.split_once(" -lc ").map_or(&*self.command, |(_, script)| script);
+        script.strip_prefix(['\'', '"']).and_then(|rest| rest.strip_suffix(['\'', '"'])).unwrap_or(script)
+    }
+
     fn describe(&self) -> String {
         output::brief(&match &*self.r#type {
-            "command_execution" => {
-                let script = self.command.split_once(" -lc ").map_or(&*self.command, |(_, script)| script);
-                let unquoted = script.strip_prefix(['\'', '"']).and_then(|rest| rest.strip_suffix(['\'', '"']));
-                format!("shell: {}", output::brief(unquoted.unwrap_or(script)))
-            }
+            "command_execution" => format!("shell: {}", output::brief(self.script())),
             "file_change" => {
                 format!("edit: {}", output::read::<Vec<Change>>(self.changes).first().map_or("", |it| &it.path))
             }
@@ -76,10 +98,17 @@ impl Output {
 
     fn take_completed(&mut self, item: &Item) {
         match (&*item.r#type, &*item.status) {
-            ("agent_message", _) => self.report.answer(&item.text),
+            ("agent_message", _) => self.report.answer.say(&item.text),
             (_, "declined") => self.report.deny(item.describe()),
-            ("command_execution", "failed") => {
-                self.report.deny_if_blocked(&item.describe(), &output::read::<Text>(item.aggregated_output));
+            ("command_execution", _) => {
+                let printed: Text = output::read(item.aggregated_output);
+                self.report.tool_finished(&item.describe(), item.script(), &printed);
+            }
+            // Codex tells only the model why an edit failed.
+            ("file_change", "failed") => {
+                for change in output::read::<Vec<Change>>(item.changes) {
+                    self.report.tool_finished(&item.describe(), &change.path, "");
+                }
             }
             ("mcp_tool_call", "failed") if output::read::<Event>(item.error).message.contains("approval") => {
                 self.report.deny(item.describe());
@@ -87,6 +116,46 @@ impl Output {
             _ => {}
         }
     }
+
+    /// An `error` event is a notice of a retry, or comes again in `turn.failed`.
+    fn take_notice(&mut self, notice: &str, was_refused: bool) -> Signal {
+        let reason = notice.strip_prefix("Reconnecting...").and_then(|rest| rest.split_once('('));
+        let cause = reason.map_or(notice, |(_, cause)| cause.strip_suffix(')').unwrap_or(cause));
+        let failure = failure_of(cause);
+        self.was_refused = failure == Failure::Auth;
+        if was_refused && self.was_refused {
+            self.report.fail(failure, cause);
+            return Signal::Hopeless;
+        }
+        self.report.answer.expect(Joint::Retry);
+        self.report.retrying(Retry { failure, cause: cause.to_owned(), at: now().saturating_add(RETRY_DELAY_MS) })
+    }
+}
+
+fn failure_of(error: &str) -> Failure {
+    if let Some(rest) = STATUS_OPENINGS.iter().find_map(|opening| error.strip_prefix(opening)) {
+        return output::failure_of_status(rest.get(..3).and_then(|status| status.parse().ok()));
+    }
+    let error = error.replace('’', "'");
+    OPENINGS.iter().find(|(opening, _)| error.starts_with(opening)).map_or(Failure::AgentError, |(_, failure)| *failure)
+}
+
+/// Reads "try again at Jan 5th, 2027 12:29 AM." or, for today, "try again at 12:29 AM.", which are in local time.
+fn reset_time(error: &str, now: &ZonedDateTime) -> Option<i64> {
+    let (_, written) = error.rsplit_once("ry again at ")?;
+    let written = written.trim_end_matches('.');
+    let (date, time) = match written.split_once(", ") {
+        Some((day, rest)) => {
+            let (year, time) = rest.split_once(' ')?;
+            let day = day.trim_end_matches(char::is_alphabetic);
+            (civil::Date::strptime("%b %d %Y", format!("{day} {year}")).ok()?, time)
+        }
+        None => (now.date(), written),
+    };
+    let time = civil::Time::strptime("%I:%M %p", time).ok()?;
+    let minute = now.time_zone().to_timestamp(date.to_datetime(time)).ok()?;
+    // The seconds are left out, and too early is worse than too late.
+    Some(minute.as_millisecond() + 59_000)
 }
 
 impl Parser for Output {
@@ -94,22 +163,20 @@ impl Parser for Output {
         let line = String::from_utf8_lossy(line);
         let Some(event) = self.report.event::<Event>(&line) else { return Signal::Nothing };
         let was_refused = std::mem::take(&mut self.was_refused);
+        self.report.retry = None;
         match &*event.r#type {
             "thread.started" => self.report.conversation(&event.thread_id),
-            "item.started" => return output::activity(&event.item.describe()),
+            "item.started" => {
+                if !matches!(&*event.item.r#type, "agent_message" | "reasoning") {
+                    self.report.answer.tool_called();
+                }
+                return output::activity(&event.item.describe());
+            }
             "item.completed" => {
                 self.take_completed(&event.item);
                 return output::activity(&event.item.describe());
             }
-            // A notice of a retry, not a failure.
-            "error" => {
-                self.was_refused = event.message.contains("status 401");
-                if !(was_refused && self.was_refused) {
-                    return output::activity(&event.message);
-                }
-                self.report.fail(Failure::Auth, "the provider refused its credentials (401 Unauthorized)");
-                return Signal::Hopeless;
-            }
+            "error" => return self.take_notice(&event.message, was_refused),
             "turn.completed" => {
                 (self.report.succeeded, self.report.error) = (true, None);
                 if let Some(Tokens { input_tokens, cached_input_tokens, output_tokens }) = event.usage {
@@ -120,7 +187,9 @@ impl Parser for Output {
             }
             "turn.failed" => {
                 let message = output::read::<Event>(event.error).message;
-                self.report.fail(output::classify(None, &message), &message);
+                self.report.fail(failure_of(&message), &message);
+                self.report.verdict.resets_at =
+                    reset_time(&message, &Timestamp::now().to_zoned_datetime(TimeZone::system()));
                 return Signal::Final;
             }
             _ => {}
@@ -137,5 +206,20 @@ impl Parser for Output {
             }
         }
         self.report.finish(exit_code, stderr_tail)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reset_time_is_read_in_the_local_zone() {
+        let zone = TimeZone::fixed(jiff::tz::offset(7));
+        let now = "2027-01-02T20:00Z".parse::<Timestamp>().unwrap().to_zoned_datetime(zone);
+        let read = |error| reset_time(error, &now).map(|at| Timestamp::from_millisecond(at).unwrap().to_string());
+        assert_eq!(read("Try again at 9:05 PM.").unwrap(), "2027-01-03T14:05:59Z");
+        assert_eq!(read("Buy credits or try again at Feb 1st, 2027 12:29 AM.").unwrap(), "2027-01-31T17:29:59Z");
+        assert_eq!(read("Try again later."), None);
     }
 }

@@ -25,11 +25,29 @@ const mayWrite = (file) =>
       isInside(file, folder) && !/(^|[\\/])(\.git|\.opencode|opencode\.jsonc?)([\\/]|$)/i.test(path.relative(folder, file)),
   );
 
+const tell = (event) => process.stdout.write(`${JSON.stringify(event)}\n`);
+
+// OpenCode's notice of a retry has the provider's words, but not the status that says what kind of failure it was.
+let lastStatus;
+globalThis.fetch = new Proxy(globalThis.fetch, {
+  async apply(fetch, self, request) {
+    lastStatus = undefined;
+    const response = await Reflect.apply(fetch, self, request);
+    if (!response.ok) lastStatus = response.status;
+    return response;
+  },
+});
+
 export const Guard = async () => ({
-  // OpenCode prints no final event, and the summary that it writes to compact a conversation ends as an answer does.
-  event: async ({ event }) => {
-    if (event.type === "session.status" && event.properties.status.type === "idle") {
-      process.stdout.write('{"type":"cempala_idle"}\n');
+  // OpenCode prints no final event and no retry, and the summary that compacts a conversation looks like an answer.
+  event: async ({ event: { type, properties } }) => {
+    if (type === "session.status" && properties.status.type === "idle") {
+      tell({ type: "cempala_idle" });
+    } else if (type === "session.status" && properties.status.type === "retry") {
+      const { message, next } = properties.status;
+      tell({ type: "cempala_retry", retry: { message, next, status: lastStatus } });
+    } else if (type === "message.updated" && properties.info.summary === true) {
+      tell({ type: "cempala_summary", messageID: properties.info.id });
     }
   },
   "tool.execute.before": async ({ tool }, { args }) => {

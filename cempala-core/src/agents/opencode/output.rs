@@ -2,18 +2,23 @@
 
 use serde::Deserialize;
 
-use crate::agents::output::{self, Lazy, Report, Text};
+use crate::agents::answer::Joint;
+use crate::agents::output::{self, Lazy, Report, Retry, Text};
 use crate::agents::{Parser, Signal, Verdict};
-use crate::{Failure, Usage};
+use crate::{Failure, Usage, now};
 
 /// How OpenCode and Cempala's plugin word a refusal.
 const REFUSALS: [&str; 2] = ["prevents you from using", "rejected permission"];
-/// One step's text can come in parts, which are joined up to about the longest result that is kept.
-const LONGEST_JOINED_ANSWER: usize = 2 << 20;
+/// What it dies of when another OpenCode is making or upgrading their database at the same moment.
+const DATABASE_RACES: [&str; 2] = ["database is locked", "Failed query:"];
 
 pub(in crate::agents) struct Output {
     report: Report,
-    step_has_text: bool,
+    has_begun: bool,
+    /// The message in which it sums up a long conversation, for itself.
+    summary_id: Option<String>,
+    /// It compacts a conversation that the provider finds too long and goes on, but still exits with 1.
+    has_overflowed: bool,
     /// Cempala's plugin has said that the turn is over. This can overtake the last of OpenCode's own events.
     is_idle: bool,
 }
@@ -26,11 +31,28 @@ struct Event<'a> {
     session_id: Text<'a>,
     part: Part<'a>,
     error: Lazy<'a>,
+    #[serde(rename = "messageID")]
+    message_id: Text<'a>,
+    retry: RetryNotice<'a>,
+}
+
+/// From Cempala's plugin, as OpenCode retries in silence.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct RetryNotice<'a> {
+    message: Text<'a>,
+    status: Option<u16>,
+    /// In Unix milliseconds.
+    next: f64,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Part<'a> {
+    #[serde(rename = "messageID")]
+    message_id: Text<'a>,
+    /// OpenCode's own words to the model.
+    synthetic: bool,
     text: Text<'a>,
     tool: Text<'a>,
     state: ToolState<'a>,
@@ -45,13 +67,6 @@ struct ToolState<'a> {
     input: Lazy<'a>,
     output: Lazy<'a>,
     error: Text<'a>,
-    metadata: Lazy<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Ending {
-    exit: Option<i64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -62,6 +77,15 @@ struct Fault<'a> {
     message: Text<'a>,
     #[serde(rename = "statusCode")]
     status: Option<u16>,
+    #[serde(rename = "responseHeaders")]
+    headers: Lazy<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Headers<'a> {
+    #[serde(rename = "retry-after")]
+    retry_after: Text<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -82,24 +106,24 @@ struct Cache {
 
 impl Output {
     pub fn new(report: Report) -> Self {
-        Self { report, step_has_text: false, is_idle: false }
+        Self { report, has_begun: false, summary_id: None, has_overflowed: false, is_idle: false }
     }
 
-    fn take_text(&mut self, text: &str) {
-        let answer = &mut self.report.verdict.result;
-        if !std::mem::replace(&mut self.step_has_text, true) {
-            self.report.answer(text);
-        } else if answer.len() < LONGEST_JOINED_ANSWER {
-            answer.extend(["\n\n", text]);
-        }
+    fn is_summary(&self, part: &Part) -> bool {
+        self.summary_id.as_deref() == Some(&part.message_id)
     }
 
     fn take_tool(&mut self, part: &Part) -> Signal {
         let (state, call) = (&part.state, output::describe(&part.tool, part.state.input));
         if REFUSALS.iter().any(|words| state.error.contains(words)) {
             self.report.deny(call.clone());
-        } else if output::read::<Ending>(state.metadata).exit.is_some_and(|code| code != 0) {
-            self.report.deny_if_blocked(&call, &output::read::<Text>(state.output));
+        }
+        if let Some(command_or_path) = output::command_or_path(state.input) {
+            if !state.error.is_empty() {
+                self.report.tool_finished(&call, &command_or_path, &state.error);
+            } else if &*part.tool == "bash" {
+                self.report.tool_finished(&call, &command_or_path, &output::read::<Text>(state.output));
+            }
         }
         Signal::Activity(call)
     }
@@ -113,11 +137,43 @@ impl Output {
             // It says 0 for a model whose price it does not know.
             cost_usd: part.cost.filter(|cost| *cost > 0.0),
         });
-        self.step_has_text = false;
-        self.report.succeeded = &*part.reason == "stop";
-        if self.report.succeeded {
-            self.report.error = None;
+        if self.is_summary(part) {
+            return;
         }
+        match &*part.reason {
+            "stop" => {
+                self.report.answer.end_turn();
+                self.report.succeeded = true;
+                self.report.error = None;
+            }
+            "tool-calls" => self.report.answer.tool_called(),
+            "length" => self.report.fail(Failure::AgentError, "the model reached its output limit"),
+            _ => {}
+        }
+    }
+
+    fn take_retry(&mut self, notice: &RetryNotice) -> Signal {
+        self.report.answer.expect(Joint::Retry);
+        let status = notice.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+        self.report.retrying(Retry {
+            failure: output::failure_of_status(notice.status),
+            cause: format!("{}{status}", &*notice.message),
+            at: notice.next as i64,
+        })
+    }
+
+    fn take_error(&mut self, error: Lazy) {
+        let fault: Fault = output::read(error);
+        let Fault { message, status, headers, .. } = output::read(fault.data);
+        let failure = match &*fault.name {
+            "ProviderAuthError" => Failure::Auth,
+            _ => output::failure_of_status(status),
+        };
+        let hint = if &*fault.name == "UnknownError" { " (it says this for an unknown model too)" } else { "" };
+        self.report.fail(failure, &format!("{}: {}{hint}", &*fault.name, &*message));
+        self.has_overflowed = &*fault.name == "ContextOverflowError";
+        let seconds = output::read::<Headers>(headers).retry_after.parse::<u32>().ok();
+        self.report.verdict.resets_at = seconds.map(|seconds| now() + i64::from(seconds) * 1000);
     }
 }
 
@@ -125,30 +181,30 @@ impl Parser for Output {
     fn line(&mut self, line: &[u8]) -> Signal {
         let line = String::from_utf8_lossy(line);
         let Some(event) = self.report.event::<Event>(&line) else { return Signal::Nothing };
+        self.has_begun = true;
         self.report.conversation(&event.session_id);
         match &*event.r#type {
-            "step_start" => (self.step_has_text, self.report.succeeded) = (false, false),
             "cempala_idle" => self.is_idle = true,
+            "cempala_summary" => self.summary_id = Some(output::brief(&event.message_id)),
+            "cempala_retry" => return self.take_retry(&event.retry),
+            "step_start" => {
+                self.report.succeeded = false;
+                self.report.retry = None;
+            }
             "step_finish" => self.take_step(&event.part),
             "tool_use" => return self.take_tool(&event.part),
-            "text" => {
-                self.take_text(&event.part.text);
+            "text" if !event.part.synthetic && !self.is_summary(&event.part) => {
+                self.report.answer.say(&event.part.text);
                 return output::activity(&event.part.text);
             }
-            "error" => {
-                let fault: Fault = output::read(event.error);
-                let Fault { message, status, .. } = output::read(fault.data);
-                let failure = if &*fault.name == "ProviderAuthError" {
-                    Failure::Auth
-                } else {
-                    output::classify(status, &message)
-                };
-                let hint = if &*fault.name == "UnknownError" { " (it says this for an unknown model too)" } else { "" };
-                self.report.fail(failure, &format!("{}: {}{hint}", &*fault.name, &*message));
-            }
+            "error" => self.take_error(event.error),
             _ => {}
         }
         if self.is_idle && self.report.succeeded { Signal::Final } else { Signal::Nothing }
+    }
+
+    fn is_false_start(&self, stderr_tail: &str) -> bool {
+        !self.has_begun && DATABASE_RACES.iter().any(|words| stderr_tail.contains(words))
     }
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {
@@ -157,6 +213,7 @@ impl Parser for Output {
         if gave_up && !report.verdict.denied_actions.is_empty() {
             report.fail(Failure::Denied, "it was refused a tool, and gave no answer");
         }
-        self.report.finish(exit_code, stderr_tail)
+        let has_recovered = self.has_overflowed && report.succeeded && exit_code == Some(1);
+        self.report.finish(if has_recovered { Some(0) } else { exit_code }, stderr_tail)
     }
 }

@@ -3,7 +3,7 @@
 use crate::Agent::{Antigravity, Claude, Codex, Opencode};
 use crate::Failure::{AgentError, Auth, Denied, Quota, SandboxUnavailable, Timeout};
 use crate::agents::{Signal, Verdict, parser};
-use crate::{Agent, Usage};
+use crate::{Agent, Usage, now};
 
 fn capture(agent: Agent, name: &str) -> String {
     std::fs::read_to_string(format!("{}/tests/fixtures/captures/{agent}/{name}.jsonl", env!("CARGO_MANIFEST_DIR")))
@@ -96,11 +96,13 @@ fn only_a_second_refusal_of_the_sign_in_is_hopeless() {
 }
 
 #[test]
-fn a_result_is_not_final_while_background_work_can_bring_another() {
-    let stream = capture(Claude, "success_with_tool_call");
-    assert_eq!(signals(Claude, &stream).last(), Some(&Signal::Final));
-    let with_background = format!("{{\"type\":\"system\",\"subtype\":\"task_started\"}}\n{stream}");
-    assert!(!signals(Claude, &with_background).contains(&Signal::Final));
+fn claudes_background_command_is_awaited_only_if_it_says_so() {
+    let job = r#"{"type":"system","subtype":"background_tasks_changed","tasks":[{"description":"npm test"}]}"#;
+    let result = |text: &str| serde_json::json!({"type": "result", "result": text}).to_string();
+    let last_signal = |text| signals(Claude, &format!("{job}\n{}", result(text))).pop().unwrap();
+    assert_eq!(signals(Claude, &result("Waiting for nothing")), [Signal::Final]);
+    assert_eq!(last_signal("I'll wait for the tests."), Signal::Activity("waiting for npm test".into()));
+    assert_eq!(last_signal("Line 4 has a busy wait.\n\nLine 9 lacks an await."), Signal::Lingering);
 }
 
 #[test]
@@ -146,4 +148,51 @@ fn antigravitys_exit_code_proves_nothing() {
     assert_eq!(failure(r#"{"status":"ERROR","error":"authentication failed or timed out"}"#, ""), Some(Auth));
     assert_eq!(failure(r#"{"status":"SUCCESS","finished_reason":"print_timeout"}"#, ""), Some(Timeout));
     assert_eq!(failure(r#"{"status":"WAITING"}"#, ""), Some(AgentError));
+}
+
+#[test]
+fn stray_words_decide_no_failure() {
+    for &agent in Agent::ALL {
+        for words in ["write: Disk quota exceeded", "panic at src/billing/mod.rs", "no module named authentication"] {
+            assert_eq!(follow_up(agent, None, "", Some(1), words).failure, Some(AgentError), "{agent}: {words}");
+            assert_eq!(follow_up(agent, None, words, Some(1), "").failure, Some(AgentError), "{agent}: {words}");
+        }
+    }
+}
+
+#[test]
+fn opencodes_exit_code_is_forgiven_only_for_an_overflow_that_it_recovered_from() {
+    let overflow = r#"{"type":"error","error":{"name":"ContextOverflowError","data":{"message":"too long"}}}"#;
+    let answer = capture(Opencode, "success_with_tool_call");
+    let failure = |stream: &str| follow_up(Opencode, None, stream, Some(1), "").failure;
+    assert_eq!(failure(&format!("{overflow}\n{answer}")), None);
+    assert_eq!(failure(overflow), Some(AgentError));
+    assert_eq!(failure(&answer), Some(AgentError));
+}
+
+#[test]
+fn a_deadline_is_blamed_on_a_limit_only_while_the_provider_refuses() {
+    let at_deadline = |status: u16, next: i64| {
+        let retry = serde_json::json!({"message": "no", "status": status, "next": next});
+        let stream = serde_json::json!({"type": "cempala_retry", "retry": retry}).to_string();
+        follow_up(Opencode, None, &stream, None, "").timed_out(std::time::Duration::from_secs(9))
+    };
+    let (soon, long_ago, in_days) = (now() + 60_000, now() - 60_000, now() + 200_000_000);
+    assert_eq!(at_deadline(429, soon).failure, Some(Quota));
+    assert_eq!(at_deadline(429, long_ago).failure, Some(Timeout));
+    assert_eq!(at_deadline(429, in_days).resets_at, Some(in_days));
+    let outage = at_deadline(503, soon);
+    assert_eq!(outage.failure, Some(Timeout));
+    assert_eq!(outage.notes, ["It was retrying a request to its provider: no (HTTP 503)"]);
+}
+
+#[test]
+fn antigravitys_limit_has_its_reset_time_and_keeps_its_words() {
+    let step = |text| serde_json::json!({"event": "step_update", "step_update": {"text_delta": text}});
+    let stderr = r#"AGY_ERROR: {"short_error":"No quota. Resets in 2h26m13s.","status":"RESOURCE_EXHAUSTED"}"#;
+    let earliest = now() + 8_773_000;
+    let verdict = follow_up(Antigravity, None, &format!("{}\n{}", step("Half a rev"), step("iew")), Some(3), stderr);
+    assert_eq!(verdict.failure, Some(Quota));
+    assert!((earliest..=now() + 8_773_000).contains(&verdict.resets_at.unwrap()));
+    assert!(verdict.text().ends_with("What it had said:\nHalf a review"));
 }
