@@ -28,7 +28,7 @@ pub(crate) fn is_alive(pid: u32) -> bool {
     return Process::of(pid).is_some();
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(feature = "test-portable-processes")))]
 mod system {
     use std::fs;
     use std::path::PathBuf;
@@ -75,7 +75,7 @@ mod system {
     }
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(any(not(target_os = "linux"), feature = "test-portable-processes"))]
 mod system {
     use std::path::PathBuf;
 
@@ -87,7 +87,7 @@ mod system {
     fn read<T>(pid: Option<u32>, details: Details, take: impl Fn(&sysinfo::Process) -> T) -> Vec<T> {
         let (mut system, pid) = (System::new(), pid.map(Pid::from_u32));
         let which = if pid.is_some() { ProcessesToUpdate::Some(pid.as_slice()) } else { ProcessesToUpdate::All };
-        system.refresh_processes_specifics(which, false, details);
+        system.refresh_processes_specifics(which, false, details.without_tasks());
         system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie).map(take).collect()
     }
 

@@ -85,7 +85,6 @@ fn ctrl_c_cancels_a_run_but_only_leaves_one_that_is_followed() {
     run.interrupt();
     crate::assert_shows(&run.shows("half.txt"), &["cancelling the task", "cancelled"]);
     assert_eq!((run.exit_code(), &world.data(&["tasks"])[0]["status"]), (Some(130), &json!("cancelled")));
-    #[cfg(target_os = "linux")]
     assert!(!crate::support::is_alive(world.pid("agent")));
 }
 

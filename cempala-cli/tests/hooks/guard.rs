@@ -9,7 +9,10 @@ fn a_reserved_file_is_refused_by_any_name_until_its_holder_is_gone() {
     world.init_repository();
     world.git(&["worktree", "add", "../second"]);
     std::fs::create_dir(world.project.join("src")).unwrap();
+    #[cfg(unix)]
     std::os::unix::fs::symlink("src", world.project.join("link")).unwrap();
+    #[cfg(windows)]
+    std::os::windows::fs::symlink_dir("src", world.project.join("link")).unwrap();
     let (mut holder, other) = (Claude::open(&world), Claude::open(&world));
     holder.client.ok("reserve", json!({"resources": ["src/a.rs", "docs/**"], "reason": "renaming"}));
 

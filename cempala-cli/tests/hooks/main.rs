@@ -1,7 +1,5 @@
 //! `cempala hook`, run as the agents run it, beside real servers. The real CLIs are met in tests/test_talk.py.
 
-#![cfg(unix)]
-
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -15,7 +13,7 @@ use std::process::{Child, Command, Stdio};
 use serde_json::{Value, json};
 use support::{BINARY, Client, World, eventually};
 
-/// A Claude Code session: a shell stands for its process, as the parent of its server.
+/// A Claude Code session: a wrapper stands for its process, as the parent of its server.
 struct Claude<'a> {
     world: &'a World,
     client: Client,
@@ -24,8 +22,8 @@ struct Claude<'a> {
 
 impl<'a> Claude<'a> {
     fn open(world: &'a World) -> Self {
-        let mut shell = world.command("sh");
-        let mut client = Client::start(shell.args(["-c", r#""$0"; :"#, BINARY])).initialize("claude-code", json!({}));
+        let mut wrapper = world.command(support::stand_in());
+        let mut client = Client::start(wrapper.args(["wrap", BINARY])).initialize("claude-code", json!({}));
         Self { world, id: client.session_id(), client }
     }
 

@@ -5,6 +5,7 @@ mod support;
 
 mod calls;
 mod delivery;
+mod descendants;
 mod mail;
 mod notebook;
 mod policy;

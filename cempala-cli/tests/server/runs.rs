@@ -181,68 +181,22 @@ fn a_worktree_keeps_the_run_apart_and_its_follow_up_returns_there() {
 }
 
 #[cfg(target_os = "linux")]
-mod processes {
-    use super::*;
-
-    #[test]
-    fn cancelling_from_another_process_ends_every_descendant() {
-        let world = World::new();
-        let id = world.client("claude-code").launch("pid agent\nstray stray\nsleep 300");
-        let pids = [world.pid("agent"), world.pid("stray")];
-        let mut other = world.client("opencode");
-        assert_has(&other.ok("cancel_task", json!({"task_id": id})), json!({"task_id": id, "status": "cancelled"}));
-        assert_eq!(pids.map(is_alive), [false, false]);
-        assert_has(&other.outcome(&id), json!({"status": "cancelled", "failure": null, "exit_code": 143}));
-        other.refused("invalid_state", "cancel_task", json!({"task_id": id}));
-    }
-
-    #[test]
-    fn leftovers_end_with_the_run_and_a_deadline_needs_no_server() {
-        let world = World::new();
-        let mut client = world.client("claude-code");
-        assert_eq!(client.dispatch("stray left", json!({}))["status"], "completed");
-        assert!(!is_alive(world.pid("left")));
-
-        let task = client.dispatch("pid agent\nsleep 300", json!({"timeout_seconds": 2, "wait_seconds": 0}));
-        client.kill();
-        let agent = world.pid("agent");
-        eventually("the deadline", || (!is_alive(agent)).then_some(()));
-        assert_has(
-            &world.client("claude-code").outcome(&task["task_id"]),
-            json!({"status": "failed", "failure": "timeout"}),
-        );
-    }
-
-    #[test]
-    fn a_run_whose_supervisor_died_is_lost_even_if_its_pid_lives_on() {
-        let world = World::new();
-        let mut client = world.client("claude-code");
-        let id = client.launch("pid agent\nsleep 300");
-        let agent = world.pid("agent");
-        let supervisor = client.ok("check_task", json!({"task_id": id}))["pid"].as_u64().unwrap();
-        world.database().execute("UPDATE tasks SET pid = ?", [std::process::id()]).unwrap();
-        kill(supervisor);
-        assert_has(&client.outcome(&id), json!({"status": "failed", "failure": "lost", "exit_code": null}));
-        assert!(!is_alive(agent));
-    }
-
-    #[test]
-    fn two_hundred_mebibytes_of_output_leave_memory_flat() {
-        let world = World::new();
-        let mut client = world.client("claude-code");
-        let peak_mebibytes = |pid: u64| {
-            let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-            let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
-            line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
-        };
-        let id = client.launch("flood 180\nshout 20\npid flooded\nawait go");
-        world.pid("flooded");
-        assert!(peak_mebibytes(client.ok("check_task", json!({"task_id": id}))["pid"].as_u64().unwrap()) < 32);
-        world.signal("go");
-        let task = client.outcome(&id);
-        assert!(task["status"] == "completed" && task["next_offset"].is_u64() && client.reply_bytes <= 40_000);
-        assert!(task["notes"].to_string().contains("cut at 1000000 bytes"));
-        assert!(std::fs::metadata(text(&task["output_file"])).unwrap().len() > 199 << 20);
-        assert!(peak_mebibytes(client.server.id().into()) < 32);
-    }
+#[test]
+fn two_hundred_mebibytes_of_output_leave_memory_flat() {
+    let world = World::new();
+    let mut client = world.client("claude-code");
+    let peak_mebibytes = |pid: u64| {
+        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
+    };
+    let id = client.launch("flood 180\nshout 20\npid flooded\nawait go");
+    world.pid("flooded");
+    assert!(peak_mebibytes(client.ok("check_task", json!({"task_id": id}))["pid"].as_u64().unwrap()) < 32);
+    world.signal("go");
+    let task = client.outcome(&id);
+    assert!(task["status"] == "completed" && task["next_offset"].is_u64() && client.reply_bytes <= 40_000);
+    assert!(task["notes"].to_string().contains("cut at 1000000 bytes"));
+    assert!(std::fs::metadata(text(&task["output_file"])).unwrap().len() > 199 << 20);
+    assert!(peak_mebibytes(client.server.id().into()) < 32);
 }

@@ -50,10 +50,34 @@ pub fn is_alive(pid: u64) -> bool {
     has_other_threads || std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
 
+#[cfg(not(target_os = "linux"))]
+pub fn is_alive(pid: u64) -> bool {
+    let pid = sysinfo::Pid::from_u32(pid.try_into().unwrap());
+    let mut system = sysinfo::System::new();
+    let details = sysinfo::ProcessRefreshKind::nothing();
+    system.refresh_processes_specifics(sysinfo::ProcessesToUpdate::Some(&[pid]), false, details);
+    system.process(pid).is_some_and(|process| process.status() != sysinfo::ProcessStatus::Zombie)
+}
+
+#[cfg(windows)]
+#[allow(unsafe_code)]
+pub fn kill(pid: u64) {
+    use windows_sys::Win32::System::Threading::{OpenProcess, PROCESS_TERMINATE, TerminateProcess};
+    // SAFETY: a null handle only makes the call fail.
+    assert_ne!(unsafe { TerminateProcess(OpenProcess(PROCESS_TERMINATE, 0, pid.try_into().unwrap()), 1) }, 0);
+}
+
 #[cfg(unix)]
 pub fn kill(pid: u64) {
     let pid = rustix::process::Pid::from_raw(pid.try_into().unwrap()).unwrap();
     rustix::process::kill_process(pid, rustix::process::Signal::KILL).unwrap();
+}
+
+/// The program of `stand_in.rs`.
+pub fn stand_in() -> PathBuf {
+    let program = Path::new(BINARY).with_file_name(format!("examples/stand-in{}", std::env::consts::EXE_SUFFIX));
+    assert!(program.exists(), "build the stand-in first: cargo build --examples");
+    program
 }
 
 /// `home` has a `project`, and the stand-in as `codex` on its PATH.
@@ -67,18 +91,17 @@ pub struct World {
 impl World {
     pub fn new() -> Self {
         let _root = tempfile::tempdir().unwrap();
-        let root = if cfg!(windows) { _root.path().into() } else { _root.path().canonicalize().unwrap() };
-        let (home, suffix) = (root.join("home"), std::env::consts::EXE_SUFFIX);
+        // Cempala reports real paths, and the temporary folder can be behind a symlink or a short name like `RUNNER~1`.
+        let root = dunce::canonicalize(_root.path()).unwrap();
+        let home = root.join("home");
         let world = Self { project: home.join("project"), home, root, _root };
         for folder in [&world.project, &world.root.join("bin"), &world.root.join("outside")] {
             std::fs::create_dir_all(folder).unwrap();
         }
-        let stand_in = Path::new(BINARY).with_file_name(format!("examples/stand-in{suffix}"));
-        assert!(stand_in.exists(), "build the stand-in first: cargo build --examples");
         #[cfg(unix)]
-        std::os::unix::fs::symlink(stand_in, world.root.join("bin/codex")).unwrap();
+        std::os::unix::fs::symlink(stand_in(), world.root.join("bin/codex")).unwrap();
         #[cfg(windows)]
-        std::fs::copy(stand_in, world.root.join("bin/codex.exe")).unwrap();
+        std::fs::copy(stand_in(), world.root.join("bin/codex.exe")).unwrap();
         world
     }
 
@@ -104,7 +127,7 @@ impl World {
     /// `program` in the project, with nothing of the real environment.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        let system = if cfg!(windows) { vec![] } else { vec!["/usr/bin".into(), "/bin".into()] };
+        let system = if cfg!(windows) { git_folder() } else { vec!["/usr/bin".into(), "/bin".into()] };
         let path = std::env::join_paths([self.root.join("bin")].into_iter().chain(system)).unwrap();
         command.env_clear().env("HOME", &self.home).env("USERPROFILE", &self.home).env("PATH", path);
         command.envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root))).current_dir(&self.project);
@@ -144,6 +167,12 @@ impl World {
     pub fn pid(&self, name: &str) -> u64 {
         eventually(name, || std::fs::read_to_string(self.project.join(name)).ok()?.trim().parse().ok())
     }
+}
+
+/// Where Windows has git, if it does.
+fn git_folder() -> Vec<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).filter(|folder| folder.join("git.exe").exists()).take(1).collect()
 }
 
 pub fn rows(database: &rusqlite::Connection, sql: &str) -> Value {

@@ -29,13 +29,49 @@ fn flood(mebibytes: u32, before: &str, filler: &str, after: &str) {
     writeln!(output, "{after}").unwrap();
 }
 
+fn write_pid(file: &str) {
+    let draft = format!("{file}.tmp");
+    std::fs::write(&draft, std::process::id().to_string()).unwrap();
+    std::fs::rename(draft, file).unwrap();
+}
+
 /// A descendant that is as hard to end as can be: orphaned, in its own session, with no environment, deaf to TERM.
 fn leave_a_stray(pid_file: &str) {
-    let script = r#"trap "" TERM; echo $$ > "$0.tmp"; mv "$0.tmp" "$0"; exec sleep 300"#;
-    let mut command = Command::new("setsid");
-    command.args(["-f", "sh", "-c", script, pid_file]).env_clear().env("PATH", "/usr/bin:/bin");
-    command.stdin(Stdio::null()).status().unwrap();
+    let mut parent = Command::new(std::env::current_exe().unwrap());
+    parent.args(["abandon", pid_file]).stdin(Stdio::null()).env_clear();
+    // Where a supervisor cannot adopt orphans, this mark is all that it knows them by.
+    if cfg!(any(target_os = "macos", feature = "test-portable-processes")) {
+        parent.env("CEMPALA_TASK_ID", std::env::var_os("CEMPALA_TASK_ID").unwrap());
+    }
+    assert!(parent.status().unwrap().success());
     await_file(pid_file);
+}
+
+/// The stray's parent, which exits at once.
+#[expect(clippy::zombie_processes)]
+fn abandon(pid_file: &str) {
+    let own_program = std::env::current_exe().unwrap();
+    #[cfg(unix)]
+    let mut stray = {
+        rustix::process::setsid().unwrap();
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", r#"trap "" TERM; exec "$0" "$@""#]).arg(own_program);
+        shell
+    };
+    #[cfg(windows)]
+    let mut stray = Command::new(own_program);
+    stray.args(["linger", pid_file]).spawn().unwrap();
+}
+
+fn linger(pid_file: &str) {
+    write_pid(pid_file);
+    std::thread::sleep(Duration::from_secs(300));
+}
+
+/// Runs a command as its child, as a client or a shell does.
+fn wrap(command: &[String]) -> ! {
+    let status = Command::new(&command[0]).args(&command[1..]).status().unwrap();
+    std::process::exit(status.code().unwrap_or(1))
 }
 
 fn await_file(path: &str) {
@@ -52,6 +88,9 @@ fn main() {
     match arguments.first().map(String::as_str) {
         Some("--version") => return println!("codex-cli 0.177.4"),
         Some("mcp") => return println!("[]"),
+        Some("abandon") => return abandon(&arguments[1]),
+        Some("linger") => return linger(&arguments[1]),
+        Some("wrap") => wrap(&arguments[1..]),
         Some("exec") => {}
         _ => std::process::exit(2),
     }
@@ -72,9 +111,7 @@ fn main() {
             }
             "write" => std::fs::write(rest, "written").unwrap(),
             "append" => std::fs::File::options().create(true).append(true).open(rest).unwrap().write_all(b".").unwrap(),
-            "pid" => std::fs::write(format!("{rest}.tmp"), std::process::id().to_string())
-                .and(std::fs::rename(format!("{rest}.tmp"), rest))
-                .unwrap(),
+            "pid" => write_pid(rest),
             "await" => await_file(rest),
             "sleep" => std::thread::sleep(Duration::from_secs_f64(rest.parse().unwrap())),
             "stray" => leave_a_stray(rest),

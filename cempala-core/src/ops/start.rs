@@ -109,7 +109,7 @@ impl<'a> Placed<'a> {
         let follows = order.follows.as_ref();
         let made = worktree.as_ref().map(|fresh| &fresh.worktree);
         let origin = worktree.as_ref().map(|fresh| fresh.origin.clone()).or(order.terms.origin.clone());
-        let report = Report {
+        let mut report = Report {
             terms: Some(Terms { origin, ..order.terms.clone() }),
             enforcement: Some((launch.network, launch.access)),
             worktree: made
@@ -138,7 +138,10 @@ impl<'a> Placed<'a> {
             bell: self.call.notebook.bell.clone(),
         };
         let start_supervisor = move |options: &_| match Standby::new(job, options) {
-            Ok(standby) => Ok(Ok(Ready { standby, cwd, report, worktree })),
+            Ok(standby) => {
+                report.notes.extend(standby.note());
+                Ok(Ok(Ready { standby, cwd, report, worktree }))
+            }
             Err(cause) => {
                 if let Some(worktree) = worktree {
                     worktree.discard();

@@ -68,6 +68,13 @@ impl Standby {
         }
     }
 
+    /// A note for the task, if the run may not outlive its host although it has a supervisor of its own.
+    pub fn note(&self) -> Option<String> {
+        let note = "The program that started this run keeps it in a Windows job object, as Codex does. Closing that \
+                    program can stop the run, so keep it open until the run ends.";
+        self.pid().is_some_and(process::is_tied_to_host).then(|| note.into())
+    }
+
     /// Never blocks. If the supervisor has died meanwhile, the next sweep finds the run lost.
     pub fn go(self) {
         let _heard = match self {

@@ -5,7 +5,7 @@ use std::io::{self, Seek, Write};
 use std::process::Stdio;
 use std::thread::JoinHandle;
 
-use super::process::Home;
+use super::process::{self, Home};
 use super::supervisor::Job;
 use crate::Options;
 use crate::repo::{Snapshot, View};
@@ -43,10 +43,7 @@ pub(super) fn prepare(job: &Job, home: Home) -> io::Result<(Stdio, Before)> {
 
 /// A nameless file, which no agent can leave a writer blocked on.
 fn whole(job: &Job) -> io::Result<File> {
-    #[cfg(target_os = "linux")]
-    let mut file = File::from(rustix::fs::memfd_create("prompt", rustix::fs::MemfdFlags::CLOEXEC)?);
-    #[cfg(not(target_os = "linux"))]
-    let mut file = tempfile::tempfile_in(job.folder.path())?;
+    let mut file = process::nameless_file(job.folder.path())?;
     file.write_all(job.stdin.as_bytes())?;
     file.rewind().map(|()| file)
 }

@@ -6,9 +6,13 @@ mod unix;
 mod windows;
 
 #[cfg(unix)]
-pub(super) use unix::{Family, await_answer, channel, detach, end_strays, spawn_supervisor};
+use unix as system;
 #[cfg(windows)]
-pub(super) use windows::{Family, await_answer, channel, detach, end_strays, spawn_supervisor};
+use windows as system;
+
+pub(super) use system::{
+    Family, await_answer, channel, detach, end_strays, is_tied_to_host, nameless_file, spawn_supervisor,
+};
 
 /// How long a killed process is awaited: one that is stuck in the kernel cannot be ended at all.
 const KILL_PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);

@@ -15,6 +15,9 @@ const START_PATIENCE: Duration = Duration::from_secs(20);
 /// The host's end and the supervisor's standard input. Unlike a pipe, a socket raises no SIGPIPE in the host.
 pub(crate) fn channel() -> io::Result<(Box<dyn Write + Send + Sync>, Stdio)> {
     let (ours, theirs) = UnixStream::pair()?;
+    // Elsewhere the standard library asks for this with each write.
+    #[cfg(target_vendor = "apple")]
+    rustix::net::sockopt::set_socket_nosigpipe(&ours, true)?;
     ours.set_write_timeout(Some(START_PATIENCE))?;
     Ok((Box::new(ours), OwnedFd::from(theirs).into()))
 }
@@ -31,6 +34,11 @@ pub(crate) fn await_answer(output: &ChildStdout) -> io::Result<()> {
 /// Keeps a Ctrl-C in the host's terminal from the supervisor until it has detached.
 pub(crate) fn spawn_supervisor(command: &mut Command) -> io::Result<Child> {
     command.process_group(0).current_dir("/").spawn()
+}
+
+/// A supervisor has a session of its own, so it always outlives its host.
+pub(crate) fn is_tied_to_host(_supervisor: u32) -> bool {
+    false
 }
 
 /// Forks, and returns `true` in the child alone, which has its own session and is no longer the host's descendant.
@@ -55,15 +63,30 @@ pub(crate) fn detach() -> io::Result<bool> {
         libc::signal(libc::SIGPIPE, libc::SIG_IGN);
     }
     // Descriptors that the host leaked would keep its own readers waiting for as long as the run lasts.
-    #[cfg(target_os = "linux")]
     // SAFETY: `supervise` documents that the process uses no descriptor but the standard three.
-    unsafe {
-        libc::syscall(libc::SYS_close_range, 3u32, u32::MAX, 0u32);
-    }
-    #[cfg(not(target_os = "linux"))]
-    for descriptor in 3..1024 {
-        // SAFETY: as above.
-        unsafe { libc::close(descriptor) };
-    }
+    unsafe { super::system::close_other_descriptors() };
     Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Rust programs ignore SIGPIPE, so the write happens in a child that does not, as a C or Swift host would not.
+    #[test]
+    fn a_write_to_a_dead_supervisor_does_not_kill_its_host() {
+        let (mut word, input) = channel().unwrap();
+        drop(input);
+        let write_until_refused = move || {
+            // SAFETY: no handler is installed.
+            unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+            // Another test's child can hold the other end for a moment.
+            while word.write(b"!").is_ok() {}
+            Ok(())
+        };
+        let mut host = Command::new("true");
+        // SAFETY: the closure makes only system calls that are async-signal-safe.
+        unsafe { host.pre_exec(write_until_refused) };
+        assert_eq!(host.status().unwrap().code(), Some(0));
+    }
 }

@@ -12,6 +12,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{self as sys, Pid, Signal, WaitOptions};
 
+use super::system;
 use crate::bell::{Bell, ThreadEar};
 use crate::options::TASK_VARIABLE;
 use crate::processes::Process;
@@ -38,20 +39,10 @@ pub(crate) struct Family {
 impl Family {
     /// Starts the agent, whose output must be piped.
     pub fn spawn(mut command: Command, task_id: &str, home: Home) -> io::Result<Self> {
-        let adopts_orphans = cfg!(target_os = "linux") && home == Home::OwnProcess;
-        #[cfg(target_os = "linux")]
-        {
-            if adopts_orphans {
-                sys::set_child_subreaper(Some(sys::getpid()))?;
-            }
-            // SAFETY: the closure makes one system call, which is async-signal-safe.
-            unsafe { command.pre_exec(|| Ok(sys::set_parent_process_death_signal(Some(Signal::TERM))?)) };
-        }
+        let adopts_orphans = home == Home::OwnProcess && system::adopt_orphans()?;
+        system::end_with_parent(&mut command);
         let mut agent = command.process_group(0).spawn()?;
-        #[cfg(target_os = "linux")]
-        let exit_notice = sys::pidfd_open(Pid::from_child(&agent), sys::PidfdFlags::empty()).ok();
-        #[cfg(not(target_os = "linux"))]
-        let exit_notice = None;
+        let exit_notice = system::exit_notice(&agent);
         let output = agent.stdout.take().map(|pipe| (Stream::Output, pipe.into()));
         let errors = agent.stderr.take().map(|pipe| (Stream::Errors, pipe.into()));
         Ok(Self {

@@ -1,53 +1,19 @@
-//! Processes on Windows: a job object holds the whole run, and ends it if the supervisor dies.
+//! A job object holds the whole run, and ends it if the supervisor dies.
 
-#![allow(unsafe_code)]
-
-use std::io::{self, Read, Write};
-use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+use std::io::{self, Read};
+use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::Command;
 use std::ptr::{null, null_mut};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
-use windows_sys::Win32::Foundation::{HANDLE, INVALID_HANDLE_VALUE};
 use windows_sys::Win32::System::Diagnostics::ToolHelp as toolhelp;
 use windows_sys::Win32::System::{JobObjects as jobs, Threading as threading};
 
-use super::{CHUNK_BYTES, Event, Home, KILL_PATIENCE, Stream};
+use super::{check, own};
 use crate::bell::Bell;
-
-/// Tells the supervisor's second process from its first.
-const DETACHED_VARIABLE: &str = "CEMPALA_DETACHED";
-
-/// The host's end and the supervisor's standard input.
-pub(crate) fn channel() -> io::Result<(Box<dyn Write + Send + Sync>, Stdio)> {
-    let (theirs, ours) = io::pipe()?;
-    Ok((Box::new(ours), theirs.into()))
-}
-
-/// An anonymous pipe cannot be awaited with a deadline, so the read that follows does the waiting.
-pub(crate) fn await_answer(_output: &ChildStdout) -> io::Result<()> {
-    Ok(())
-}
-
-/// Starts it outside the host's job, where that job allows.
-pub(crate) fn spawn_supervisor(command: &mut Command) -> io::Result<Child> {
-    let apart = threading::CREATE_NO_WINDOW | threading::CREATE_NEW_PROCESS_GROUP;
-    command
-        .creation_flags(apart | threading::CREATE_BREAKAWAY_FROM_JOB)
-        .spawn()
-        .or_else(|_| command.creation_flags(apart).spawn())
-}
-
-/// Starts this command again. That process gets `true`, and is in nobody's process tree once this one exits.
-pub(crate) fn detach() -> io::Result<bool> {
-    if std::env::var_os(DETACHED_VARIABLE).is_some() {
-        return Ok(true);
-    }
-    let mut again = Command::new(std::env::current_exe()?);
-    spawn_supervisor(again.args(std::env::args_os().skip(1)).env(DETACHED_VARIABLE, "1")).map(|_| false)
-}
+use crate::run::process::{CHUNK_BYTES, Event, Home, KILL_PATIENCE, Stream};
 
 /// An agent and all its descendants. An anonymous pipe cannot be awaited with a deadline, so threads do the waiting.
 pub(crate) struct Family {
@@ -146,16 +112,4 @@ fn resume(pid: u32) -> io::Result<()> {
         let thread = own(threading::OpenThread(threading::THREAD_SUSPEND_RESUME, 0, entry.th32ThreadID))?;
         check((threading::ResumeThread(thread.as_raw_handle()) != u32::MAX).into())
     }
-}
-
-fn check(succeeded: i32) -> io::Result<()> {
-    if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
-}
-
-/// # Safety
-/// `handle` is what a call has just returned, and nothing else owns it.
-unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
-    check((!handle.is_null() && handle != INVALID_HANDLE_VALUE).into())?;
-    // SAFETY: it is valid, and the caller vouches for the rest.
-    Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
 }
