@@ -22,7 +22,16 @@ pub(crate) struct Finished {
 /// Kills it, with its children, after `limit`. Its output goes to nameless files in `scratch`, which a child that it
 /// leaves behind cannot hold open as it could a pipe.
 pub(crate) fn run(command: &mut Command, scratch: &Utf8Path, limit: Duration) -> io::Result<Finished> {
-    run_and_read(command, scratch, limit, OUTPUT_LIMIT)
+    run_with_input(command, Stdio::null(), scratch, limit)
+}
+
+pub(crate) fn run_with_input(
+    command: &mut Command,
+    input: Stdio,
+    scratch: &Utf8Path,
+    limit: Duration,
+) -> io::Result<Finished> {
+    run_and_read(command.stdin(input), scratch, limit, OUTPUT_LIMIT)
 }
 
 /// Reads the first `wanted` bytes of its output, and the end of its errors.
@@ -30,7 +39,7 @@ fn run_and_read(command: &mut Command, scratch: &Utf8Path, limit: Duration, want
     let (stdout, stderr) = (tempfile::tempfile_in(scratch)?, tempfile::tempfile_in(scratch)?);
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
-    let mut child = command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let mut child = command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
     let began = Instant::now();
     let status = loop {
         match child.try_wait() {
@@ -59,7 +68,7 @@ fn run_and_read(command: &mut Command, scratch: &Utf8Path, limit: Duration, want
 /// Runs a command in `folder`. Gives the start of its output, or the last line of its complaint.
 pub(crate) fn ask(command: &mut Command, folder: &Utf8Path, limit: Duration) -> Result<String, String> {
     let Finished { status, stdout, stderr } =
-        run_and_read(command.current_dir(folder).env("PWD", folder), folder, limit, EXCERPT)
+        run_and_read(command.stdin(Stdio::null()).current_dir(folder).env("PWD", folder), folder, limit, EXCERPT)
             .map_err(|cause| cause.to_string())?;
     if status.map_or(!stdout.is_empty() || stderr.is_empty(), |status| status.success()) {
         return Ok(stdout);

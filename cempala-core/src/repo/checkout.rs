@@ -1,6 +1,7 @@
 //! Finds the checkout that a folder is in, by reading files alone.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
 
 use super::read;
 use super::settings::Settings;
@@ -8,7 +9,7 @@ use crate::Options;
 use crate::files::resolve;
 
 /// One working tree of a repository. The paths are canonical.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Checkout {
     /// The top folder of the working tree.
     pub root: Utf8PathBuf,

@@ -1,7 +1,7 @@
 //! Starts git so that it runs no program that a repository names.
 
-use std::fs;
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
 use std::process::Command;
 use std::time::Duration;
 
@@ -39,8 +39,10 @@ const HARMLESS: &str = "^(core\\.(autocrlf|eol|symlinks|filemode|ignorecase|prec
 /// Git, in one checkout.
 pub(super) struct Git<'a> {
     program: Utf8PathBuf,
-    checkout: &'a Checkout,
+    checkout: Checkout,
     options: &'a Options,
+    /// Tell git where its folders and files are, so that it does not look for them.
+    places: Vec<(&'static str, Utf8PathBuf)>,
     /// Variables that override config. Unlike `-c`, they take any key as it is.
     overrides: Vec<(String, String)>,
     /// Stands in for the repository's git folder.
@@ -50,14 +52,50 @@ pub(super) struct Git<'a> {
 impl<'a> Git<'a> {
     /// Git on the real repository, with hooks off. Only for commands that read no file of the working tree,
     /// as those would run filters.
-    pub(super) fn new(checkout: &'a Checkout, options: &'a Options) -> Result<Self> {
-        let mut git = Self { program: find(checkout, options)?, checkout, options, overrides: vec![], stand_in: None };
+    pub(super) fn new(checkout: &Checkout, options: &'a Options) -> Result<Self> {
+        Self::plain(find(checkout, options)?, checkout.clone(), options).without_hooks()
+    }
+
+    /// Like `new`, but git is told the git folder. So it works with no working tree, and heeds no `.git` file.
+    pub(super) fn on_real(program: Option<&Utf8Path>, checkout: &Checkout, options: &'a Options) -> Result<Self> {
+        let program = program.map_or_else(|| find(checkout, options), |program| Ok(program.into()))?;
+        let mut git = Self::plain(program, checkout.clone(), options);
+        git.places.push(("GIT_DIR", checkout.git_dir.clone()));
+        // The user's own git may hold a ref for a moment.
+        git.overrides
+            .extend(["core.filesRefLockTimeout", "reftable.lockTimeout"].map(|key| (key.into(), "3000".into())));
+        git.without_hooks()
+    }
+
+    /// The same git on a git folder whose config Cempala wrote. It reads none of the user's.
+    pub(super) fn on_copy(&self, git_dir: &Utf8Path) -> Self {
+        let folder = Checkout { root: git_dir.into(), git_dir: git_dir.into(), common_dir: git_dir.into() };
+        let mut git = Self::plain(self.program.clone(), folder, self.options);
+        git.places.push(("GIT_DIR", git_dir.into()));
+        git.places.extend(["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"].map(|name| (name, "/dev/null".into())));
+        git
+    }
+
+    /// Git on another index file, with every filter off. Writing an index reads the files that may have changed.
+    pub(super) fn on_index(mut self, index: &Utf8Path) -> Result<Self> {
+        for (key, _) in self.config("^filter\\..+\\.(clean|smudge|process|required)$")? {
+            self.overrides.push((key, String::new()));
+        }
+        self.places.extend([("GIT_INDEX_FILE", index.into()), ("GIT_WORK_TREE", self.checkout.root.clone())]);
+        Ok(self)
+    }
+
+    fn plain(program: Utf8PathBuf, checkout: Checkout, options: &'a Options) -> Self {
+        Self { program, checkout, options, places: Vec::new(), overrides: Vec::new(), stand_in: None }
+    }
+
+    fn without_hooks(mut self) -> Result<Self> {
         // Newer versions of git also take hooks from config, and turn them off by name or by event.
-        let hooks = git.config("^hook\\..+\\.event$")?;
-        let hooks =
-            hooks.iter().filter_map(|(key, _)| key.strip_suffix(".event")).chain(["hook.reference-transaction"]);
-        git.overrides.extend(hooks.map(|hook| (format!("{hook}.enabled"), "false".into())));
-        Ok(git)
+        let hooks = self.config("^hook\\..+\\.event$")?;
+        let events = ["hook.reference-transaction", "hook.post-index-change"];
+        let hooks = hooks.iter().filter_map(|(key, _)| key.strip_suffix(".event")).chain(events);
+        self.overrides.extend(hooks.map(|hook| (format!("{hook}.enabled"), "false".into())));
+        Ok(self)
     }
 
     /// Git on this checkout's files, index and objects, with `commit` as `HEAD`, but reading no config file.
@@ -80,7 +118,7 @@ impl<'a> Git<'a> {
         if commit.len() == 64 {
             fs::write(folder.join("config"), "[core]\nrepositoryformatversion=1\n[extensions]\nobjectformat=sha256\n")?;
         }
-        let Checkout { git_dir, common_dir, .. } = self.checkout;
+        let Checkout { git_dir, common_dir, .. } = &self.checkout;
         for (from, file) in
             [(common_dir, "info/exclude"), (common_dir, "info/attributes"), (git_dir, "info/sparse-checkout")]
         {
@@ -100,7 +138,7 @@ impl<'a> Git<'a> {
 
     /// Runs a command whose exit code 1 means "no".
     pub(super) fn ask(&self, args: &[&str]) -> Result<Option<String>> {
-        self.execute(args, QUICK, Some(1))
+        self.execute(args, None, QUICK, Some(1))
     }
 
     pub(super) fn run(&self, args: &[&str]) -> Result<String> {
@@ -108,13 +146,29 @@ impl<'a> Git<'a> {
     }
 
     pub(super) fn run_within(&self, limit: Duration, args: &[&str]) -> Result<String> {
-        Ok(self.execute(args, limit, None)?.unwrap_or_default())
+        Ok(self.execute(args, None, limit, None)?.unwrap_or_default())
     }
 
-    fn execute(&self, args: &[&str], limit: Duration, no: Option<i32>) -> Result<Option<String>> {
+    pub(super) fn run_on_text(&self, args: &[&str], input: &str) -> Result<String> {
+        let folder = &self.options.state_dir;
+        let mut file = tempfile::tempfile_in(folder).at("create a file in", folder)?;
+        file.write_all(input.as_bytes()).and_then(|()| file.rewind()).at("write a file in", folder)?;
+        self.run_on_file(args, file)
+    }
+
+    pub(super) fn run_on_file(&self, args: &[&str], input: File) -> Result<String> {
+        Ok(self.execute(args, Some(input), SLOW, None)?.unwrap_or_default())
+    }
+
+    fn execute(&self, args: &[&str], input: Option<File>, limit: Duration, no: Option<i32>) -> Result<Option<String>> {
         let doing = format!("run git {} in", args.first().unwrap_or(&""));
-        let Finished { status, stdout, stderr } =
-            subprocess::run(self.command().args(args), &self.options.home, limit).at(&doing, &self.checkout.root)?;
+        let mut command = self.command();
+        command.args(args);
+        let finished = match input {
+            Some(file) => subprocess::run_with_input(&mut command, file.into(), &self.options.home, limit),
+            None => subprocess::run(&mut command, &self.options.home, limit),
+        };
+        let Finished { status, stdout, stderr } = finished.at(&doing, &self.checkout.root)?;
         let cause = match status.map(|status| status.code()) {
             Some(Some(0)) => return Ok(Some(stdout)),
             Some(code @ Some(_)) if code == no => return Ok(None),
@@ -131,7 +185,8 @@ impl<'a> Git<'a> {
         command.env("HOME", &self.options.home).env("PATH", self.program.parent().unwrap_or(&self.program));
         // No refresh of the user's index, and no transport: a partial clone would fetch with the repository's ssh command.
         command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "")]);
-        command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor="]);
+        command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=", "-c", "core.quotePath=true"]);
+        command.env("GIT_NO_REPLACE_OBJECTS", "1").envs(self.places.iter().cloned());
         command.env("GIT_CONFIG_COUNT", self.overrides.len().to_string());
         for (number, (key, value)) in self.overrides.iter().enumerate() {
             command.env(format!("GIT_CONFIG_KEY_{number}"), key).env(format!("GIT_CONFIG_VALUE_{number}"), value);

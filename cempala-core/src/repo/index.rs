@@ -20,6 +20,7 @@ pub(super) struct Index {
     entries: Vec<Entry>,
     paths: Vec<u8>,
     stamp: Option<Stamp>,
+    is_split: bool,
 }
 
 pub(super) struct Entry {
@@ -27,8 +28,13 @@ pub(super) struct Entry {
     changed: Duration,
     modified: Duration,
     size: u32,
-    is_submodule: bool,
+    mode: u32,
+    /// Not zero in a conflict.
+    stage: u8,
+    /// Unknown in a SHA-256 repository.
     blob: Option<BlobId>,
+    /// It was written in the same tick as the index, and so may have been written again since.
+    is_racy: bool,
 }
 
 impl Index {
@@ -37,6 +43,7 @@ impl Index {
         let mut index = Self::default();
         if let Some(shared) = index.add_file(&git_dir.join("index"), id_len) {
             // A split index. Entries that it has replaced stay, but their times no longer match any file.
+            index.is_split = true;
             index.add_file(&git_dir.join(format!("sharedindex.{shared}")), id_len);
         }
         index.entries.sort_by_key(|entry| &index.paths[entry.path.clone()]);
@@ -66,12 +73,29 @@ impl Index {
     /// Whether a folder is a submodule or holds a tracked file.
     pub(super) fn tracks_folder(&self, path: &[u8]) -> bool {
         let prefix = [path, b"/"].concat();
-        self.get(path).is_some_and(|entry| entry.is_submodule)
+        self.get(path).is_some_and(|entry| entry.mode == SUBMODULE_MODE)
             || self.first_from(&prefix).is_some_and(|entry| self.path(entry).starts_with(&prefix))
     }
 
     pub(super) fn submodules(&self) -> impl Iterator<Item = &[u8]> {
-        self.entries.iter().filter(|entry| entry.is_submodule).map(|entry| self.path(entry))
+        self.entries.iter().filter(|entry| entry.mode == SUBMODULE_MODE).map(|entry| self.path(entry))
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &[u8]> {
+        self.entries.iter().map(|entry| self.path(entry))
+    }
+
+    /// Whether both surely stage the same, whatever times they hold.
+    pub(super) fn has_same_entries(&self, other: &Self) -> bool {
+        let is_same = |(ours, theirs): (&Entry, &Entry)| {
+            ours.blob.is_some()
+                && (ours.blob, ours.mode, ours.stage) == (theirs.blob, theirs.mode, theirs.stage)
+                && self.path(ours) == other.path(theirs)
+        };
+        !self.is_split
+            && !other.is_split
+            && self.len() == other.len()
+            && self.entries.iter().zip(&other.entries).all(is_same)
     }
 
     fn first_from(&self, path: &[u8]) -> Option<&Entry> {
@@ -98,8 +122,7 @@ impl Index {
         self.entries.reserve(count.min(bytes.len() / SMALLEST_ENTRY_BYTES));
         for _ in 0..count {
             let mut entry = self.entry(&mut input, version, id_len, previous)?;
-            // A file written in the same tick as the index may have been written again since.
-            entry.blob = entry.blob.filter(|_| entry.changed.max(entry.modified) < stamp.modified);
+            entry.is_racy = entry.changed.max(entry.modified) >= stamp.modified;
             previous = entry.path.clone();
             self.entries.push(entry);
         }
@@ -117,7 +140,8 @@ impl Index {
         let (changed, modified) = (input.time()?, input.time()?);
         let (_device_and_inode, mode, _owner) = (input.take(8)?, input.number()?, input.take(8)?);
         let (size, blob) = (input.number()?, input.take(id_len)?.try_into().ok());
-        let has_more_flags = input.take(2)?[0] & 0x40 != 0;
+        let flags = input.take(2)?[0];
+        let has_more_flags = flags & 0x40 != 0;
         if has_more_flags {
             input.take(2)?;
         }
@@ -128,8 +152,9 @@ impl Index {
         }
         self.paths.extend(input.take(memchr::memchr(0, input.0)?)?);
         input.take(if version == 4 { 1 } else { 8 - (len_before - input.0.len()) % 8 })?;
-        let (path, is_submodule) = (start..self.paths.len(), mode == SUBMODULE_MODE);
-        (path.end <= MAX_BYTES).then_some(Entry { path, changed, modified, size, is_submodule, blob })
+        let path = start..self.paths.len();
+        let stage = flags >> 4 & 3;
+        (path.end <= MAX_BYTES).then_some(Entry { path, changed, modified, size, mode, stage, blob, is_racy: false })
     }
 }
 
@@ -137,7 +162,8 @@ impl Entry {
     /// The file's content, if the file has not been written since git read it. Flags such as
     /// assume-unchanged play no part.
     pub(super) fn blob_if_clean(&self, stamp: &Stamp) -> Option<BlobId> {
-        let is_clean = u64::from(self.size) == stamp.size
+        let is_clean = !self.is_racy
+            && u64::from(self.size) == stamp.size
             && self.modified == stamp.modified
             && (self.changed == stamp.changed || cfg!(not(unix)));
         self.blob.filter(|_| is_clean)

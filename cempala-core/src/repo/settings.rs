@@ -1,72 +1,132 @@
-//! The few git settings that a scan needs, read without starting git.
+//! The settings that git would use in a checkout: the user's files and the repository's, with what they include.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gix_ignore::glob::wildmatch::Mode;
 
+use super::config::{self, Setting};
 use super::{Checkout, read};
 use crate::Options;
+use crate::files::resolve;
 
 /// Config files can include each other in circles.
-const MAX_INCLUDES: u32 = 32;
+const MAX_FILES: usize = 64;
 
-#[derive(Default)]
+/// The few settings that a scan needs.
 pub(super) struct Settings {
     pub excludes_file: Option<Utf8PathBuf>,
     pub ignore_case: bool,
     pub sha256: bool,
-    includes: u32,
 }
 
 impl Settings {
-    /// The user's settings, then the repository's. `includeIf` is not followed.
     pub(super) fn of(checkout: &Checkout, options: &Options) -> Self {
-        let xdg = options.folder("XDG_CONFIG_HOME", ".config");
-        let mut files = match options.var("GIT_CONFIG_GLOBAL") {
-            Some(file) => vec![file.into()],
-            None => vec![xdg.join("git/config"), options.home.join(".gitconfig")],
+        let settings = Loaded::all(checkout, options).settings;
+        let excludes_file = match config::value_of(&settings, "core", "excludesfile") {
+            Some(file) => options.expand(file, &checkout.root),
+            None => user_folder(options).join("ignore"),
         };
-        files.push(checkout.common_dir.join("config"));
-        let mut settings = Self { excludes_file: Some(xdg.join("git/ignore")), ..Self::default() };
-        for file in files {
-            settings.read(&file, &checkout.root, options);
+        Self {
+            excludes_file: Some(excludes_file),
+            ignore_case: config::is_on(&settings, "core", "ignorecase"),
+            sha256: config::value_of(&settings, "extensions", "objectformat") == Some("sha256"),
         }
-        settings
+    }
+}
+
+/// Where git looks for the user's `config`, `ignore` and `attributes`.
+pub(super) fn user_folder(options: &Options) -> Utf8PathBuf {
+    options.folder("XDG_CONFIG_HOME", ".config").join("git")
+}
+
+/// One file's own settings. A file that is missing or damaged has none.
+pub(super) fn in_file(file: &Utf8Path) -> Vec<Setting> {
+    read::text(file).and_then(|text| config::parse(&text)).unwrap_or_default()
+}
+
+/// Config files, with each include replaced by what it includes.
+#[derive(Default)]
+pub(super) struct Loaded {
+    pub settings: Vec<Setting>,
+    /// From includes whose condition does not hold now, but may on another branch.
+    pub dormant: Vec<Setting>,
+    /// Every file that was named, whether or not it exists.
+    pub files: Vec<Utf8PathBuf>,
+}
+
+impl Loaded {
+    pub(super) fn all(checkout: &Checkout, options: &Options) -> Self {
+        let mut files = user_files(options);
+        files.extend([checkout.common_dir.join("config"), checkout.git_dir.join("config.worktree")]);
+        Self::from_files(&files, Some(checkout), options)
     }
 
-    fn read(&mut self, file: &Utf8Path, root: &Utf8Path, options: &Options) {
-        let mut section = String::new();
-        for mut line in read::text(file).unwrap_or_default().lines() {
-            if let Some((name, rest)) = line.trim_start().strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-                (section, line) = (name.to_ascii_lowercase(), rest);
-            }
-            let line = unquote(line);
-            let (key, value) = line.split_once('=').unwrap_or((&line, "true"));
-            let value = value.trim();
-            match (section.as_str(), key.trim().to_ascii_lowercase().as_str()) {
-                ("core", "excludesfile") => self.excludes_file = Some(options.expand(value, root)),
-                ("core", "ignorecase") => {
-                    self.ignore_case = ["true", "yes", "on", "1"].iter().any(|word| value.eq_ignore_ascii_case(word));
-                }
-                ("extensions", "objectformat") => self.sha256 = value == "sha256",
-                ("include", "path") if self.includes < MAX_INCLUDES => {
-                    self.includes += 1;
-                    self.read(&options.expand(value, file.parent().unwrap_or(root)), root, options);
-                }
-                _ => {}
+    pub(super) fn of_user(checkout: Option<&Checkout>, options: &Options) -> Self {
+        Self::from_files(&user_files(options), checkout, options)
+    }
+
+    pub(super) fn from_files(files: &[Utf8PathBuf], checkout: Option<&Checkout>, options: &Options) -> Self {
+        let mut loaded = Self::default();
+        for file in files {
+            loaded.add(file, true, checkout, options);
+        }
+        loaded
+    }
+
+    fn add(&mut self, file: &Utf8Path, applies: bool, checkout: Option<&Checkout>, options: &Options) {
+        self.files.push(file.to_owned());
+        let folder = file.parent().unwrap_or(file);
+        for setting in in_file(file) {
+            if !setting.is_include() {
+                let list = if applies { &mut self.settings } else { &mut self.dormant };
+                list.push(setting);
+            } else if self.files.len() < MAX_FILES {
+                let holds = match &setting.subsection {
+                    Some(condition) => checkout.is_some_and(|it| condition_holds(condition, folder, it, options)),
+                    None => true,
+                };
+                self.add(&options.expand(&setting.value, folder), applies && holds, checkout, options);
             }
         }
     }
 }
 
-/// A line without its comment, quotes and escapes.
-fn unquote(line: &str) -> String {
-    let (mut plain, mut quoted, mut letters) = (String::new(), false, line.chars());
-    while let Some(letter) = letters.next() {
-        match letter {
-            '"' => quoted = !quoted,
-            '#' | ';' if !quoted => break,
-            '\\' => plain.extend(letters.next()),
-            _ => plain.push(letter),
-        }
+fn user_files(options: &Options) -> Vec<Utf8PathBuf> {
+    match options.var("GIT_CONFIG_GLOBAL") {
+        Some(file) => vec![file.into()],
+        None => vec![user_folder(options).join("config"), options.home.join(".gitconfig")],
     }
-    plain
+}
+
+/// The condition of an `includeIf` in a file in `folder`.
+fn condition_holds(condition: &str, folder: &Utf8Path, checkout: &Checkout, options: &Options) -> bool {
+    let Some((kind, pattern)) = condition.split_once(':') else { return false };
+    let below = if pattern.ends_with('/') { "**" } else { "" };
+    let matches = |pattern: &str, text: &str, mode: Mode| {
+        gix_ignore::glob::wildmatch(pattern.into(), text.into(), mode | Mode::NO_MATCH_SLASH_LITERAL)
+    };
+    match kind {
+        "gitdir" | "gitdir/i" => {
+            let is_anchored =
+                pattern.starts_with("~/") || pattern.starts_with("./") || Utf8Path::new(pattern).has_root();
+            let pattern = if is_anchored {
+                resolve(&options.expand(&format!("{pattern}{below}"), folder)).into_string()
+            } else {
+                format!("**/{pattern}{below}")
+            };
+            let mode = if kind == "gitdir" { Mode::empty() } else { Mode::IGNORE_CASE };
+            matches(&with_slashes(&pattern), &with_slashes(checkout.git_dir.as_str()), mode)
+        }
+        "onbranch" => checkout.branch().is_some_and(|it| matches(&format!("{pattern}{below}"), &it, Mode::empty())),
+        "hasconfig" => pattern.strip_prefix("remote.*.url:").is_some_and(|pattern| {
+            let settings = in_file(&checkout.common_dir.join("config"));
+            let mut urls = settings.iter().filter(|setting| setting.section == "remote" && setting.name == "url");
+            urls.any(|url| matches(pattern, &url.value, Mode::empty()))
+        }),
+        _ => false,
+    }
+}
+
+/// A path as git writes it on every system.
+pub(super) fn with_slashes(path: &str) -> String {
+    path.replace(std::path::MAIN_SEPARATOR, "/")
 }

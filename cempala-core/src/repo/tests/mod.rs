@@ -1,7 +1,10 @@
 //! Tests on repositories that the real git makes.
 
 mod checkout;
+mod config;
 mod fuzz;
+#[cfg(target_os = "linux")]
+mod guard;
 mod snapshot;
 #[cfg(unix)]
 mod untrusted;

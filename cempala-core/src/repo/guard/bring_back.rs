@@ -1,0 +1,320 @@
+//! Carries a worker's commits, branches, tags, stashes and staged files from its stand-in to the real repository.
+//!
+//! Each change is what differs between the stand-in and the copy from before the run, and is made only where the user
+//! has changed nothing meanwhile. One that is already there is skipped, so a second try completes the first.
+
+use std::collections::BTreeSet;
+
+use camino::Utf8Path;
+
+use super::objects::{self, Import};
+use super::refs::{Head, Refs, Writer, describe, short};
+use super::report::{Report, some_of};
+use super::repository::Repository;
+use super::staged::{self, Changes};
+use super::{Run, state, tree};
+use crate::error::IoContext;
+use crate::files::resolve;
+use crate::repo::git::Git;
+use crate::repo::{Checkout, read};
+use crate::{Error, Options, Result};
+
+pub(super) fn finish(repository: &Repository, run: &Run, options: &Options, report: &mut Report) {
+    let stand_in = repository.stand_in();
+    if !tree::exists(&stand_in) {
+        return;
+    }
+    if has_changed_config_or_hooks(repository) {
+        report.note_on(repository.name(), "The worker changed git's config or hooks. That was not kept.");
+    }
+    if !has_changed_state(repository) {
+        return;
+    }
+    if let Err(cause) = bring_back(repository, run, options, report) {
+        let place = report.place_for(&repository.common_dir);
+        let mut note = format!("Not all of the worker's work in git could be brought back: {cause}.");
+        // It is kept as a repository, so it must be one that runs nothing.
+        let is_harmless =
+            tree::remove(stand_in.join("hooks")).and_then(|()| state::make_readable(repository, &stand_in));
+        if is_harmless.and_then(|()| tree::rename(&stand_in, &place)).is_ok() {
+            note += &format!(" Its commits can be fetched from {place}.");
+        }
+        report.note_on(repository.name(), &note);
+    }
+}
+
+fn has_changed_config_or_hooks(repository: &Repository) -> bool {
+    let (before, stand_in) = (repository.before(), repository.stand_in());
+    // An earlier try has replaced the config, and has told already.
+    let is_replaced = read::bytes(before.join("config")).is_some_and(|it| it == repository.format.as_bytes());
+    let settings = |folder: &Utf8Path| crate::repo::settings::in_file(&folder.join("config"));
+    // Git LFS installs its hooks and a setting whenever it runs.
+    let differs = |left: &Utf8Path, right: &Utf8Path| {
+        let known = settings(right);
+        settings(left).iter().any(|setting| setting.section != "lfs" && !known.contains(setting))
+    };
+    let has_new_hooks = tree::children(stand_in.join("hooks")).iter().any(|(hook, _)| {
+        let original = before.as_std_path().join("hooks").join(hook.file_name().unwrap_or_default());
+        let is_of_lfs = || !hook.is_symlink() && read::text(hook).is_some_and(|text| text.contains("git lfs "));
+        !tree::is_same(hook, &original) && (tree::exists(&original) || !is_of_lfs())
+    });
+    !is_replaced && (differs(&stand_in, &before) || differs(&before, &stand_in) || has_new_hooks)
+}
+
+fn has_changed_state(repository: &Repository) -> bool {
+    let (before, stand_in) = (repository.before(), repository.stand_in());
+    !state::has_same_refs(repository, &before, &stand_in)
+        || repository.checkouts.iter().any(|checkout| {
+            let [before, after] = [&before, &stand_in].map(|copy| repository.git_dir_in(copy, checkout));
+            !staged::is_unchanged(&before, &after, repository.is_sha256()) || !has_same_operation(&before, &after)
+        })
+}
+
+fn has_same_operation(left: &Utf8Path, right: &Utf8Path) -> bool {
+    state::OPERATION_FILES.iter().all(|name| tree::is_same(left.join(name), right.join(name)))
+}
+
+/// Something as it was before the run, as the worker left it, and as the user has it now.
+struct Sides<T> {
+    before: T,
+    worker: T,
+    user: T,
+}
+
+impl<T> Sides<T> {
+    fn read<U>(&self, read: impl Fn(&T) -> Result<U>) -> Result<Sides<U>> {
+        Ok(Sides { before: read(&self.before)?, worker: read(&self.worker)?, user: read(&self.user)? })
+    }
+}
+
+/// What one working tree has to bring back.
+struct Work<'a> {
+    checkout: &'a Checkout,
+    git: Sides<Git<'a>>,
+    head: Sides<Head>,
+    staged: Option<Changes>,
+    /// The other side of a merge that the worker left unfinished.
+    merging: Vec<String>,
+}
+
+fn bring_back(repository: &Repository, run: &Run, options: &Options, report: &mut Report) -> Result<()> {
+    if !repository.is_in_place() {
+        return Err(Error::invalid_state(format!("{} was moved or removed", repository.common_dir)));
+    }
+    let (before, stand_in) = (repository.before(), repository.stand_in());
+    state::make_readable(repository, &before).at("write in", &before)?;
+    state::make_readable(repository, &stand_in).at("write in", &stand_in)?;
+    objects::remove_all_but_objects(&stand_in).at("write in", &stand_in)?;
+    objects::bring_large_files(repository).at("copy Git LFS files to", &repository.common_dir)?;
+
+    let works = repository.checkouts.iter().map(|checkout| Work::read(repository, checkout, run, options));
+    let works = works.collect::<Result<Vec<_>>>()?;
+    let Some(Work { git, .. }) = works.first() else { return Ok(()) };
+    let refs = git.read(Refs::read)?;
+
+    let moved: Vec<_> = refs.worker.work().filter(|(name, id)| refs.before.get(name) != Some(id)).collect();
+    let new_stashes: Vec<_> = refs.worker.stashes.iter().filter(|stash| !refs.before.has_stash(stash)).collect();
+    let mut wanted: BTreeSet<_> = moved.iter().map(|(_, id)| id.to_string()).collect();
+    wanted.extend(new_stashes.iter().map(|stash| stash.id.clone()));
+    wanted.extend(works.iter().flat_map(Work::objects));
+    let import = Import { from: &git.worker, to: &git.user, present: refs.user.tips(), scratch: &repository.private };
+    let damaged = import.bring(&wanted);
+
+    let writer = Writer { git: &git.user, task_id: &run.task_id };
+    let mut events = Vec::new();
+    let mut failure = None;
+    for (name, id) in moved.into_iter().filter(|(_, id)| !damaged.contains(*id)) {
+        match move_ref(name, id, &refs, repository, &writer) {
+            Ok(event) => events.push(event),
+            Err(cause) => failure = Some(cause),
+        }
+    }
+    for stash in new_stashes.into_iter().filter(|stash| !damaged.contains(&stash.id)) {
+        if !refs.user.has_stash(stash) {
+            writer.push_stash(stash)?;
+        }
+        events.push(format!("made the stash \"{}\"", stash.message));
+    }
+    if !events.is_empty() {
+        report.note_on(repository.name(), &format!("The worker {}.", events_in_a_sentence(&events)));
+    }
+    tell_what_stays(&refs, repository, report);
+
+    for work in works {
+        work.finish(repository, &refs, &damaged, run, report)?;
+    }
+    if !damaged.is_empty() {
+        let ids: Vec<_> = damaged.iter().map(|id| short(id).to_owned()).collect();
+        return Err(Error::invalid_state(format!("git finds damaged or missing objects in {}", some_of(&ids))));
+    }
+    failure.map_or(Ok(()), Err)
+}
+
+/// Those that name a ref of Cempala's come first, so that a long list does not hide them.
+fn events_in_a_sentence(events: &[String]) -> String {
+    let mut events = events.to_vec();
+    events.sort_by_key(|event| !event.contains("refs/cempala/"));
+    some_of(&events)
+}
+
+/// Returns what happened, to follow "The worker".
+fn move_ref(name: &str, id: &str, refs: &Sides<Refs>, repository: &Repository, writer: &Writer) -> Result<String> {
+    let (old, current) = (refs.before.get(name), refs.user.get(name));
+    let described = describe(name);
+    let set_aside = |reason: &str| {
+        let kept = writer.keep("worker", name, id)?;
+        Ok(format!("set {described} to {} ({reason}, so the worker's version is at {kept})", short(id)))
+    };
+    if current != old && current != Some(id) {
+        return set_aside("you changed it meanwhile");
+    }
+    // That working tree's files and index would no longer match its branch.
+    let is_in_reach =
+        |folder: &Utf8Path| repository.checkouts.iter().any(|it| it.root == folder || it.git_dir == folder);
+    if refs.user.checked_out.get(name).is_some_and(|folder| !is_in_reach(&resolve(folder))) {
+        return set_aside("it is checked out elsewhere");
+    }
+    let event = match old {
+        None => format!("made {described} at {}", short(id)),
+        Some(old) if writer.is_rewrite(name, old, id) => {
+            format!("rewrote {described} to {} (its old tip is at {})", short(id), writer.keep("old", name, old)?)
+        }
+        Some(old) => format!("moved {described} from {} to {}", short(old), short(id)),
+    };
+    if current != Some(id) && writer.swap(name, old, id).is_err() {
+        return set_aside("git would not do that here");
+    }
+    Ok(event)
+}
+
+fn tell_what_stays(refs: &Sides<Refs>, repository: &Repository, report: &mut Report) {
+    let Sides { before, worker, user } = refs;
+    let deleted = before.work().filter(|(name, _)| worker.get(name).is_none() && user.get(name).is_some());
+    let dropped = before.stashes.iter().filter(|stash| !worker.has_stash(stash) && user.has_stash(stash));
+    let mut staying: Vec<_> = deleted.map(|(name, _)| describe(name)).collect();
+    staying.extend(dropped.map(|stash| format!("the stash \"{}\"", stash.message)));
+    if !staying.is_empty() {
+        let note = format!("The worker deleted {} in its own copy of git. You still have yours.", some_of(&staying));
+        report.note_on(repository.name(), &note);
+    }
+}
+
+impl<'a> Work<'a> {
+    fn read(repository: &Repository, checkout: &'a Checkout, run: &Run, options: &'a Options) -> Result<Self> {
+        let [before, worker] =
+            [repository.before(), repository.stand_in()].map(|it| repository.git_dir_in(&it, checkout));
+        let user = Git::on_real(run.git.as_deref(), checkout, options)?;
+        let git = Sides { before: user.on_copy(&before), worker: user.on_copy(&worker), user };
+        let mut staged = None;
+        if !staged::is_unchanged(&before, &worker, repository.is_sha256()) {
+            staged = Some(Changes::between(&git.before, &git.worker, &checkout.root)?);
+        }
+        let merging = read::text(worker.join("MERGE_HEAD")).unwrap_or_default();
+        let merging = merging.lines().filter(|id| state::is_object_id(id)).map(String::from).collect();
+        Ok(Self { checkout, head: git.read(Head::read)?, git, staged, merging })
+    }
+
+    fn objects(&self) -> Vec<String> {
+        let mut ids = self.merging.clone();
+        ids.extend(self.staged.iter().flat_map(Changes::objects));
+        if let Head::Detached(id) = &self.head.worker {
+            ids.push(id.clone());
+        }
+        ids
+    }
+
+    fn finish(
+        self,
+        repository: &Repository,
+        refs: &Sides<Refs>,
+        damaged: &BTreeSet<String>,
+        run: &Run,
+        report: &mut Report,
+    ) -> Result<()> {
+        let root = &self.checkout.root;
+        if self.head.worker != self.head.before
+            && !self.head.worker.commit(&refs.worker).is_some_and(|id| damaged.contains(id))
+        {
+            let note = self.move_head(refs, &Writer { git: &self.git.user, task_id: &run.task_id })?;
+            report.note_on(root, &note);
+        }
+        self.carry_operation(repository, damaged, report).at("write in", &self.checkout.git_dir)?;
+        if let Some(staged) = &self.staged {
+            let left = staged.apply(self.git.user, self.checkout, damaged, &repository.private)?;
+            if !left.is_empty() {
+                let note = format!("What the worker staged in {} was not staged for you.", some_of(&left));
+                report.note_on(root, &note);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the note.
+    fn move_head(&self, refs: &Sides<Refs>, writer: &Writer) -> Result<String> {
+        let Sides { before, worker, user } = &self.head;
+        let mut note = format!("The worker moved HEAD from {} to {}.", before.describe(), worker.describe());
+        let commit = user.commit(&refs.user);
+        let is_users_in_place =
+            user == before && (commit == before.commit(&refs.before) || commit == before.commit(&refs.worker));
+        let has_arrived = match worker {
+            Head::Branch(name) => {
+                let current = writer.git.ask(&["rev-parse", "--quiet", "--verify", "--end-of-options", name])?;
+                name.starts_with("refs/heads/") && current.as_deref() == refs.worker.get(name)
+            }
+            Head::Detached(_) => true,
+        };
+        if user != worker && !(is_users_in_place && has_arrived) {
+            note += " Yours was left where it is, as the repository changed meanwhile.";
+            if let Head::Detached(id) = worker {
+                note += &format!(" The worker's is at {}.", writer.keep("worker", "HEAD", id)?);
+            }
+            return Ok(note);
+        }
+        if let Head::Detached(old) = before
+            && worker.commit(&refs.worker).is_none_or(|new| writer.is_rewrite("HEAD", old, new))
+        {
+            note += &format!(" The old one is at {}.", writer.keep("old", "HEAD", old)?);
+        }
+        match worker {
+            _ if user == worker => {}
+            Head::Branch(name) => writer.set_head(name)?,
+            Head::Detached(id) => {
+                let current = writer.git.ask(&["rev-parse", "--quiet", "--verify", "HEAD"])?;
+                writer.swap("HEAD", current.as_deref(), id)?;
+            }
+        }
+        Ok(note)
+    }
+
+    /// A merge or rebase that the worker finished is over for the user too. Of one that it left unfinished only a
+    /// merge comes back, since the others keep a list of commands to run.
+    fn carry_operation(
+        &self,
+        repository: &Repository,
+        damaged: &BTreeSet<String>,
+        report: &mut Report,
+    ) -> std::io::Result<()> {
+        let Checkout { root, git_dir, .. } = self.checkout;
+        let [before, worker] =
+            [repository.before(), repository.stand_in()].map(|copy| repository.git_dir_in(&copy, self.checkout));
+        if has_same_operation(&before, &worker) || !has_same_operation(&before, git_dir) {
+            return Ok(());
+        }
+        let lists = ["rebase-merge", "rebase-apply", "sequencer", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
+        if lists.iter().any(|name| tree::exists(worker.join(name))) {
+            let note = "The worker left a rebase, cherry-pick or revert unfinished. Git here does not know how far it \
+                        got, so see `git status` and `git log` before you go on.";
+            report.note_on(root, note);
+            return Ok(());
+        }
+        for name in state::OPERATION_FILES {
+            report.take_out(git_dir.join(name))?;
+        }
+        if !self.merging.is_empty() && !self.merging.iter().any(|id| damaged.contains(id)) {
+            report.note_on(root, "The worker left a merge unfinished.");
+            tree::write(git_dir.join("MERGE_MSG"), read::bytes(worker.join("MERGE_MSG")).unwrap_or_default())?;
+            tree::write(git_dir.join("MERGE_HEAD"), self.merging.join("\n") + "\n")?;
+        }
+        Ok(())
+    }
+}

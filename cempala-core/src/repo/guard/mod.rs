@@ -1,0 +1,186 @@
+//! Lets a worker use git, while nothing that it does there loses the user's work or runs outside its sandbox.
+//!
+//! Where the sandbox has mounts, each git folder is covered by a stand-in (`stand_in`), and only objects, refs and the
+//! index come back from it (`bring_back`). Where it has none, the worker writes the real folder, and what it deleted
+//! is put back (`rescue`). Either way, hooks and config end as they began (`watched`), and a repository that is new
+//! is made to run nothing (`disarm`).
+
+mod bring_back;
+mod disarm;
+mod hooks;
+mod keys;
+mod objects;
+mod refs;
+mod report;
+mod repository;
+mod rescue;
+mod search;
+mod staged;
+mod stand_in;
+mod state;
+mod tree;
+mod user_config;
+mod watched;
+
+use std::io;
+use std::time::{Duration, SystemTime};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::report::Finished;
+use self::report::Report;
+use self::repository::{Protection, Repository, Survey};
+pub(crate) use self::user_config::user_config_for_worker;
+use self::watched::Watched;
+use super::Checkout;
+use super::stamp::since_1970;
+use crate::Options;
+use crate::files::{hold_lock, resolve};
+
+/// What a run can reach.
+pub(crate) struct Scope<'a> {
+    pub cwd: &'a Utf8Path,
+    /// Empty for a read-only run.
+    pub writable: &'a [Utf8PathBuf],
+    /// An empty folder of the run's own, hidden from the worker. What is taken out of a repository is kept beside it.
+    pub private: &'a Utf8Path,
+    pub has_mounts: bool,
+    pub task_id: &'a str,
+    pub options: &'a Options,
+    /// A git that no worker could have written. With none, one is looked for when it is needed.
+    pub git: Option<&'a Utf8Path>,
+}
+
+/// A mount that shows `source`, as it is outside the sandbox, at `path`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Substitution {
+    /// It exists once the mounts before it are made, or else lies outside the folders that the worker sees.
+    pub path: Utf8PathBuf,
+    pub source: Utf8PathBuf,
+    pub is_writable: bool,
+}
+
+/// The guard of one run. It can be stored, so that another process can finish it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct GitGuard {
+    run: Run,
+    survey: Survey,
+    watched: Vec<Watched>,
+    mounts: Vec<Substitution>,
+}
+
+/// A `Scope` that can be stored. The paths are canonical.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Run {
+    cwd: Utf8PathBuf,
+    /// Where the paths in a result start.
+    base: Utf8PathBuf,
+    /// None of them holds another.
+    writable: Vec<Utf8PathBuf>,
+    private: Utf8PathBuf,
+    has_mounts: bool,
+    task_id: String,
+    git: Option<Utf8PathBuf>,
+    began: Duration,
+}
+
+impl Run {
+    fn of(scope: &Scope) -> Self {
+        let cwd = resolve(scope.cwd);
+        let mut writable: Vec<_> = scope.writable.iter().map(|folder| resolve(folder)).collect();
+        writable.sort_unstable();
+        writable.dedup_by(|inner, outer| inner.starts_with(outer));
+        Self {
+            base: Checkout::find(&cwd).map_or_else(|| cwd.clone(), |checkout| checkout.root),
+            cwd,
+            writable,
+            private: resolve(scope.private),
+            has_mounts: scope.has_mounts,
+            task_id: scope.task_id.into(),
+            git: scope.git.map(Utf8Path::to_owned),
+            began: since_1970(SystemTime::now()),
+        }
+    }
+
+    fn can_write(&self, path: impl AsRef<std::path::Path>) -> bool {
+        self.writable.iter().any(|folder| path.as_ref().starts_with(folder))
+    }
+}
+
+impl GitGuard {
+    /// Call it before the agent starts. It changes nothing of the user's, and starts no process.
+    pub(crate) fn prepare(scope: &Scope) -> io::Result<Self> {
+        let run = Run::of(scope);
+        let survey = Survey::take(&run, scope.options)?;
+        let mut mounts = Vec::new();
+        for repository in &survey.repositories {
+            match repository.protection {
+                Protection::StandIn => mounts.extend(stand_in::make(repository, &survey, &run, scope.options)?),
+                Protection::Rescue => rescue::prepare(repository)?,
+            }
+        }
+        let watched = watched::prepare(hooks::find(&survey, &run, scope.options), &run)?;
+        mounts.extend(watched.iter().filter_map(Watched::substitution));
+        mounts.extend(pins(&mounts, &run));
+        mounts.sort_by(|left, right| left.path.cmp(&right.path));
+        mounts.dedup_by(|later, earlier| later.path == earlier.path);
+        Ok(Self { run, survey, watched, mounts })
+    }
+
+    /// To apply after the project's own mounts, in this order.
+    pub(crate) fn mounts(&self) -> &[Substitution] {
+        &self.mounts
+    }
+
+    /// Call it once every process of the run is gone, and before listing the files that changed. A second call gives
+    /// the same result, and completes a first that was killed.
+    pub(crate) fn finish(&self, options: &Options) -> Finished {
+        let Self { run, survey, watched, .. } = self;
+        if run.writable.is_empty() || !run.private.is_dir() {
+            return Finished::default();
+        }
+        let _turn = hold_lock(&run.private.join("lock"));
+        let mut report = Report::open(&run.private, &run.base);
+        if report.is_complete() {
+            return report.complete();
+        }
+
+        // Git is started only on what has been made safe, and the index may name a new repository. So these come first.
+        let candidates: Vec<_> =
+            run.writable.iter().flat_map(|root| search::candidates(root, Some(run.began), options)).collect();
+        for repository in &survey.repositories {
+            repository.make_safe_to_read(run, watched, &mut report);
+        }
+        watched::repair(watched, run, options, &mut report);
+        disarm::new_repositories(&candidates, survey, run, options, &mut report);
+
+        for repository in &survey.repositories {
+            match repository.protection {
+                Protection::StandIn => bring_back::finish(repository, run, options, &mut report),
+                Protection::Rescue => rescue::finish(repository, run, options, &mut report),
+            }
+        }
+        report.complete()
+    }
+}
+
+impl Repository {
+    fn make_safe_to_read(&self, run: &Run, watched: &[Watched], report: &mut Report) {
+        match self.protection {
+            Protection::StandIn => stand_in::remove_special_files(self),
+            Protection::Rescue => rescue::take_out_traps(self, run, watched, report),
+        }
+    }
+}
+
+/// A folder that is a mount point cannot be renamed. So no worker can move what is covered aside, and put its own in
+/// that place for the user's git to find.
+fn pins(mounts: &[Substitution], run: &Run) -> Vec<Substitution> {
+    let is_covered = |folder: &Utf8Path| mounts.iter().any(|mount| folder.starts_with(&mount.path));
+    let above = mounts.iter().flat_map(|mount| mount.path.ancestors().skip(1));
+    above
+        .filter(|folder| folder.parent().is_some_and(|parent| run.can_write(parent)) && !is_covered(folder))
+        .map(|folder| Substitution { path: folder.into(), source: folder.into(), is_writable: true })
+        .collect()
+}

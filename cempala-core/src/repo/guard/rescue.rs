@@ -1,0 +1,180 @@
+//! Without mounts, the worker writes the real git folder. This puts back the refs and stashes that it deleted.
+//!
+//! The user's own git cannot be told from the worker's here, so notes say what happened and not who did it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io;
+
+use super::objects::Import;
+use super::refs::{Head, Refs, Writer, describe, short};
+use super::report::{Report, some_of};
+use super::repository::Repository;
+use super::watched::Watched;
+use super::{Run, disarm, state, tree};
+use crate::error::IoContext;
+use crate::repo::git::Git;
+use crate::repo::read;
+use crate::repo::stamp::Stamp;
+use crate::{Options, Result};
+
+/// Copies the refs, and holds on to the objects with hard links, so that no `git gc --prune=now` can destroy them.
+pub(super) fn prepare(repository: &Repository) -> io::Result<()> {
+    let before = repository.before();
+    state::capture(repository, &before)?;
+    for (folder, _) in tree::children(repository.common_dir.join("objects")) {
+        let Some(name) = folder.file_name().filter(|name| name.len() == 2 || *name == "pack") else { continue };
+        let links = before.as_std_path().join("objects").join(name);
+        fs::create_dir_all(&links)?;
+        for (file, _) in tree::children(&folder).into_iter().filter(|(_, kind)| kind.is_file()) {
+            let linked = fs::hard_link(&file, links.join(file.file_name().unwrap_or_default()));
+            // Copying all of a history for each run would be too slow. The refs alone still help.
+            if linked.is_err_and(|cause| cause.kind() == io::ErrorKind::CrossesDevices) {
+                return Ok(());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Takes out what would make git run a command, or write elsewhere, and is not a hook or a setting.
+pub(super) fn take_out_traps(repository: &Repository, run: &Run, watched: &[Watched], report: &mut Report) {
+    if !repository.is_in_place() {
+        return;
+    }
+    let is_new = |path: &std::path::Path| {
+        path.symlink_metadata().is_ok_and(|metadata| Stamp::of(&metadata).settles_at() >= run.began)
+    };
+    let mut traps = Vec::new();
+    for (path, kind) in tree::descendants(&repository.common_dir) {
+        // A socket is that of git's own file system monitor.
+        let is_special = !kind.is_dir() && !kind.is_file() && path.extension().is_none_or(|ending| ending != "ipc");
+        if is_special && is_new(&path) && !watched.iter().any(|watched| path.starts_with(&watched.path)) {
+            traps.push(path);
+        }
+    }
+    for git_dir in state::git_dirs(&repository.common_dir) {
+        let below = git_dir.strip_prefix(&repository.common_dir).unwrap_or(&git_dir);
+        let before = repository.before().join(below);
+        for name in ["rebase-merge/git-rebase-todo", "rebase-merge/strategy", "sequencer/todo", "sequencer/opts"] {
+            let file = git_dir.join(name);
+            let earlier = read::text(before.join(name)).unwrap_or_default();
+            let is_planted = |line: &str| runs_a_program(name, line) && !earlier.lines().any(|known| known == line);
+            if is_new(file.as_ref()) && read::text(&file).is_none_or(|text| text.lines().any(is_planted)) {
+                traps.push(file.into());
+            }
+        }
+        if is_new(git_dir.join("index").as_ref()) && disarm::has_unsafe_index(git_dir.as_ref()) {
+            traps.push(git_dir.join("index").into());
+        }
+    }
+    if traps.is_empty() {
+        return;
+    }
+    let shown: Vec<_> = traps.iter().map(|trap| report.show(trap)).collect();
+    let outcome = match traps.iter().try_for_each(|trap| report.take_out(trap)) {
+        Ok(()) => format!("That was moved to {}", report.kept),
+        Err(cause) => format!("That could not be taken out: {cause}"),
+    };
+    report.note(format!("Git would have run a program or written elsewhere through {}. {outcome}.", some_of(&shown)));
+}
+
+/// Whether a line of one of the files of an unfinished rebase or cherry-pick names a command or a merge program.
+fn runs_a_program(file: &str, line: &str) -> bool {
+    let is_built_in =
+        |strategy: &str| ["ort", "recursive", "resolve", "octopus", "ours", "subtree"].contains(&strategy);
+    match file {
+        "rebase-merge/strategy" => !is_built_in(line.trim()),
+        "sequencer/opts" => line.to_ascii_lowercase().contains("strategy"),
+        _ => matches!(line.split_whitespace().next(), Some("exec" | "x")),
+    }
+}
+
+pub(super) fn finish(repository: &Repository, run: &Run, options: &Options, report: &mut Report) {
+    let outcome = if repository.is_in_place() && super::repository::is_git_folder(&repository.common_dir) {
+        put_back_refs(repository, run, options, report)
+    } else {
+        keep_history(repository, report)
+    };
+    if let Err(cause) = outcome {
+        report.note_on(repository.name(), &format!("Git's branches and stashes could not be checked: {cause}."));
+    }
+}
+
+/// The git folder was removed or broken, perhaps on purpose. What it held is kept as a bare repository.
+fn keep_history(repository: &Repository, report: &mut Report) -> Result<()> {
+    let (before, place) = (repository.before(), report.place_for(&repository.common_dir));
+    if tree::exists(&before) {
+        tree::write(before.join("config"), &repository.format).at("write in", &before)?;
+        tree::ensure_folder(before.join("objects"))
+            .and_then(|()| tree::rename(&before, &place))
+            .at("create", &place)?;
+        let shown = report.show(&repository.common_dir);
+        report.note(format!("{shown} was moved, removed or broken. Its branches can be fetched from {place}."));
+    }
+    Ok(())
+}
+
+fn put_back_refs(repository: &Repository, run: &Run, options: &Options, report: &mut Report) -> Result<()> {
+    let (before, after) = (repository.before(), repository.private.join("after"));
+    tree::remove(&after).and_then(|()| state::capture(repository, &after)).at("read", &repository.common_dir)?;
+    if state::has_same_refs(repository, &before, &after) {
+        return Ok(());
+    }
+    state::make_readable(repository, &before).at("write in", &before)?;
+    let mut opened = Vec::new();
+    for checkout in repository.checkouts.iter().filter(|checkout| tree::is_folder(&checkout.git_dir)) {
+        let real = Git::on_real(run.git.as_deref(), checkout, options)?;
+        let copy = real.on_copy(&repository.git_dir_in(&before, checkout));
+        let (old, new) = (Head::read(&copy)?, Head::read(&real)?);
+        if old != new {
+            report.note_on(&checkout.root, &format!("HEAD moved from {} to {}.", old.describe(), new.describe()));
+        }
+        opened.push((real, copy));
+    }
+    let Some((real, copy)) = opened.first() else { return Ok(()) };
+    let (old, new) = (Refs::read(copy)?, Refs::read(real)?);
+
+    let changed: Vec<_> = old.work().filter(|(name, id)| new.get(name) != Some(id)).collect();
+    let dropped: Vec<_> = old.stashes.iter().filter(|stash| !new.has_stash(stash)).collect();
+    let mut wanted: BTreeSet<_> = changed.iter().map(|(_, id)| id.to_string()).collect();
+    wanted.extend(dropped.iter().map(|stash| stash.id.clone()));
+    let lost = Import { from: copy, to: real, present: new.tips(), scratch: &repository.private }.bring(&wanted);
+
+    let writer = Writer { git: real, task_id: &run.task_id };
+    let mut events = Vec::new();
+    for (name, id) in changed {
+        let described = describe(name);
+        events.push(match new.get(name) {
+            _ if lost.contains(id) => format!("{described} lost its tip {}, which could not be put back", short(id)),
+            None if writer.swap(name, None, id).is_ok() => format!("{described} was deleted and has been put back"),
+            None => format!("{described} was deleted (its old tip is at {})", writer.keep("old", name, id)?),
+            Some(now) if writer.is_rewrite(name, id, now) => {
+                format!("{described} was rewritten (its old tip is at {})", writer.keep("old", name, id)?)
+            }
+            Some(now) => format!("{described} moved from {} to {}", short(id), short(now)),
+        });
+    }
+    for stash in dropped {
+        let is_back = !lost.contains(&stash.id) && writer.push_stash(stash).is_ok();
+        let outcome = if is_back { "has been" } else { "could not be" };
+        events.push(format!("the stash \"{}\" was dropped and {outcome} put back", stash.message));
+    }
+    for (name, id) in new.ids.iter().filter(|(name, _)| name.starts_with("refs/replace/")) {
+        if old.get(name) != Some(id) {
+            match old.get(name) {
+                Some(earlier) => writer.swap(name, Some(id), earlier)?,
+                None => drop(real.run(&["update-ref", "--no-deref", "-d", name, id])?),
+            }
+            events.push(format!("{name} was set to {} and has been undone", short(id)));
+        }
+    }
+    let made = new.work().filter(|(name, _)| old.get(name).is_none());
+    events.extend(made.map(|(name, id)| format!("{} was made at {}", describe(name), short(id))));
+    let stashed = new.stashes.iter().filter(|stash| !old.has_stash(stash));
+    events.extend(stashed.map(|stash| format!("the stash \"{}\" was made", stash.message)));
+    if !events.is_empty() {
+        report.note_on(repository.name(), &format!("During the run, {}.", some_of(&events)));
+    }
+    Ok(())
+}
