@@ -57,8 +57,6 @@ def test_a_delivered_worker_can_record_tasks_but_start_none(lab, agent):
     prompt = lab.script(
         {"shell": "echo hi > out.txt"},
         {"tool": "create_task", "input": {"description": "more work", "assigned_to": other}},
-        {"tool": "dispatch", "input": {"target_agent": other, "prompt": "more work", "allow_network": True}},
-        {"tool": "approve_path", "input": {"path": str(lab.root / "tmp")}},
         {"tool": "send_message", "input": {"to_agent": "lab", "content": "from the worker"}},
         {"say": "done"},
     )
@@ -70,9 +68,8 @@ def test_a_delivered_worker_can_record_tasks_but_start_none(lab, agent):
     assert (created["delivery"], created["network_enforcement"]) == ("dispatched", "sandboxed")
     assert (task["status"], task["result"]) == ("completed", "done")
     assert (lab.project / "out.txt").read_text() == "hi\n"
-    _, recorded, dispatched, approved, _ = lab.texts("result", prompt)
+    _, recorded, _ = lab.texts("result", prompt)
     assert "queued" in recorded and "nested_delivery" in recorded
-    assert "forbidden" in dispatched and "forbidden" in approved
     [message] = client.call("check_messages")
     assert (message["from_agent"], message["content"]) == (agent, "from the worker")
 

@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use cempala_core::{Caller, Cempala, Effect, INSTRUCTIONS, Reply};
+use cempala_core::{Caller, Cempala, Effect, Reply};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
 };
@@ -97,7 +97,7 @@ impl ServerHandler for Server {
         }
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("cempala", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+            .with_instructions(self.cempala.instructions())
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
@@ -112,7 +112,7 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         self.arrive(self.caller(&context));
-        Ok(ListToolsResult::with_all_items(cempala_core::Tool::all().map(describe).collect()))
+        Ok(ListToolsResult::with_all_items(self.cempala.tools().map(describe).collect()))
     }
 
     async fn call_tool(

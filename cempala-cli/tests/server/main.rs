@@ -11,4 +11,5 @@ mod notebook;
 mod policy;
 mod protocol;
 mod runs;
+mod worker;
 mod workspace;

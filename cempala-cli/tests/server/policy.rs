@@ -88,33 +88,6 @@ fn the_person_is_asked_before_an_approval_in_either_revision() {
 }
 
 #[test]
-fn a_worker_may_talk_and_record_but_not_start_or_widen() {
-    let world = World::new();
-    let mut lead = world.client("claude-code");
-    let (own, other) = (lead.launch("await go"), lead.launch("await go"));
-    let mut worker = Client::start(world.command(BINARY).env("CEMPALA_TASK_ID", text(&own)))
-        .initialize("codex-mcp-client", json!({"elicitation": {}}));
-    worker.refused("forbidden", "dispatch", json!({"target_agent": "codex", "prompt": "hi", "allow_network": true}));
-    worker.refused("forbidden", "approve_path", json!({"path": world.root.join("outside")}));
-    worker.refused("forbidden", "cancel_task", json!({"task_id": other}));
-    worker.refused("forbidden", "complete_task", json!({"task_id": other, "status": "failed", "result": "no"}));
-    let nested =
-        worker.ok("create_task", json!({"description": "more", "assigned_to": "codex", "created_by": "claude"}));
-    assert_has(&nested, json!({"status": "pending", "delivery": "queued", "delivery_reason": "nested_delivery"}));
-    assert_eq!(
-        worker.ok("hand_off", json!({"goal": "g", "to_agent": "codex", "start": true}))["task"]["delivery_reason"],
-        "nested_delivery"
-    );
-    worker.ok("send_message", json!({"to_agent": "claude", "content": "half way"}));
-    worker.ok("complete_task", json!({"task_id": own, "status": "completed", "result": "my own words"}));
-
-    world.signal("go");
-    let settled = eventually("the run's facts", || Some(lead.outcome(&own)).filter(|task| task["exit_code"] == 0));
-    assert_has(&settled, json!({"status": "completed", "result": "my own words"}));
-    assert_eq!(lead.outcome(&other)["result"], "done");
-}
-
-#[test]
 fn a_read_only_caller_gets_no_easier_terms() {
     let world = World::new();
     let mut client = world.client("codex-mcp-client");

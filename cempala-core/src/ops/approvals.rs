@@ -4,7 +4,6 @@ use camino::Utf8PathBuf;
 
 use super::call::Call;
 use crate::config::Config;
-use crate::options::TASK_VARIABLE;
 use crate::policy::Boundary;
 use crate::{Approval, Cempala, Error, Options, Result, files};
 
@@ -67,7 +66,7 @@ impl Cempala {
         let path = files::resolve(&options.expand(path, caller.project.as_ref().unwrap_or(&options.project)));
         // In any doubt the person is asked: only a certain refusal or an existing approval skips the question.
         let approvals = self.notebook().await.and_then(|notebook| notebook.store.read(|db| db.approvals()));
-        let is_moot = options.var(TASK_VARIABLE).is_some()
+        let is_moot = self.is_worker()
             || matches!(judge(options, &path), Err(Error::Denylist { .. }))
             || approvals.is_ok_and(|approvals| approvals.iter().any(|approval| approval.path == path));
         (!is_moot)
@@ -77,7 +76,6 @@ impl Cempala {
 
 pub(super) async fn approve_path(call: &Call<'_>, request: ApprovePathRequest) -> Result<ApprovedPath> {
     let approver = call.act_as("agent_id", request.agent_id.as_deref())?;
-    call.refuse_worker("approve a path")?;
     let path = call.resolve("path", &request.path)?;
     judge(call.options(), &path)?;
     if call.cempala.caller().approval_declined {
@@ -94,7 +92,6 @@ pub(super) async fn list_approvals(call: &Call<'_>, _: ListApprovalsRequest) -> 
 }
 
 pub(super) async fn revoke_approval(call: &Call<'_>, request: RevokeApprovalRequest) -> Result<Approval> {
-    call.refuse_worker("revoke an approval")?;
     let path = call.resolve("path", &request.path)?;
     call.finish(|db| {
         // As it was written, too: the folder may have become a link since.

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::notebook::Seat;
-use super::{Notebook, arguments};
+use super::{Notebook, arguments, worker};
 use crate::store::{AuditRow, Db, Reader};
 use crate::{Cempala, Error, Inbox, Options, Result, TaskStatus, files, now, run, text};
 
@@ -76,7 +76,9 @@ impl Cempala {
         };
         let outcome = async {
             call.take_seat(false).await?;
-            handler(&call, request?).await
+            let request = request?;
+            call.refuse_unless_offered(name)?;
+            handler(&call, request).await
         };
         let outcome = outcome.await;
         let sidecar = call.conclude(outcome.as_ref().err()).await;
@@ -110,7 +112,10 @@ impl<'a> Call<'a> {
         let seat = self.notebook.seat(self.options(), self.cempala.caller(), needs_session).await;
         self.state.lock().is_notebook_unwritable = seat.is_err();
         let seat = seat?;
-        self.edit_audit(|row| row.session = seat.session().map(str::to_owned));
+        self.edit_audit(|row| {
+            row.agent.clone_from(&seat.agent);
+            row.session = seat.session().map(str::to_owned);
+        });
         Ok(self.state.lock().seat.insert(seat).clone())
     }
 
@@ -133,6 +138,12 @@ impl<'a> Call<'a> {
                 "{argument} cannot be \"all\", which means everyone; use another name"
             )));
         }
+        if seat.worker_of.is_some() && agent != seat.agent {
+            return Err(Error::forbidden(format!(
+                "a worker acts only as itself, which here is {:?}; leave out {argument}",
+                seat.agent
+            )));
+        }
         self.edit_audit(|row| agent.clone_into(&mut row.agent));
         Ok(seat.reader(agent.to_owned()))
     }
@@ -142,12 +153,13 @@ impl<'a> Call<'a> {
         self.act_as("", None)
     }
 
-    pub(super) fn refuse_worker(&self, doing: &str) -> Result<()> {
-        self.seat()?.worker_of.as_ref().map_or(Ok(()), |task| {
-            Err(Error::forbidden(format!(
-                "the worker of task {task} may not {doing}; say in your answer what else is needed"
-            )))
-        })
+    fn refuse_unless_offered(&self, operation: &str) -> Result<()> {
+        match &self.seat()?.worker_of {
+            Some(task) if !worker::may_call(operation) => Err(Error::forbidden(format!(
+                "the worker of task {task} may not call {operation}; say in your answer what else is needed"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// A path argument made absolute, from the caller's project folder, and with its symlinks resolved.

@@ -5,8 +5,10 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use super::OPERATIONS;
 use super::json::JsonHandler;
+use super::{OPERATIONS, worker};
+use crate::Cempala;
+use crate::options::TASK_VARIABLE;
 
 /// For a model that has never heard of Cempala. Some clients show only the first line.
 pub const INSTRUCTIONS: &str = "\
@@ -29,6 +31,7 @@ pub struct Operation {
     effect: Option<Effect>,
     make_schema: fn() -> Map<String, Value>,
     schema: OnceCell<Map<String, Value>>,
+    workers_schema: OnceCell<Map<String, Value>>,
     pub(super) handler: fn() -> JsonHandler,
 }
 
@@ -65,7 +68,7 @@ impl Operation {
         make_schema: fn() -> Map<String, Value>,
         handler: fn() -> JsonHandler,
     ) -> Self {
-        Self { name, doc, effect, make_schema, schema: OnceCell::new(), handler }
+        Self { name, doc, effect, make_schema, schema: OnceCell::new(), workers_schema: OnceCell::new(), handler }
     }
 
     pub(super) fn named(name: &str) -> Option<&'static Self> {
@@ -90,20 +93,48 @@ impl Operation {
     pub(super) fn is_tool(&self) -> bool {
         self.effect.is_some()
     }
+
+    fn as_tool(&'static self) -> Option<Tool> {
+        let effect = self.effect?;
+        Some(Tool { name: self.name, description: self.description(), schema: self.schema(), effect })
+    }
+
+    fn as_workers_tool(&'static self) -> Option<Tool> {
+        if !worker::may_call(self.name) {
+            return None;
+        }
+        let mut tool = self.as_tool()?;
+        tool.schema = self.workers_schema.get_or_init(|| worker::narrow_schema(self.name, self.schema()));
+        if let Some(description) = worker::description(self.name) {
+            tool.description = description.into();
+        }
+        if tool.effect == Effect::Starts {
+            tool.effect = Effect::Records;
+        }
+        Some(tool)
+    }
+}
+
+impl Cempala {
+    /// The tools to offer an agent through this handle: [`Tool::all`], or for a task's worker those that it may use.
+    pub fn tools(&self) -> impl Iterator<Item = Tool> + use<> {
+        OPERATIONS.iter().filter_map(if self.is_worker() { Operation::as_workers_tool } else { Operation::as_tool })
+    }
+
+    /// What a model is told of [`Self::tools`]: [`INSTRUCTIONS`], or a text for a worker.
+    pub fn instructions(&self) -> &'static str {
+        if self.is_worker() { worker::INSTRUCTIONS } else { INSTRUCTIONS }
+    }
+
+    pub(super) fn is_worker(&self) -> bool {
+        self.options().var(TASK_VARIABLE).is_some()
+    }
 }
 
 impl Tool {
     /// The operations that are offered to agents.
     pub fn all() -> impl Iterator<Item = Self> {
-        OPERATIONS.iter().filter_map(|operation| {
-            let effect = operation.effect?;
-            Some(Self {
-                name: operation.name,
-                description: operation.description(),
-                schema: operation.schema(),
-                effect,
-            })
-        })
+        OPERATIONS.iter().filter_map(Operation::as_tool)
     }
 
     pub(super) fn schema_of<Request: JsonSchema>() -> Map<String, Value> {

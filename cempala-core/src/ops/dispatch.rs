@@ -64,7 +64,6 @@ run_request! {
 
 pub(super) async fn dispatch(call: &Call<'_>, mut request: DispatchRequest) -> Result<Task> {
     let creator = call.act_as("created_by", request.created_by.as_deref())?;
-    call.refuse_worker("dispatch")?;
     arguments::check_text("prompt", &request.prompt)?;
     let target = request.target_agent.as_deref().map(|name| arguments::identity("target_agent", name)).transpose()?;
     let run_options = request.take_run_options();

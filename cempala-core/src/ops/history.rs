@@ -100,11 +100,12 @@ pub(super) async fn list_tasks(call: &Call<'_>, request: ListTasksRequest) -> Re
 }
 
 pub(super) async fn audit_log(call: &Call<'_>, request: AuditLogRequest) -> Result<Vec<AuditEntry>> {
+    let me = call.me()?;
     call.read(|db| {
         db.audit_entries(&AuditFilter {
             agent: agent_filter(request.agent.as_deref())?,
             tool: request.tool.as_deref(),
-            task_id: request.task_id.as_deref().map(|id| db.task_id(id)).transpose()?,
+            task_id: request.task_id.as_deref().map(|id| db.task_id(&me, id)).transpose()?,
             since: request.since,
             errors_only: request.errors_only.unwrap_or(false),
             before: request.before,
@@ -118,7 +119,6 @@ pub(super) async fn usage(call: &Call<'_>, request: UsageRequest) -> Result<Vec<
 }
 
 pub(super) async fn prune(call: &Call<'_>, request: PruneRequest) -> Result<Pruned> {
-    call.refuse_worker("prune")?;
     let days = request.older_than_days.unwrap_or(30.0);
     if days.is_nan() || days < 0.0 {
         return Err(Error::invalid_input("older_than_days must be 0 or more"));

@@ -6,7 +6,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
 use super::call::{Boxed, Handler, Sidecar, clipped_arguments};
-use super::{OPERATIONS, Operation, arguments, check_request};
+use super::{OPERATIONS, Operation, arguments, check_request, worker};
 use crate::{Cempala, Error, Result, text};
 
 /// Any operation's handler, from JSON to JSON, so that what all calls share is compiled once.
@@ -104,7 +104,8 @@ impl Cempala {
 
     async fn call_if(&self, name: &str, arguments: Map<String, Value>, is_offered: fn(&Operation) -> bool) -> Reply {
         let Some(operation) = Operation::named(name).filter(|operation| is_offered(operation)) else {
-            let known: Vec<_> = OPERATIONS.iter().filter(|known| is_offered(known)).map(Operation::name).collect();
+            let mut known: Vec<_> = OPERATIONS.iter().filter(|known| is_offered(known)).map(Operation::name).collect();
+            known.retain(|name| !self.is_worker() || worker::may_call(name));
             let message = format!("there is no {:?}; use one of: {}", text::clip(name, 80), known.join(", "));
             return self.refuse(name, &arguments, Error::unknown_tool(message)).await;
         };

@@ -24,6 +24,7 @@ mod status;
 mod table;
 mod tasks;
 mod waiter;
+mod worker;
 
 pub use approvals::*;
 pub use arguments::check_request;

@@ -14,6 +14,9 @@ use crate::repo::Checkout;
 use crate::store::{AuditRow, Reader, SessionRow, Store};
 use crate::{Caller, Options, Result, agents, files, now};
 
+/// The name of a worker whose task is not in the notebook.
+const UNKNOWN_WORKER: &str = "worker";
+
 pub(crate) struct Notebook {
     pub(super) store: Store,
     /// As it was at opening. Policy reads the file again for each verdict.
@@ -82,10 +85,12 @@ impl Notebook {
         Ok(Self { store, config, bell: Bell::common(options), unwritten: Mutex::default(), seats: Default::default() })
     }
 
-    /// The caller's seat. It has a session if the caller is present, or has ever needed one.
+    /// The caller's seat. It has a session if the caller is present or a worker, or has ever needed one.
     pub async fn seat(&self, options: &Options, caller: &Caller, needs_session: bool) -> Result<Arc<Seat>> {
         let project = caller.project.as_ref().unwrap_or(&options.project);
-        let needs_session = needs_session || caller.present;
+        let worker_of = options.var(TASK_VARIABLE);
+        // What a worker may see is known by its session.
+        let needs_session = needs_session || caller.present || worker_of.is_some();
         let mut seats = self.seats.lock().await;
         // A session that opened before its client had named the conversation is that conversation's.
         let is_callers = |seat: &&Arc<Seat>| {
@@ -93,7 +98,7 @@ impl Notebook {
             let is_same =
                 conversation.is_none() || caller.conversation.is_none() || *conversation == caller.conversation;
             is_same
-                && seat.agent == caller.agent
+                && (worker_of.is_some() || seat.agent == caller.agent)
                 && seat.project == *project
                 && (seat.session.is_some() || !needs_session)
         };
@@ -111,11 +116,16 @@ impl Notebook {
             }
             return Ok(seat.clone());
         }
+        // A worker is the agent that was started, whatever its client calls itself.
+        let agent = match worker_of {
+            Some(task_id) => self.store.read(|db| db.worker_agent(task_id))?.unwrap_or_else(|| UNKNOWN_WORKER.into()),
+            None => caller.agent.clone(),
+        };
         let mut seat = Seat {
-            agent: caller.agent.clone(),
+            agent,
             project: project.clone(),
             workspace: Workspace::of(&files::resolve(project)),
-            worker_of: options.var(TASK_VARIABLE).map(str::to_owned),
+            worker_of: worker_of.map(str::to_owned),
             conversation: Mutex::new(caller.conversation.clone()),
             session: None,
         };
@@ -155,7 +165,7 @@ impl Notebook {
             db.forget_ended_sessions()?;
             db.note_identity(&row.agent)?;
             db.open_session(&row)?;
-            if reader.is_worker { Ok(()) } else { db.adopt_workspace_mail(&reader) }
+            if reader.is_worker { db.adopt_task_mail(&row) } else { db.adopt_workspace_mail(&reader) }
         });
         opened.await.inspect_err(|_| drop(std::fs::remove_file(&presence)))?;
         self.bell.ring();

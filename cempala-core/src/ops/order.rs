@@ -227,7 +227,8 @@ fn resolve_all(call: &Call, option: &str, paths: Option<Vec<String>>) -> Result<
 }
 
 async fn earlier_task(call: &Call<'_>, id: &str) -> Result<(TaskRow, FollowUp)> {
-    let earlier = call.write(|db| db.task(&db.task_id(id)?, false)).await?;
+    let me = call.me()?;
+    let earlier = call.write(|db| db.task(&db.task_id(&me, id)?, false)).await?;
     let (id, status) = (&earlier.task.task_id, earlier.task.status);
     let latest = earlier
         .conversation

@@ -86,7 +86,6 @@ request! {
 }
 
 pub(super) async fn overview(call: &Call<'_>, request: OverviewRequest) -> Result<Overview> {
-    call.refuse_worker("look at everyone's work")?;
     if request.version.is_some() {
         call.leave_unaudited();
     }
@@ -138,9 +137,9 @@ fn look(db: &Db, me: &Reader, folder: &str) -> Result<Overview> {
 }
 
 pub(super) async fn list_messages(call: &Call<'_>, request: ListMessagesRequest) -> Result<Vec<Message>> {
-    call.refuse_worker("look at everyone's mail")?;
+    let me = call.me()?;
     let (agent, session) = match request.to_agent.as_deref().map(Address::parse).transpose()? {
-        None => (call.me()?.agent, String::new()),
+        None => (me.agent.clone(), String::new()),
         Some(Address::Everyone) => ("all".into(), String::new()),
         Some(Address::One { agent, session }) => (agent, session),
     };
@@ -154,7 +153,7 @@ pub(super) async fn list_messages(call: &Call<'_>, request: ListMessagesRequest)
     // The search can be long, so it does not hold the write lock.
     let mut letters = call.read(|db| match &request.message_id {
         Some(id) => {
-            copies_of(db, &db.message_id(id)?).map(|(first, others)| [first].into_iter().chain(others).collect())
+            copies_of(db, &db.message_id(&me, id)?).map(|(first, others)| [first].into_iter().chain(others).collect())
         }
         None => db.list_mail(&filter),
     })?;

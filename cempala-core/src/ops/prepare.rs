@@ -42,7 +42,7 @@ impl From<Refusal> for NotStarted {
 pub(super) struct Planner<'a> {
     pub order: &'a Order,
     pub agent: Agent,
-    pub briefing: Option<&'a str>,
+    pub briefing: &'a str,
     pub boundary: &'a Boundary,
     pub options: &'a Options,
 }
@@ -83,7 +83,7 @@ impl Planner<'_> {
             task_id: &order.task_id,
             agent,
             prompt: &order.prompt,
-            briefing,
+            briefing: Some(briefing),
             cwd,
             access: terms.access,
             allow_network: terms.allow_network,

@@ -151,6 +151,9 @@ pub(super) fn own_copy(db: &Db, reader: &Reader, id: &str) -> Result<Option<Lett
     if let Some(copy) = db.copy_for(reader, id)? {
         return Ok(Some(copy));
     }
+    if reader.is_worker {
+        return Ok(None);
+    }
     let is_to_agent = |Letter { message, .. }: &Letter| {
         message.to_agent == reader.agent
             && message.to_session.is_none()

@@ -196,7 +196,6 @@ pub(super) async fn release(call: &Call<'_>, request: ReleaseRequest) -> Result<
 }
 
 pub(super) async fn force_release(call: &Call<'_>, request: ForceReleaseRequest) -> Result<Vec<Reservation>> {
-    call.refuse_worker("release another's reservation")?;
     let (names, me) = (resource_names(call, &request.resources)?, call.me()?);
     call.announce(|db| release_where(db, &me, |held| names.iter().any(|name| held.overlaps(name)))).await
 }

@@ -135,29 +135,61 @@ impl Address {
             return Ok(here);
         };
         let mut open = db.sessions_of(agent, &from.session)?;
-        let preferences: [&dyn Fn(&SessionRow) -> bool; 2] =
-            [&|open| open.id == *session, &|open| open.workspace == from.workspace && open.task_id.is_none()];
-        if let Some(is_preferred) = preferences.into_iter().find(|is_preferred| open.iter().any(is_preferred)) {
-            open.retain(is_preferred);
+        if let Some(named) = open.iter().find(|open| open.id == *session) {
+            return Ok(vec![named.clone()]);
+        }
+        // A worker gets only what names it.
+        open.retain(|open| open.task_id.is_none());
+        if open.iter().any(|open| open.workspace == from.workspace) {
+            open.retain(|open| open.workspace == from.workspace);
         }
         Ok(open)
     }
 }
 
+/// Where a message goes.
+struct Route<'a> {
+    agent: &'a str,
+    /// The session that it is kept for, or the task of a worker that has yet to open one. Empty for any session.
+    kept_for: String,
+    /// The open sessions that it can reach.
+    sessions: Vec<SessionRow>,
+    is_for_starting_worker: bool,
+}
+
+impl<'a> Route<'a> {
+    fn of(db: &Db, message: &NewMessage, to: &'a Address) -> Result<Self> {
+        let (agent, kept_for) = match to {
+            Address::Everyone => ("all", String::new()),
+            Address::One { agent, session } => (agent.as_str(), session.clone()),
+        };
+        let sessions = to.sessions(db, message.from)?;
+        let mut route = Self { agent, kept_for, sessions, is_for_starting_worker: false };
+        // With none of an agent's own sessions open, someone who has started one worker of it means that worker.
+        // A handoff is for whoever comes next.
+        let may_mean_worker =
+            route.sessions.is_empty() && route.kept_for.is_empty() && message.kind != MessageKind::Handoff;
+        if may_mean_worker && let Some(task_id) = db.only_running_task(message.from, agent)? {
+            let workers = db.sessions_of(agent, "")?.into_iter().filter(|open| open.task_id.as_ref() == Some(&task_id));
+            let worker = workers.min_by_key(|worker| worker.opened_at);
+            route.is_for_starting_worker = worker.is_none();
+            route.kept_for = worker.as_ref().map_or(task_id, |worker| worker.id.clone());
+            route.sessions.extend(worker);
+        }
+        Ok(route)
+    }
+}
+
 /// Stores a message, unless it is a `duplicate`, and says who it can reach.
 pub(super) fn post(db: &Db, message: &NewMessage, to: &Address, duplicate: bool) -> Result<SentMessage> {
-    let sessions = to.sessions(db, message.from)?;
-    let (agent, session) = match to {
-        Address::Everyone => ("all", ""),
-        Address::One { agent, session } => (agent.as_str(), session.as_str()),
-    };
+    let Route { agent, kept_for, sessions, is_for_starting_worker } = Route::of(db, message, to)?;
     let may_wake = if duplicate { None } else { may_wake(db, message)? };
     if !duplicate {
         match to {
             Address::Everyone if !sessions.is_empty() => {
                 sessions.iter().try_for_each(|open| db.post(message, &open.agent, &open.id, may_wake.as_deref()))?
             }
-            _ => db.post(message, agent, session, may_wake.as_deref())?,
+            _ => db.post(message, agent, &kept_for, may_wake.as_deref())?,
         }
         db.record_event(&message.from.workspace, message.kind.as_str(), message.from.name(), message.id)?;
     }
@@ -169,10 +201,17 @@ pub(super) fn post(db: &Db, message: &NewMessage, to: &Address, duplicate: bool)
         note: None,
         known_agents: None,
     };
-    if sessions.is_empty() {
+    if is_for_starting_worker {
+        sent.recipients.push(Recipient { agent: agent.into(), session_id: None, learns: Notice::NextCall });
+    } else if sessions.is_empty() {
         sent.recipients.push(Recipient { agent: agent.into(), session_id: None, learns: Notice::NextSession });
-        let advice =
-            if agent == "all" || Agent::named(agent).is_some() { " To have it done now, use dispatch." } else { "" };
+        let advice = if db.sessions_of(agent, &message.from.session)?.iter().any(|open| open.task_id.is_some()) {
+            " To reach a worker, send to its session's id, which status gives."
+        } else if !message.from.is_worker && (agent == "all" || Agent::named(agent).is_some()) {
+            " To have it done now, use dispatch."
+        } else {
+            ""
+        };
         let who = if agent == "all" { "other" } else { agent };
         sent.note = Some(format!("No {who} session is open, so this waits for the next one.{advice}"));
         sent.known_agents =
@@ -227,7 +266,8 @@ pub(super) fn new_message_id() -> String {
 
 /// The id that `part` abbreviates. The search can be long, so it comes before the write.
 pub(super) fn whole_id(call: &Call, part: &str) -> Result<String> {
-    call.read(|db| db.message_id(part))
+    let me = call.me()?;
+    call.read(|db| db.message_id(&me, part))
 }
 
 /// Every copy of a message, of which there is at least one.
@@ -252,6 +292,10 @@ pub(super) async fn send_message(call: &Call<'_>, mut request: SendMessageReques
     for id in request.reply_to.iter_mut().chain(&mut request.supersedes) {
         *id = whole_id(call, id)?;
     }
+    if let (Some(task_id), Some(key)) = (&call.seat()?.worker_of, &mut request.idempotency_key) {
+        // Keys belong to an agent, and a worker's must not meet those of the agent's other sessions.
+        *key = format!("{task_id}/{key}");
+    }
     let mut waiter = Waiter::new(call, call.deadline(request.wait_seconds, 0.0));
     let send = |db: &Db| {
         let sent = store(db, &from, &request)?;
@@ -268,13 +312,13 @@ pub(super) async fn send_message(call: &Call<'_>, mut request: SendMessageReques
     call.cempala.report_progress(None, "waiting for an answer");
     let id = sent.message_id.clone();
     let is_settled = |db: &Db| {
-        Ok(db.first_answer(&id)?.is_some()
+        Ok(db.first_answer(&from, &id)?.is_some()
             || db.copies(&id)?.iter().all(|copy| copy.message.receipt == Receipt::Resolved))
     };
     while !call.read(is_settled)? && waiter.sleep(None).await {}
     let room = call.room().saturating_sub(text::json(&sent).len());
     let collect = call.finish(|db| {
-        let Some(mut answer) = db.first_answer(&id)? else { return Ok(None) };
+        let Some(mut answer) = db.first_answer(&from, &id)? else { return Ok(None) };
         if answer.message.to_agent == from.agent {
             db.advance(&mut answer, Receipt::Read)?;
         }
@@ -343,7 +387,7 @@ fn store(db: &Db, from: &Reader, request: &SendMessageRequest) -> Result<SentMes
         resolve(db, from, asked)?;
     }
     if let Some(old) = &request.supersedes {
-        supersede(db, &copies_of(db, old)?.0.message, &id)?;
+        supersede(db, from, &copies_of(db, old)?.0.message, &id)?;
     }
     post(db, &message, &to, false)
 }
@@ -362,7 +406,10 @@ fn resolve(db: &Db, replier: &Reader, asked: &Message) -> Result<()> {
     }
 }
 
-fn supersede(db: &Db, old: &Message, new_id: &str) -> Result<()> {
+fn supersede(db: &Db, by: &Reader, old: &Message, new_id: &str) -> Result<()> {
+    if by.is_worker && old.from_session.as_ref() != Some(&by.session) {
+        return Err(Error::forbidden("a worker may supersede only its own decision; tell its sender with reply_to"));
+    }
     match (old.kind, &old.superseded_by) {
         (MessageKind::Decision, None) => db.supersede(&old.id, new_id),
         (MessageKind::Decision, Some(newer)) => {

@@ -1,6 +1,5 @@
 //! From an order to a running task. `dispatch`, delivery and follow-ups all come this way.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
@@ -9,6 +8,7 @@ use super::call::Call;
 use super::notebook::Workspace;
 use super::order::{Order, still_running};
 use super::prepare::{FreshWorktree, NotStarted, Plan, Planner};
+use super::worker;
 use crate::policy::{self, Boundary, Unapproved};
 use crate::run::{Job, RunFolder, Standby};
 use crate::store::{Db, NewRun, NewTask, Reader, Report, Terms};
@@ -88,10 +88,12 @@ impl<'a> Placed<'a> {
             self.reserved = self.call.read(|db| db.reservations(&self.workspace.id))?;
             self.reserved.retain(|held| held.session_id != self.creator.session);
         }
-        let (order, briefing) = (self.order.clone(), briefing(&self.reserved, &self.workspace));
+        let order = self.order.clone();
+        let has_tools = self.call.options().server.is_some();
+        let briefing = worker::briefing(self.creator, has_tools, &self.reserved, &self.workspace);
         let planned = self.call.cempala.blocking(move |options| {
             let boundary = Boundary::new(options, &order.config, approvals);
-            Ok(Planner { order: &order, agent, briefing: briefing.as_deref(), boundary: &boundary, options }.plan())
+            Ok(Planner { order: &order, agent, briefing: &briefing, boundary: &boundary, options }.plan())
         });
         planned.await?
     }
@@ -242,16 +244,4 @@ impl<'a> Placed<'a> {
         }
         error
     }
-}
-
-/// Names and holders only, quoted: a holder's own words are not passed on to a model as instructions.
-fn briefing(reserved: &[Reservation], workspace: &Workspace) -> Option<String> {
-    let root = workspace.root.file_name()?;
-    let mut text = format!(
-        "Other agents' sessions have reserved these paths of {root:?}. Do not change them; say so if the task needs it:"
-    );
-    for held in reserved.iter().take(100) {
-        write!(text, "\n- {:?}, held by {:?}", held.resource, held.session_id).ok()?;
-    }
-    (!reserved.is_empty()).then_some(text)
 }

@@ -155,13 +155,19 @@ pub(super) fn gather(db: &Db, me: &Reader, cursor: Option<u64>) -> Result<Status
     let last = db.last_cursor(&me.workspace)?;
     let cursor = cursor.map_or(last.saturating_sub(RECENT_EVENTS), |cursor| cursor.min(last));
     let [mut attention, mut handoffs, mut decisions] = [Vec::new(), Vec::new(), Vec::new()];
-    db.scan_mail(me, MailQuery::Unresolved, None, 0, previews(&mut attention, MOST_MESSAGES, PREVIEW_BYTES))?;
+    db.scan_mail(me, MailQuery::Unresolved, None, 0, previews(me, &mut attention, MOST_MESSAGES, PREVIEW_BYTES))?;
     db.scan_standing(
         &me.workspace,
         MessageKind::Handoff,
-        previews(&mut handoffs, MOST_HANDOFFS, HANDOFF_PREVIEW_BYTES),
+        previews(me, &mut handoffs, MOST_HANDOFFS, HANDOFF_PREVIEW_BYTES),
     )?;
-    db.scan_standing(&me.workspace, MessageKind::Decision, previews(&mut decisions, MOST_MESSAGES, PREVIEW_BYTES))?;
+    db.scan_standing(&me.workspace, MessageKind::Decision, previews(me, &mut decisions, MOST_MESSAGES, PREVIEW_BYTES))?;
+    let (most_tasks, most_events) = (MOST_TASKS as u32 + 1, MOST_EVENTS + 1);
+    let (tasks, events) = if me.is_worker {
+        (db.workers_tasks_in_flight(me, most_tasks)?, db.workers_events_after(me, cursor, most_events)?)
+    } else {
+        (db.tasks_in_flight(&me.workspace, most_tasks)?, db.events_after(&me.workspace, cursor, most_events)?)
+    };
     Ok(Status {
         you: You { session_id: Some(me.session.clone()).filter(|id| !id.is_empty()), agent: me.agent.clone() },
         protection: if !sessions.is_empty() && sessions.iter().all(is_guarded) {
@@ -169,14 +175,14 @@ pub(super) fn gather(db: &Db, me: &Reader, cursor: Option<u64>) -> Result<Status
         } else {
             Protection::Advisory
         },
-        sessions: sessions.into_iter().map(session).collect(),
+        sessions: sessions.into_iter().map(|row| session(row, me)).collect(),
         reservations: db.reservations(&me.workspace)?,
-        tasks: db.tasks_in_flight(&me.workspace, MOST_TASKS as u32 + 1)?,
+        tasks,
         attention,
         handoffs,
         decisions,
         agents: Vec::new(),
-        events: db.events_after(&me.workspace, cursor, MOST_EVENTS + 1)?,
+        events,
         cursor,
         clipped: Vec::new(),
     })
@@ -187,15 +193,20 @@ fn is_guarded(session: &SessionRow) -> bool {
     session.hooks.is_some() && hooks.is_some_and(|hooks| hooks.refusals_hold)
 }
 
-fn previews(found: &mut Vec<Message>, most: usize, bytes: usize) -> impl FnMut(Letter) -> ControlFlow<()> {
+fn previews(me: &Reader, found: &mut Vec<Message>, most: usize, bytes: usize) -> impl FnMut(Letter) -> ControlFlow<()> {
     move |letter| {
-        found.push(paging::preview(letter.message, bytes));
+        if me.may_see(&letter.message) {
+            found.push(paging::preview(letter.message, bytes));
+        }
         if found.len() > most { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }
 
-fn session(row: SessionRow) -> Session {
-    let SessionRow { id, agent, checkout, intent, task_id, opened_at, .. } = row;
+fn session(row: SessionRow, me: &Reader) -> Session {
+    let SessionRow { id, agent, checkout, intent, mut task_id, opened_at, .. } = row;
+    if me.is_worker && id != me.session {
+        task_id = None;
+    }
     let branch = Checkout::find(checkout.as_ref()).and_then(|checkout| checkout.branch());
     Session { session_id: id, agent, checkout, branch, intent, task_id, opened_at }
 }

@@ -151,10 +151,10 @@ pub(super) fn still_exists(id: &str, error: &Error) -> Error {
 }
 
 pub(super) async fn check_task(call: &Call<'_>, request: CheckTaskRequest) -> Result<Task> {
-    let id = call.read(|db| db.task_id(&request.task_id))?;
+    let me = call.me()?;
+    let id = call.read(|db| db.task_id(&me, &request.task_id))?;
     Waiter::new(call, call.deadline(request.wait_seconds, 0.0)).task(&id, |row| !row.task.status.is_in_flight()).await;
-    report(call, &id, &call.me()?, View { part: request.part, offset: request.offset.unwrap_or(0), ..View::WHOLE })
-        .await
+    report(call, &id, &me, View { part: request.part, offset: request.offset.unwrap_or(0), ..View::WHOLE }).await
 }
 
 fn wrong_state(row: &TaskRow, done: &str, allowed: &str) -> Error {
@@ -164,9 +164,8 @@ fn wrong_state(row: &TaskRow, done: &str, allowed: &str) -> Error {
 
 pub(super) async fn claim_task(call: &Call<'_>, request: ClaimTaskRequest) -> Result<Task> {
     let claimant = call.act_as("agent_id", request.agent_id.as_deref())?;
-    call.refuse_worker("claim another task")?;
     call.announce(|db| {
-        let mut row = db.task(&db.task_id(&request.task_id)?, true)?;
+        let mut row = db.task(&db.task_id(&claimant, &request.task_id)?, true)?;
         let at = row.no_earlier(now());
         if !db.claim(&row, &claimant, at)? {
             return Err(wrong_state(&row, "claimed", "a pending"));
@@ -199,11 +198,13 @@ pub(super) async fn complete_task(call: &Call<'_>, request: CompleteTaskRequest)
         return Err(Error::invalid_input(format!("status must be completed or failed, not {}", request.status)));
     }
     arguments::check_text("result", &request.result)?;
-    let seat = call.seat()?;
+    let (seat, me) = (call.seat()?, call.me()?);
     call.announce(|db| {
-        let row = db.task(&db.task_id(&request.task_id)?, false)?;
-        if seat.worker_of.as_ref() != Some(&row.task.task_id) {
-            call.refuse_worker("complete another task")?;
+        let row = db.task(&db.task_id(&me, &request.task_id)?, false)?;
+        if seat.worker_of.as_ref().is_some_and(|own| *own != row.task.task_id) {
+            return Err(Error::forbidden(
+                "a worker may complete only its own task; cancel_task withdraws one that it created",
+            ));
         }
         let is_open = matches!(row.task.status, TaskStatus::Claimed | TaskStatus::Running);
         let ended = if is_open { end(call, db, &row, request.status, &request.result)? } else { None };
@@ -213,12 +214,9 @@ pub(super) async fn complete_task(call: &Call<'_>, request: CompleteTaskRequest)
 }
 
 pub(super) async fn cancel_task(call: &Call<'_>, request: CancelTaskRequest) -> Result<EndedTask> {
-    let (seat, me) = (call.seat()?, call.me()?);
+    let me = call.me()?;
     let cancel = |db: &Db| {
-        let row = db.task(&db.task_id(&request.task_id)?, false)?;
-        if seat.worker_of.as_ref() != Some(&row.task.task_id) && !is_creator(&row, &me) {
-            call.refuse_worker("cancel another's task")?;
-        }
+        let row = db.task(&db.task_id(&me, &request.task_id)?, false)?;
         let ended = end(call, db, &row, TaskStatus::Cancelled, &format!("Cancelled by {}.", me.name()))?;
         let ended = match ended {
             Some(ended) => Ok(ended),

@@ -1,7 +1,13 @@
 //! Each workspace's history, numbered from 1.
 
+use rusqlite::Row;
+
 use super::{Db, signed, unsigned};
 use crate::{Event, Result, now, text};
+
+pub(super) fn event(row: &Row) -> rusqlite::Result<Event> {
+    Ok(Event { cursor: unsigned(row, 0)?, at: row.get(1)?, kind: row.get(2)?, by: row.get(3)?, about: row.get(4)? })
+}
 
 impl Db<'_> {
     pub fn record_event(&self, workspace: &str, kind: &str, by: &str, about: &str) -> Result<()> {
@@ -18,10 +24,7 @@ impl Db<'_> {
         self.all(
             "SELECT cursor, at, kind, actor, about FROM events WHERE workspace = ? AND cursor > ? ORDER BY cursor LIMIT ?",
             (workspace, signed(cursor), limit),
-            |row| {
-                let cursor = unsigned(row, 0)?;
-                Ok(Event { cursor, at: row.get(1)?, kind: row.get(2)?, by: row.get(3)?, about: row.get(4)? })
-            },
+            event,
         )
     }
 }

@@ -22,6 +22,12 @@ impl Reader {
     pub fn name(&self) -> &str {
         if self.session.is_empty() { &self.agent } else { &self.session }
     }
+
+    /// Whether it may be shown this copy of a message.
+    pub fn may_see(&self, message: &Message) -> bool {
+        let is_own = |session: &Option<String>| session.as_ref() == Some(&self.session);
+        !self.is_worker || is_own(&message.from_session) || is_own(&message.to_session)
+    }
 }
 
 pub(crate) struct NewMessage<'a> {
@@ -77,11 +83,12 @@ macro_rules! letters {
 
 /// Whether row `m` is for the reader ?1 (agent), ?2 (session), ?3 (workspace), ?4 (worker). Mail is kept for the open
 /// session that it names, or else for the agent's other sessions in the sender's workspace; failing both, anyone's.
+/// A worker gets only what names its session.
 macro_rules! is_for_reader {
     () => {
         " m.to_agent = ?1 AND (m.to_session = ?2 AND ?2 <> ''
-            OR NOT EXISTS (SELECT 1 FROM sessions WHERE id = m.to_session)
-            AND (m.workspace = ?3 AND (m.from_session <> ?2 OR ?2 = '') AND NOT ?4
+            OR NOT ?4 AND NOT EXISTS (SELECT 1 FROM sessions WHERE id = m.to_session)
+            AND (m.workspace = ?3 AND (m.from_session <> ?2 OR ?2 = '')
               OR NOT EXISTS (
                 SELECT 1 FROM sessions WHERE agent = ?1 AND workspace = m.workspace AND id <> ?2 AND task_id IS NULL))) "
     };
@@ -132,6 +139,10 @@ fn letter(row: &Row) -> rusqlite::Result<Letter> {
         next_offset: None,
     };
     Ok(Letter { seq: row.get(0)?, workspace: row.get(1)?, message })
+}
+
+fn several_match(part: &str) -> Error {
+    Error::invalid_input(format!("several messages start or end with {part:?}; give more of the id"))
 }
 
 impl Db<'_> {
@@ -288,20 +299,34 @@ impl Db<'_> {
     }
 
     /// The id of the one message that starts or ends with `part`, of four characters or more; failing that, `part`.
-    /// Ids begin with the time, so it is their ends that differ.
-    pub fn message_id(&self, part: &str) -> Result<String> {
+    /// Ids begin with the time, so it is their ends that differ. A worker finds only its own.
+    pub fn message_id(&self, reader: &Reader, part: &str) -> Result<String> {
         let part = text::head(part.trim(), 80).to_ascii_lowercase();
+        if reader.is_worker {
+            return self.workers_message_id(reader, &part);
+        }
         if !(4..uuid::fmt::Hyphenated::LENGTH).contains(&part.len()) {
             return Ok(part);
         }
         let sql = "SELECT DISTINCT id FROM messages WHERE ?1 IN (substr(id, 1, ?2), substr(id, -?2)) LIMIT 2";
         let mut ids: Vec<String> = self.all(sql, (&part, signed(part.len())), |row| row.get(0))?;
         if ids.len() > 1 && self.copies(&part)?.is_empty() {
-            return Err(Error::invalid_input(format!(
-                "several messages start or end with {part:?}; give more of the id"
-            )));
+            return Err(several_match(&part));
         }
         Ok(ids.pop().filter(|_| ids.is_empty()).unwrap_or(part))
+    }
+
+    /// The answer is the same whether another's message has this id or none does.
+    fn workers_message_id(&self, worker: &Reader, part: &str) -> Result<String> {
+        let mut ids = if part.len() < 4 { Vec::new() } else { self.workers_message_ids(worker, part)? };
+        match ids.pop() {
+            Some(id) if ids.is_empty() => Ok(id),
+            Some(_) => Err(several_match(part)),
+            None => Err(Error::forbidden(format!(
+                "a worker sees only mail that it sent or was sent, and {part:?} is neither; use an id that \
+                 check_messages gave"
+            ))),
+        }
     }
 
     /// Every recipient's copy of a message.
@@ -318,8 +343,10 @@ impl Db<'_> {
         self.one(sql, (agent, session, workspace, is_worker, id), letter)
     }
 
-    pub fn first_answer(&self, id: &str) -> Result<Option<Letter>> {
-        self.one(letters!("WHERE reply_to = ? ORDER BY seq"), [id], letter)
+    /// An answer can be sent to someone else than the asker, and a worker is not shown that.
+    pub fn first_answer(&self, asker: &Reader, id: &str) -> Result<Option<Letter>> {
+        let sql = letters!("WHERE reply_to = ?1 AND (NOT ?2 OR to_session = ?3) ORDER BY seq");
+        self.one(sql, (id, asker.is_worker, &asker.session), letter)
     }
 
     /// The first copy of what this sender has sent under this key.

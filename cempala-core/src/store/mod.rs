@@ -12,6 +12,7 @@ mod sessions;
 mod tasks;
 mod terminals;
 mod usage;
+mod workers;
 
 use std::time::{Duration, Instant};
 

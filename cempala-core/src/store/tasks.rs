@@ -140,7 +140,7 @@ pub(crate) struct TaskFilter {
 }
 
 macro_rules! summaries {
-    ($rest:literal) => {
+    ($rest:expr) => {
         concat!(
             "SELECT id, status, substr(description, 1, 201), cwd, created_by, assigned_to, created_at, completed_at
              FROM tasks ",
@@ -148,8 +148,9 @@ macro_rules! summaries {
         )
     };
 }
+pub(super) use summaries;
 
-fn summary(row: &Row) -> rusqlite::Result<TaskSummary> {
+pub(super) fn summary(row: &Row) -> rusqlite::Result<TaskSummary> {
     Ok(TaskSummary {
         task_id: row.get(0)?,
         status: row.get(1)?,
@@ -191,15 +192,22 @@ impl Db<'_> {
         self.record_event(workspace, "task_created", creator.name(), id)
     }
 
-    /// The id of the one task that starts with `prefix`, which must have four characters or more.
-    pub fn task_id(&self, prefix: &str) -> Result<String> {
+    /// The id of the one task that starts with `prefix`, which must have four characters or more. A worker finds only
+    /// its own, and does not learn whether another exists.
+    pub fn task_id(&self, reader: &Reader, prefix: &str) -> Result<String> {
         let prefix = text::head(prefix.trim(), 80).to_ascii_lowercase();
-        let mut ids: Vec<String> =
-            self.all("SELECT id FROM tasks WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2", [&prefix], |row| row.get(0))?;
+        let mut ids: Vec<String> = if reader.is_worker {
+            self.workers_task_ids(reader, &prefix)?
+        } else {
+            self.all("SELECT id FROM tasks WHERE id >= ?1 AND id < ?1 || '~' LIMIT 2", [&prefix], |row| row.get(0))?
+        };
         ids.retain(|id| prefix.len() >= 4 || *id == prefix);
         match ids.pop() {
             Some(id) if ids.is_empty() => Ok(id),
             Some(_) => Err(Error::invalid_input(format!("several tasks start with {prefix:?}; give more of the id"))),
+            None if reader.is_worker => Err(Error::forbidden(format!(
+                "a worker sees only its own task and those that it created, and {prefix:?} is neither; status lists them"
+            ))),
             None => Err(no_such_task(&prefix)),
         }
     }
