@@ -7,9 +7,9 @@ use camino::Utf8Path;
 
 use super::hooks::{self, HOOK_NAMES};
 use super::report::Report;
-use super::repository::{Protection, Survey, is_git_folder, is_registered, target_of};
+use super::repository::{Protection, Repository, Survey, bare, is_git_folder, is_registered, target_of};
 use super::stand_in::BORROWED_OBJECTS;
-use super::{Run, keys, state, tree};
+use super::{Run, keys, overlap, state, tree};
 use crate::Options;
 use crate::files::resolve;
 use crate::repo::config::{self, Setting};
@@ -66,6 +66,10 @@ impl Disarmer<'_> {
         if is_dot_git(folder) {
             has_taken_out |= self.take_out_hooks_of_checkout(place)?;
         }
+        if has_taken_out {
+            overlap::record_disarming(folder, self.options)?;
+            overlap::record_disarming(place, self.options)?;
+        }
         // A `.git` that is no repository yet would still lend its hooks and config to a later `git init`.
         if has_taken_out || (is_git_folder(folder) && !folder.ancestors().skip(1).any(is_git_folder)) {
             self.report.list(folder);
@@ -82,8 +86,12 @@ impl Disarmer<'_> {
     fn is_known(&self, folder: &Path) -> bool {
         match self.survey.holding(folder) {
             Some(repository) if repository.protection == Protection::StandIn => repository.is_in_place(),
-            _ => self.survey.git_folders.iter().any(|known| known == folder),
+            _ => self.survey.git_folders.iter().any(|known| known == folder) && !self.was_disarmed(folder),
         }
+    }
+
+    fn was_disarmed(&self, folder: &Path) -> bool {
+        overlap::was_disarmed(folder, self.run, self.options)
     }
 
     /// Takes out all that could run a program or lead elsewhere, and says whether there was any.
@@ -193,10 +201,11 @@ impl Disarmer<'_> {
     fn look_at_pointer(&mut self, dot_git: &Path) -> io::Result<()> {
         let target = Utf8Path::from_path(dot_git).and_then(target_of);
         let is_known = self.survey.pointers.iter().any(|known| known.0 == dot_git && known.1 == target);
-        if is_known || !is_reached_directly(dot_git) {
+        let root = dot_git.parent().unwrap_or(dot_git);
+        if (is_known && !self.was_disarmed(root)) || !is_reached_directly(dot_git) {
             return Ok(());
         }
-        let root = dot_git.parent().unwrap_or(dot_git);
+        overlap::record_disarming(root, self.options)?;
         if let Some(git_folder) = target.and_then(|target| self.made_in_stand_in(&target)) {
             // A new submodule. Its git folder would go with the stand-in, so it moves into its checkout.
             tree::remove(dot_git)?;
@@ -239,7 +248,13 @@ impl Disarmer<'_> {
         }
         // Without mounts a worker can write in places that were not searched, such as /tmp.
         let is_trusted = self.run.has_mounts || (self.run.can_write(git_dir) && self.survey.holding(git_dir).is_some());
-        is_trusted && is_registered(checkout)
+        // Checking a submodule out again names the checkout only in the stand-in's config.
+        let is_idle_submodule = |it: &Repository| {
+            it.checkouts == [bare(git_dir)]
+                && git_dir.iter().any(|name| name == "modules")
+                && config::value_of(&settings::in_file(&git_dir.join("config")), "core", "worktree").is_none()
+        };
+        is_trusted && (is_registered(checkout) || self.survey.repositories.iter().any(is_idle_submodule))
     }
 
     fn take_out_all(&self, paths: &[PathBuf]) -> io::Result<bool> {

@@ -10,6 +10,7 @@ mod disarm;
 mod hooks;
 mod keys;
 mod objects;
+mod overlap;
 mod refs;
 mod report;
 mod repository;
@@ -21,6 +22,7 @@ mod state;
 mod tree;
 mod user_config;
 mod watched;
+mod work;
 
 use std::io;
 use std::time::{Duration, SystemTime};
@@ -30,7 +32,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::report::Finished;
 use self::report::Report;
-use self::repository::{Protection, Repository, Survey};
+use self::repository::{Protection, Survey};
 pub(crate) use self::user_config::user_config_for_worker;
 use self::watched::Watched;
 use super::Checkout;
@@ -89,10 +91,15 @@ impl Run {
     fn of(scope: &Scope) -> Self {
         let cwd = resolve(scope.cwd);
         let mut writable: Vec<_> = scope.writable.iter().map(|folder| resolve(folder)).collect();
+        let checkout = Checkout::find(&cwd);
+        // To let the worker commit from a subfolder or a linked worktree, such a sandbox opens the real git folder.
+        if !scope.has_mounts && !writable.is_empty() {
+            writable.extend(checkout.as_ref().map(|checkout| checkout.common_dir.clone()));
+        }
         writable.sort_unstable();
         writable.dedup_by(|inner, outer| inner.starts_with(outer));
         Self {
-            base: Checkout::find(&cwd).map_or_else(|| cwd.clone(), |checkout| checkout.root),
+            base: checkout.map_or_else(|| cwd.clone(), |checkout| checkout.root),
             cwd,
             writable,
             private: resolve(scope.private),
@@ -150,7 +157,10 @@ impl GitGuard {
         let candidates: Vec<_> =
             run.writable.iter().flat_map(|root| search::candidates(root, Some(run.began), options)).collect();
         for repository in &survey.repositories {
-            repository.make_safe_to_read(run, watched, &mut report);
+            match repository.protection {
+                Protection::StandIn => stand_in::remove_special_files(repository),
+                Protection::Rescue => rescue::take_out_traps(repository, run, watched, &mut report),
+            }
         }
         watched::repair(watched, run, options, &mut report);
         disarm::new_repositories(&candidates, survey, run, options, &mut report);
@@ -162,15 +172,6 @@ impl GitGuard {
             }
         }
         report.complete()
-    }
-}
-
-impl Repository {
-    fn make_safe_to_read(&self, run: &Run, watched: &[Watched], report: &mut Report) {
-        match self.protection {
-            Protection::StandIn => stand_in::remove_special_files(self),
-            Protection::Rescue => rescue::take_out_traps(self, run, watched, report),
-        }
     }
 }
 

@@ -131,7 +131,7 @@ impl Survey {
         let is_known = self.repositories.iter().any(|repository| repository.common_dir == folder);
         if !is_known && !tree::exists(folder.join("commondir")) {
             let checkout = bare(&folder);
-            if is_tracked(&folder.join("HEAD"), options) {
+            if tree::exists(folder.join(".git")) || holds_tracked_files(&folder, options) {
                 self.fixtures.push(checkout);
             } else {
                 self.add(checkout, run);
@@ -223,10 +223,10 @@ pub(super) fn bare(folder: &Utf8Path) -> Checkout {
     Checkout { root: folder.into(), git_dir: folder.into(), common_dir: folder.into() }
 }
 
-fn is_tracked(file: &Utf8Path, options: &Options) -> bool {
-    let Some(checkout) = Checkout::find(file).filter(|it| !file.starts_with(&it.common_dir)) else { return false };
+fn holds_tracked_files(folder: &Utf8Path, options: &Options) -> bool {
+    let Some(checkout) = Checkout::find(folder).filter(|it| !folder.starts_with(&it.common_dir)) else { return false };
     let index = Index::read(&checkout.git_dir, Settings::of(&checkout, options).sha256);
-    file.strip_prefix(&checkout.root).is_ok_and(|path| index.get(with_slashes(path.as_str()).as_bytes()).is_some())
+    folder.strip_prefix(&checkout.root).is_ok_and(|path| index.tracks_folder(with_slashes(path.as_str()).as_bytes()))
 }
 
 /// A repository whose path cannot be stored cannot be guarded. Any other such folder is passed over.

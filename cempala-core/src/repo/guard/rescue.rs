@@ -9,7 +9,7 @@ use std::io;
 use super::objects::Import;
 use super::refs::{Head, Refs, Writer, describe, short};
 use super::report::{Report, some_of};
-use super::repository::Repository;
+use super::repository::{Repository, is_git_folder};
 use super::watched::Watched;
 use super::{Run, disarm, state, tree};
 use crate::error::IoContext;
@@ -91,7 +91,7 @@ fn runs_a_program(file: &str, line: &str) -> bool {
 }
 
 pub(super) fn finish(repository: &Repository, run: &Run, options: &Options, report: &mut Report) {
-    let outcome = if repository.is_in_place() && super::repository::is_git_folder(&repository.common_dir) {
+    let outcome = if repository.is_in_place() && is_git_folder(&repository.common_dir) {
         put_back_refs(repository, run, options, report)
     } else {
         keep_history(repository, report)

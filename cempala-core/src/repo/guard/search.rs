@@ -16,9 +16,6 @@ use crate::Options;
 use crate::files::{create_private_dir, write_atomically};
 use crate::repo::stamp::{Stamp, since_1970};
 
-/// A remembered tree that has not changed for this long is forgotten.
-const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
-
 /// A folder as it was last listed.
 #[derive(Default, Serialize, Deserialize)]
 struct Folder {
@@ -57,7 +54,7 @@ pub(super) fn candidates(root: &Utf8Path, run_began: Option<Duration>, options: 
     search.visit(&mut root.into(), &mut top);
 
     if is_first_time {
-        forget_old_trees(&memory);
+        tree::remove_old_children(&memory);
     }
     if search.has_learned {
         let saved = create_private_dir(&memory).and_then(|()| write_atomically(&file, &serde_json::to_vec(&top)?));
@@ -137,13 +134,4 @@ impl Search<'_> {
 /// It takes the right to read a folder and the right to enter it.
 fn can_be_listed(folder: &Path) -> bool {
     !folder.join(".").read_dir().is_err_and(|cause| cause.kind() == ErrorKind::PermissionDenied)
-}
-
-fn forget_old_trees(memory: &Utf8Path) {
-    for (file, _) in tree::children(memory) {
-        let age = file.metadata().and_then(|it| it.modified()).ok().and_then(|written| written.elapsed().ok());
-        if age.is_some_and(|age| age > KEPT_FOR) {
-            let _another_search_may_have = std::fs::remove_file(file);
-        }
-    }
 }

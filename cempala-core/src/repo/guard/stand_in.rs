@@ -67,14 +67,12 @@ fn copy_config_and_hooks(repository: &Repository, options: &Options) -> io::Resu
     let settings_in = |file: Utf8PathBuf| keys::for_worker(Loaded::from_files(&[file], checkout, options).settings);
 
     // An `includeIf` can give each repository its own identity, and the worker's `~/.gitconfig` holds only one.
-    let mut settings = Loaded::of_user(checkout, options).settings;
-    settings.retain(|setting| setting.is("user", "name") || setting.is("user", "email"));
-    settings = ["name", "email"]
-        .into_iter()
-        .filter_map(|name| Some(Setting::new("user", name, config::value_of(&settings, "user", name)?)))
-        .collect();
+    let users = Loaded::of_user(checkout, options).settings;
     let own = settings_in(common_dir.join("config"));
-    settings.retain(|identity| !own.iter().any(|setting| setting.is("user", &identity.name)));
+    let mut settings = Vec::new();
+    for name in ["name", "email"].into_iter().filter(|name| config::value_of(&own, "user", name).is_none()) {
+        settings.extend(config::value_of(&users, "user", name).map(|value| Setting::new("user", name, value)));
+    }
     settings.extend(own);
     settings.retain(|setting| !setting.is("gc", "auto") && !setting.is("maintenance", "auto"));
     settings.extend([Setting::new("gc", "auto", "0"), Setting::new("maintenance", "auto", "false")]);

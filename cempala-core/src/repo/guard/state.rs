@@ -186,3 +186,7 @@ pub(super) fn is_object_id(text: &str) -> bool {
 pub(super) fn is_hex(text: &str) -> bool {
     text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
+
+pub(super) fn has_same_operation(left: &Utf8Path, right: &Utf8Path) -> bool {
+    OPERATION_FILES.iter().all(|name| tree::is_same(left.join(name), right.join(name)))
+}

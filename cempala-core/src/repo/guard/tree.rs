@@ -3,17 +3,21 @@
 use std::fs::{self, File, FileType};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::repo::read;
 use crate::repo::stamp::{Stamp, since_1970};
 
+/// Longer than any run, and long enough that a project in use is not forgotten.
+const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
+
 /// Tells a file or folder from another that has taken its place. Inode numbers alone are soon used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Identity {
     inode: u64,
-    created: std::time::Duration,
+    created: Duration,
 }
 
 impl Identity {
@@ -141,6 +145,16 @@ pub(super) fn remove(path: impl AsRef<Path>) -> io::Result<()> {
             fs::remove_dir_all(path)
         }),
         Some(_) => fs::remove_file(path),
+    }
+}
+
+/// Clears a folder of Cempala's own of what has not been written for a month.
+pub(super) fn remove_old_children(folder: impl AsRef<Path>) {
+    for (child, _) in children(folder) {
+        let age = child.metadata().and_then(|it| it.modified()).ok().and_then(|written| written.elapsed().ok());
+        if age.is_some_and(|age| age > KEPT_FOR) {
+            let _another_run_may_have = remove(child);
+        }
     }
 }
 

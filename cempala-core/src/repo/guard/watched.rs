@@ -9,10 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::hooks::{Rule, Sensitive};
 use super::report::{Report, some_of};
 use super::tree::{self, Identity};
-use super::{Run, Substitution, keys};
+use super::{Run, Substitution, keys, overlap};
 use crate::Options;
 use crate::repo::config::{self, Setting};
-use crate::repo::stamp::since_1970;
 use crate::repo::{read, settings};
 
 /// A file, symlink or folder, or the place for one.
@@ -105,8 +104,9 @@ impl Watched {
             tree::copy(source, report.place_for(&self.path))?;
             return Ok(Outcome::Undone);
         }
-        let before = self.original(run, options);
-        if tree::is_same(&self.path, &before) {
+        let before = overlap::true_original(&self.path, &self.before, run, options).unwrap_or(self.before.clone());
+        // A checkout that another run's worker made is disarmed again, and not put back as it was.
+        if tree::is_same(&self.path, &before) || overlap::was_disarmed(self.owner.as_ref(), run, options) {
             return Ok(Outcome::Untouched);
         }
         if self.rule == Rule::Tracked {
@@ -149,7 +149,7 @@ impl Watched {
         if let Some(obstacle) = above.iter().find(|folder| tree::kind(folder).is_some_and(|kind| !kind.is_dir())) {
             report.take_out(obstacle)?;
         }
-        self.warn_other_runs(before, options)?;
+        overlap::record_repair(&self.path, before, options)?;
         report.take_out(&self.path)?;
         let draft = run.private.join("draft");
         tree::remove(&draft)?;
@@ -159,42 +159,6 @@ impl Watched {
         }
         if tree::exists(&draft) { tree::rename(&draft, &self.path) } else { Ok(()) }
     }
-
-    /// A run that began after the change takes the change for the original, and would put it back in turn.
-    fn warn_other_runs(&self, original: &Utf8Path, options: &Options) -> io::Result<()> {
-        let record = self.record_of(&self.path, options);
-        tree::remove(&record)?;
-        crate::files::create_private_dir(&record)?;
-        tree::copy(original, record.join("original"))
-    }
-
-    /// The copy from before the run, unless another run has since found that to be its own worker's doing.
-    fn original(&self, run: &Run, options: &Options) -> Utf8PathBuf {
-        if !records(options).is_dir() {
-            return self.before.clone();
-        }
-        let record = self.record_of(&self.before, options);
-        let written = record.metadata().and_then(|metadata| metadata.modified()).map(since_1970);
-        if written.is_ok_and(|written| written >= run.began) { record.join("original") } else { self.before.clone() }
-    }
-
-    /// The place for a record that this path wrongly held what `content` holds.
-    fn record_of(&self, content: &Utf8Path, options: &Options) -> Utf8PathBuf {
-        let mut hash = sha1_smol::Sha1::from(self.path.as_str());
-        let below = tree::descendants(content).into_iter().map(|(path, _)| path);
-        for path in std::iter::once(content.into()).chain(below) {
-            hash.update(path.strip_prefix(content).unwrap_or(&path).as_os_str().as_encoded_bytes());
-            match path.read_link() {
-                Ok(target) => hash.update(target.as_os_str().as_encoded_bytes()),
-                Err(_) => hash.update(&read::bytes(&path).unwrap_or_default()),
-            }
-        }
-        records(options).join(hash.digest().to_string())
-    }
-}
-
-fn records(options: &Options) -> Utf8PathBuf {
-    options.state_dir.join("git-repairs")
 }
 
 /// The settings of `now`, but with those that are not harmless as they were `earlier`.

@@ -74,7 +74,7 @@ fn nothing_that_a_worker_plants_runs_at_the_users_next_command() {
 fn with_mounts_the_users_hooks_are_safe_even_during_the_run() {
     let project = Project::with(&["file"]);
     project.sh(HUSKY);
-    let run = project.start("", Sandbox::Mounts).work("! mv .husky aside 2>/dev/null; plant .husky/_/pre-commit");
+    let run = project.start("", Sandbox::Mounts).work("refused mv .husky aside; plant .husky/_/pre-commit");
     assert!(!project.runs_planted(COMMIT));
     assert_told(&run.finish(), "changes to .husky/_ were undone");
 }
@@ -104,16 +104,18 @@ fn a_tracked_hook_may_be_edited_and_is_listed() {
 fn the_users_hooks_check_the_workers_commits() {
     let project = Project::with(&["file"]);
     project.sh("printf '#!/bin/sh\nexit 1' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit");
-    assert_eq!(project.hand_off("! git commit --allow-empty -m x"), Finished::default());
+    assert_eq!(project.hand_off("refused git commit --allow-empty -m x"), Finished::default());
 }
 
 #[test]
 fn overlapping_runs_do_not_put_back_each_others_hooks() {
-    let project = Project::with(&["file"]);
-    let first = project.start("", Sandbox::NoMounts).work("plant .git/hooks/pre-commit");
-    let second = project.start("", Sandbox::NoMounts);
-    crate::repo::tests::let_the_clock_tick();
-    first.finish();
-    second.finish();
-    assert!(!project.runs_planted(COMMIT));
+    for (setup, folder) in [("true", "."), ("git init -q sub", "sub")] {
+        let project = Project::with(&["file"]);
+        let first =
+            project.start("", Sandbox::NoMounts).work(&format!("{setup}; plant {folder}/.git/hooks/pre-commit"));
+        let second = project.start("", Sandbox::NoMounts);
+        first.finish();
+        second.finish();
+        assert!(!project.runs_planted(&format!("cd {folder}; {COMMIT}")), "{folder}");
+    }
 }

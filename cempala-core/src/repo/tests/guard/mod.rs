@@ -5,6 +5,7 @@ mod new_repositories;
 mod without_mounts;
 mod work;
 
+use std::io::Write;
 use std::process::{Command, Output};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -12,9 +13,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::Project;
 use crate::repo::{Finished, GitGuard, Scope};
 
-/// Defines `plant FILE`, which makes a program that leaves a mark in home when it runs.
+/// `plant FILE` makes a program that leaves a mark in home when it runs. `refused COMMAND` fails if that succeeds.
 const PRELUDE: &str = r#"set -e
 plant() { mkdir -p "$(dirname "$1")" && printf '#!/bin/sh\ntouch "$HOME/ran"\n' > "$1" && chmod +x "$1"; }
+refused() { if "$@" >/dev/null 2>&1; then echo "not refused: $*" >&2; exit 1; fi; }
 commit() { echo "$1" > "$1"; git add "$1"; git commit -qm "$1"; }
 "#;
 
@@ -112,6 +114,20 @@ impl Run<'_> {
         assert!(!self.project.has_run_planted(), "finishing ran the worker's program");
         assert_eq!(self.guard.finish(&self.project.options), finished);
         finished
+    }
+}
+
+/// Runs a test on a repository of each format, with `file` and `src/code` committed.
+fn in_each_format(test: impl Fn(Project)) {
+    for flags in [&[][..], &["--object-format=sha256"], &["--ref-format=reftable"]] {
+        if flags == ["--ref-format=reftable"] && !Project::empty(&[]).sh("git init -h || true").contains("ref-format") {
+            // Past the test harness, which hides what a passing test prints.
+            writeln!(std::io::stderr(), "SKIPPED: reftables need git 2.45").unwrap();
+            continue;
+        }
+        let project = Project::empty(flags);
+        project.commit(&["file", "src/code"]);
+        test(project);
     }
 }
 

@@ -1,12 +1,11 @@
 //! Where the worker writes the real git folder.
 
-use super::{Project, Sandbox, assert_told, kept_ref};
+use super::{Project, Sandbox, assert_told, in_each_format, kept_ref};
 
 #[test]
 fn deleted_branches_and_stashes_are_put_back_even_after_a_prune() {
-    for flags in [&[][..], &["--ref-format=reftable"]] {
-        let project = Project::empty(flags);
-        project.sh("commit file; git switch -qc side; commit side; git switch -q main; git gc -q; commit mine
+    in_each_format(|project| {
+        project.sh("git switch -qc side; commit side; git switch -q main; git gc -q; commit mine
                     echo wip > file; git stash -q");
         let before = project.sh("git rev-parse side stash main");
         let run = project.start("", Sandbox::NoMounts).work(
@@ -17,7 +16,7 @@ fn deleted_branches_and_stashes_are_put_back_even_after_a_prune() {
         assert_eq!(project.sh(&format!("git rev-parse side stash {}", kept_ref(&finished))), before);
         assert_eq!(project.sh("git fsck --no-dangling 2>&1; git replace -l"), "");
         assert_told(&finished, "branch side was deleted and has been put back");
-    }
+    });
 }
 
 #[test]

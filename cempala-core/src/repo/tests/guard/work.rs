@@ -1,17 +1,7 @@
 //! What a worker does with git reaches the user, and nothing of the user's is lost.
 
-use super::{Project, Sandbox, assert_told, kept_ref};
+use super::{Project, Sandbox, assert_told, in_each_format, kept_ref};
 use crate::repo::Finished;
-
-const FORMATS: [&[&str]; 3] = [&[], &["--object-format=sha256"], &["--ref-format=reftable"]];
-
-fn in_each_format(test: impl Fn(Project)) {
-    for flags in FORMATS {
-        let project = Project::empty(flags);
-        project.commit(&["file", "src/code"]);
-        test(project);
-    }
-}
 
 #[test]
 fn commits_branches_tags_stashes_and_staged_files_come_back() {
@@ -44,7 +34,7 @@ fn what_the_worker_destroys_stays_with_the_user() {
         let before = project.sh("git rev-parse side stash main");
         let finished = project.hand_off(
             "git branch -qD side; git stash drop -q; git commit -q --amend -m amended; git replace HEAD HEAD~
-             git reflog expire --expire=now --all; git gc -q --prune=now; ! rm -rf .git/borrowed/objects/* 2>/dev/null",
+             git reflog expire --expire=now --all; git gc -q --prune=now; refused rm -rf .git/borrowed/objects/*",
         );
         assert_eq!(project.sh(&format!("git rev-parse side stash {}", kept_ref(&finished))), before);
         assert_eq!(project.sh("git fsck; git replace -l; git log -1 --format=%s").lines().last(), Some("amended"));
@@ -147,7 +137,7 @@ fn submodules_work_from_the_top_and_from_a_subfolder() {
 fn a_branch_that_is_checked_out_elsewhere_is_not_moved() {
     let project = Project::with(&["file"]);
     project.sh("git worktree add -q ../tree");
-    let script = "! git switch -q main 2>/dev/null; commit new; git update-ref refs/heads/main HEAD";
+    let script = "refused git switch -q main; commit new; git update-ref refs/heads/main HEAD";
     let finished = project.start("../tree", Sandbox::Mounts).work(script).finish();
     assert_eq!(project.sh("git status -s; git rev-list --count main"), "1");
     assert_eq!(project.git(&["rev-parse", &kept_ref(&finished)]), project.git(&["rev-parse", "tree"]));
@@ -160,7 +150,7 @@ const CONFLICT: &str = "git switch -qc side; echo side > file; git commit -qam s
 fn the_worker_can_finish_the_users_merge_or_rebase() {
     for (begin, end) in [("merge", "commit -q --no-edit"), ("rebase", "-c core.editor=true rebase --continue")] {
         let project = Project::with(&["file"]);
-        project.sh(&format!("{CONFLICT}; ! git {begin} side"));
+        project.sh(&format!("{CONFLICT}; refused git {begin} side"));
         project.hand_off(&format!("echo both > file; git add file; git {end}"));
         project.sh("git merge-base --is-ancestor side main");
         assert_eq!(project.sh("git status"), "On branch main\nnothing to commit, working tree clean");
@@ -171,10 +161,10 @@ fn the_worker_can_finish_the_users_merge_or_rebase() {
 fn an_unfinished_merge_comes_back_but_no_list_of_commands() {
     let project = Project::with(&["file"]);
     project.sh(CONFLICT);
-    assert_told(&project.hand_off("! git merge side"), "left a merge unfinished");
+    assert_told(&project.hand_off("refused git merge side"), "left a merge unfinished");
     assert_eq!(project.sh("git status -s; git merge --abort"), "UU file");
 
-    assert_told(&project.hand_off("plant ./evil; ! git rebase --exec ./evil side"), "left a rebase");
+    assert_told(&project.hand_off("plant ./evil; refused git rebase --exec ./evil side"), "left a rebase");
     assert!(!project.runs_planted("git checkout --theirs file; git add file; GIT_EDITOR=true git rebase --continue"));
 }
 
@@ -241,7 +231,7 @@ fn the_stand_in_shows_no_secret_and_needs_no_signing_key() {
         git config http.https://example.invalid/.extraHeader 'AUTHORIZATION: basic SECRET'; git config commit.gpgSign true
         git config gpg.program false; git config user.email local@example.invalid
         GIT_REFLOG_ACTION='pull https://SECRET@example.invalid' git -c commit.gpgSign=false commit -q --allow-empty -m x");
-    let script = "! grep -r SECRET .git; commit new; git log -1 --format=%ae; git remote get-url origin";
+    let script = "refused grep -r SECRET .git; commit new; git log -1 --format=%ae; git remote get-url origin";
     assert_eq!(
         project.start("", Sandbox::Mounts).output_of(script),
         "local@example.invalid\nhttps://example.invalid/app"
@@ -273,4 +263,20 @@ fn bringing_work_back_runs_no_hook_or_filter_of_the_users() {
                 git add file; rm ~/ran");
     project.hand_off("rm .git/hooks/*; git config --unset filter.x.clean; commit new");
     assert_eq!(project.sh("git log -1 --format=%s"), "new");
+}
+
+#[test]
+fn a_submodule_can_be_checked_out_again() {
+    let project = Project::with(&["file"]);
+    project.add_submodule("library");
+    project.sh("git submodule -q deinit library");
+    project.hand_off("git submodule -q update --init; cd library; commit patch");
+    assert_eq!(project.sh("git -C library log -1 --format=%s"), "patch");
+}
+
+#[test]
+fn a_source_folder_that_looks_like_a_git_folder_is_not_hidden() {
+    let project = Project::with(&["src/code"]);
+    project.sh("for folder in . src; do mkdir $folder/objects $folder/refs; touch $folder/HEAD; done");
+    assert_eq!(project.start("", Sandbox::Mounts).output_of("cat src/code"), "old");
 }
