@@ -6,9 +6,13 @@ use std::time::Duration;
 
 use cempala_core::{Agent, Error, Result, TEXT_LIMIT};
 use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
-use tokio::io::AsyncReadExt;
 
 use crate::terminal::Page;
+
+/// How long a pipe may stay open before the person is told what the command waits for.
+const QUIET_WAIT: Duration = Duration::from_secs(1);
+/// UTF-16 takes up to twice the bytes of UTF-8, and a mark. Input that fills this is over the limit in any encoding.
+const MOST_INPUT_BYTES: u64 = 2 * TEXT_LIMIT as u64 + 4;
 
 /// Words for the help and the shell to offer. Any word is taken, because the core knows the aliases and judges.
 #[derive(Clone)]
@@ -41,34 +45,59 @@ impl TypedValueParser for Offer {
     }
 }
 
-/// Standard input can be a pipe that was only inherited, which nobody will write to or close.
-async fn has_input() -> bool {
-    let first_byte = tokio::time::timeout(Duration::from_secs(1), async { tokio::io::stdin().read_u8().await });
-    !io::stdin().is_terminal() && matches!(first_byte.await, Ok(Ok(_)))
-}
-
-/// The argument, or else all of standard input. `what` names it.
-pub async fn text_or_stdin(argument: Option<String>, what: &str) -> Result<String> {
-    if let Some(text) = argument.filter(|text| text != "-") {
-        // A mistyped --read-only must not become the prompt of a writable run.
-        if text.starts_with('-') && !text.contains(char::is_whitespace) && has_input().await {
-            return Err(Error::invalid_input(format!(
-                "{text} is no option, and the {what} is on standard input; check its spelling, and put a space \
-                 before an option's value"
-            )));
-        }
-        return Ok(text);
-    }
+/// The argument and whatever is piped in, or else what is typed. `what` names the text.
+pub async fn text_and_stdin(argument: Option<String>, what: &str) -> Result<String> {
+    let argument = argument.filter(|text| text != "-");
     if io::stdin().is_terminal() {
+        if let Some(text) = argument {
+            return Ok(text);
+        }
         let end = if cfg!(windows) { "Ctrl-Z and Enter" } else { "Ctrl-D" };
         Page::remark(&format!("Type the {what}, then {end} on a line of its own."));
+        return read_stdin(what);
     }
-    let unreadable = |cause: &dyn std::error::Error| Error::invalid_input(format!("cannot read the {what}: {cause}"));
+    let piped = read_pipe(what).await?;
+    Ok(match argument {
+        None => piped,
+        Some(text) if piped.trim().is_empty() => text,
+        Some(text) => {
+            let newline = if piped.ends_with('\n') { "" } else { "\n" };
+            format!("{text}\n\n<stdin>\n{piped}{newline}</stdin>")
+        }
+    })
+}
+
+/// It waits as long as the pipe is open, as a slow command cannot be told from one that will never write.
+async fn read_pipe(what: &str) -> Result<String> {
+    let remark = tokio::spawn(async {
+        tokio::time::sleep(QUIET_WAIT).await;
+        let nothing = if cfg!(windows) { "NUL" } else { "/dev/null" };
+        Page::remark(&format!("Waiting for standard input to end. If it has nothing to add, run with < {nothing}."));
+    });
+    let what = what.to_owned();
+    let piped = tokio::task::spawn_blocking(move || read_stdin(&what)).await;
+    remark.abort();
+    piped.map_err(|cause| Error::invalid_input(format!("cannot read standard input: {cause}")))?
+}
+
+fn read_stdin(what: &str) -> Result<String> {
     let mut bytes = Vec::new();
-    io::stdin().take(TEXT_LIMIT as u64 + 1).read_to_end(&mut bytes).map_err(|cause| unreadable(&cause))?;
-    if bytes.len() > TEXT_LIMIT {
+    let read = io::stdin().take(MOST_INPUT_BYTES).read_to_end(&mut bytes);
+    read.map_err(|cause| Error::invalid_input(format!("cannot read the {what}: {cause}")))?;
+    let (text, encoding, has_replacements) = encoding_rs::UTF_8.decode(&bytes);
+    if text.len() > TEXT_LIMIT {
         return Err(Error::too_large(format!("the {what} is over {TEXT_LIMIT} bytes; put it in a file and name that")));
     }
-    let text = String::from_utf8(bytes).map_err(|cause| unreadable(&cause))?;
-    Ok(text.strip_prefix('\u{feff}').unwrap_or(&text).to_owned())
+    if has_replacements {
+        Page::remark(&format!("Some bytes of standard input are not {}, and were replaced.", encoding.name()));
+    }
+    Ok(text.into_owned())
+}
+
+/// Whether a word that starts with a dash is spelled like an option, unlike "- a list" or "-r is wrong".
+pub fn looks_like_option(word: &str) -> bool {
+    let name = word.split('=').next().unwrap_or_default();
+    name.starts_with('-')
+        && name.trim_start_matches('-').starts_with(char::is_alphabetic)
+        && !name.contains(char::is_whitespace)
 }

@@ -19,7 +19,7 @@ mod workspace_view;
 use std::process::ExitCode;
 
 use cempala_core::{Cempala, Error, Result};
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::host;
 use crate::terminal::{Exit, Format, clean};
@@ -112,12 +112,7 @@ impl Command {
 }
 
 pub fn main() -> Result<ExitCode> {
-    // A text may start with a dash, so `-t5` is taken for one. If that leaves a word over, it was an option after all.
-    let without_dashed_text = |command: clap::Command| command.mut_args(|word| word.allow_hyphen_values(false));
-    let matches = Arguments::command()
-        .try_get_matches()
-        .or_else(|_| Arguments::command().mut_subcommands(without_dashed_text).try_get_matches());
-    let parsed = matches.and_then(|matches| Ok((Arguments::from_arg_matches(&matches)?, matches)));
+    let parsed = parse().and_then(|matches| Ok((Arguments::from_arg_matches(&matches)?, matches)));
     let (Arguments { command, single_step, .. }, matches) = match parsed {
         Ok(parsed) => parsed,
         Err(error) => return Ok(explain_usage(&error)),
@@ -126,6 +121,26 @@ pub fn main() -> Result<ExitCode> {
     let json = matches.subcommand().is_some_and(|(_, own)| matches!(own.try_get_one("json"), Ok(Some(&true))));
     let outcome = host::block_on(async |cempala| command.execute(&cempala).await);
     Ok(outcome.map_or_else(|error| Format { json }.fail(&error), ExitCode::from))
+}
+
+/// A text may start with a dash, so at first `-t5` and a mistyped `--readonly` are taken for one. If that happened, the
+/// words are read again with no dashed text but after `--`.
+fn parse() -> Result<ArgMatches, clap::Error> {
+    let mut command = Arguments::command();
+    if let Ok(matches) = command.try_get_matches_from_mut(std::env::args_os())
+        && !took_option_for_text(&command, &matches)
+    {
+        return Ok(matches);
+    }
+    let without_dashed_text = |command: clap::Command| command.mut_args(|word| word.allow_hyphen_values(false));
+    Arguments::command().mut_subcommands(without_dashed_text).try_get_matches()
+}
+
+fn took_option_for_text(command: &clap::Command, matches: &ArgMatches) -> bool {
+    let Some((name, matches)) = matches.subcommand() else { return false };
+    let positionals = command.find_subcommand(name).into_iter().flat_map(clap::Command::get_positionals);
+    let mut words = positionals.filter_map(|positional| matches.get_raw(positional.get_id().as_str())).flatten();
+    words.any(|word| input::looks_like_option(&word.to_string_lossy()))
 }
 
 /// Prints the help, the version, or what is wrong with the command line.

@@ -1,18 +1,21 @@
 //! `cempala run`.
 
-use cempala_core::{Access, Cempala, DispatchRequest, Result, Task, TaskStatus};
+use cempala_core::{Access, Agent, Cempala, DispatchRequest, Result, Task, TaskStatus};
 
 use super::follow::{Follow, OnInterrupt};
-use super::input::{Offer, text_or_stdin};
+use super::input::{Offer, text_and_stdin};
 use super::task_view::{self, short_task_id};
 use crate::terminal::{Exit, Format, Page, print_answer, time};
 
 #[derive(clap::Args)]
+#[command(
+    override_usage = "cempala run [OPTIONS] <AGENT> [PROMPT]\n       cempala run [OPTIONS] --resume <ID> [PROMPT]"
+)]
 pub struct Run {
     /// Who does it
-    #[arg(value_parser = Offer::agents())]
-    agent: String,
-    /// What to do; read from standard input if left out or `-`
+    #[arg(required_unless_present = "resume", allow_hyphen_values = true, value_parser = Offer::agents())]
+    agent: Option<String>,
+    /// What to do; what is piped in is added, or is the prompt if this is left out
     #[arg(allow_hyphen_values = true)]
     prompt: Option<String>,
     /// The folder to work in [default: this one]
@@ -39,7 +42,7 @@ pub struct Run {
     /// Stop the run after this long, such as 90s or 2h [default: 1h]
     #[arg(short, long, value_name = "TIME", value_parser = time::parse_seconds, alias = "timeout-seconds")]
     timeout: Option<f64>,
-    /// Continue this task's conversation, in its folder
+    /// Continue this task's conversation, with its agent and in its folder
     #[arg(long, value_name = "ID", alias = "resume-task")]
     resume: Option<String>,
     /// Work in a new git worktree
@@ -60,7 +63,13 @@ pub struct Run {
 
 impl Run {
     pub async fn execute(self, cempala: &Cempala) -> Result<Exit> {
-        let mut request = DispatchRequest::new(text_or_stdin(self.prompt, "prompt").await?).target_agent(&self.agent);
+        // A follow-up needs no agent, so its only word is the prompt unless that names one.
+        let (agent, prompt) = match (self.agent, self.prompt) {
+            (Some(word), None) if self.resume.is_some() && Agent::named(&word).is_none() => (None, Some(word)),
+            words => words,
+        };
+        let mut request = DispatchRequest::new(text_and_stdin(prompt, "prompt").await?);
+        request.target_agent = agent.clone();
         request.cwd = self.cwd;
         request.access = self.access.or(self.read_only.then_some(Access::ReadOnly));
         request.allow_network = (self.allow_network || self.no_network).then_some(self.allow_network);
@@ -77,7 +86,8 @@ impl Run {
             report(cempala, self.format, &task, Some(&task.task_id))?;
             return Ok(if task.status == TaskStatus::Running { Exit::Done } else { task_view::exit(&task) });
         }
-        let follow = Follow { cempala, who: &self.agent, on_interrupt: OnInterrupt::Cancel };
+        let follow =
+            Follow { cempala, who: agent.as_deref().unwrap_or("follow-up"), on_interrupt: OnInterrupt::Cancel };
         let (task, exit) = follow.dispatch(request).await?;
         if let Some(task) = task {
             report(

@@ -2,7 +2,7 @@
 
 use cempala_core::{Agent, Cempala, Error, MessageKind, Notice, Result, SendMessageRequest, SentMessage};
 
-use super::input::{Offer, text_or_stdin};
+use super::input::{Offer, text_and_stdin};
 use super::mail_view::{sender, short_message_id};
 use crate::host;
 use crate::terminal::{Exit, Format, LiveLine, Page, print_answer, time};
@@ -14,7 +14,7 @@ pub struct Send {
     #[arg(required_unless_present = "reply", allow_hyphen_values = true)]
     #[arg(value_parser = Offer::agents(), hide_possible_values = true)]
     to: Option<String>,
-    /// The message; read from standard input if left out or `-`
+    /// The message; what is piped in is added, or is the message if this is left out
     #[arg(allow_hyphen_values = true)]
     text: Option<String>,
     /// A note, or with --wait a question, by default
@@ -52,7 +52,7 @@ impl Send {
             )));
         }
         let wait = self.wait.filter(|seconds| *seconds > 0.0);
-        let mut request = SendMessageRequest::new(text_or_stdin(text, "message").await?);
+        let mut request = SendMessageRequest::new(text_and_stdin(text, "message").await?);
         request.kind = self.kind.or((wait.is_some() && self.supersedes.is_none()).then_some(MessageKind::Question));
         (request.to_agent, request.subject, request.thread_id) = (to.clone(), self.subject, self.thread);
         (request.reply_to, request.supersedes) = (self.reply, self.supersedes);

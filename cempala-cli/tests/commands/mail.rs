@@ -77,7 +77,7 @@ fn an_abbreviation_that_fits_two_messages_is_refused() {
 fn a_wait_prints_the_answer_or_says_that_none_came() {
     let world = World::new();
     assert_shows(&world.cempala(&["send", "claude", "there?", "--wait=1m"]).exits(5).err, &["no open session"]);
-    assert_shows(&world.cempala(&["send", "--wiat", "claude"]).exits(2).err, &["--wiat is neither"]);
+    assert_shows(&world.cempala(&["send", "--wiat", "claude"]).exits(2).err, &["'--wiat'", "'--wait'"]);
 
     let mut codex = world.client("codex");
     codex.session_id();

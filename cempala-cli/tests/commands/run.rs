@@ -1,3 +1,6 @@
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
 use serde_json::{Value, json};
 
 use crate::support::{World, assert_has, each, text};
@@ -30,16 +33,77 @@ fn the_prompt_arrives_as_given() {
             assert_shows(text(&task["result"]), &[prompt.trim_end()]);
         }
     }
-    for words in [&["--", "--json"][..], &["--yolo"]] {
-        world.shown(&[&["run", "codex"], words].concat());
-        assert_eq!(world.data(&["tasks", "-n1"])[0]["description"], words[words.len() - 1]);
+    for prompt in ["--json", "--readonly"] {
+        world.shown(&["run", "codex", "--", prompt]);
+        assert_eq!(world.data(&["tasks", "-n1"])[0]["description"], prompt);
     }
+}
+
+#[test]
+fn what_is_piped_in_follows_the_argument_in_any_usual_encoding() {
+    let world = World::new();
+    let utf16 = |bytes: fn(u16) -> [u8; 2]| Vec::from_iter("\u{feff}+café\n".encode_utf16().flat_map(bytes));
+    for (input, read) in [
+        ("+café\n".into(), "+café"),
+        ("\u{feff}+café".into(), "+café"),
+        (utf16(u16::to_le_bytes), "+café"),
+        (utf16(u16::to_be_bytes), "+café"),
+        (b"+caf\xe9\n".to_vec(), "+caf\u{fffd}"),
+    ] {
+        let whole = format!("Review this\n\n<stdin>\n{read}\n</stdin>");
+        let ran = world.feed(&["run", "--json", "codex", "Review this"], &input).exits(0);
+        assert_eq!(world.data(&["show", text(&ran.json()["data"]["task_id"])])["description"], whole);
+        assert_eq!(ran.err.contains("not UTF-8"), read.contains('\u{fffd}'));
+        world.feed(&["send", "user", "Review this"], &input).exits(0);
+        assert_eq!(world.data(&["inbox"])[0]["content"], whole);
+    }
+}
+
+#[test]
+fn a_slow_pipe_is_waited_for_and_the_person_is_told() {
+    let world = World::new();
+    let mut run = world.prepare(&["run", "codex", "Review this"]).stdin(Stdio::piped()).spawn().unwrap();
+    let (mut errors, mut remark) = (BufReader::new(run.stderr.take().unwrap()), String::new());
+    errors.read_line(&mut remark).unwrap();
+    assert_shows(&remark, &["Waiting for standard input"]);
+    run.stdin.take().unwrap().write_all(b"say late").unwrap();
+    assert_eq!(Ran::of(run).exits(0).out, "late\n");
+}
+
+#[test]
+fn a_mistyped_option_is_never_taken_for_text() {
+    let world = World::new();
+    assert_shows(&world.cempala(&["run", "codex", "--readonly"]).exits(2).err, &["'--read-only'"]);
+    for option in ["--readonly", "-R", "-no-network", "--modle=two words"] {
+        for command in [&["run", "codex"][..], &["run", "--resume=3f9c"], &["send", "codex"], &["send", "-r044c"]] {
+            world.cempala(&[command, &[option]].concat()).exits(2);
+        }
+    }
+    assert_eq!((world.data(&["tasks"]), world.data(&["inbox", "codex"])), (json!([]), json!([])));
+    let task = world.feed(&["run", "codex", "-t90", "--json"], b"hello").exits(0).json()["data"].take();
+    assert_eq!(world.data(&["show", text(&task["task_id"])])["description"], "hello");
+}
+
+#[test]
+fn a_follow_up_inherits_its_agent() {
+    let world = World::new();
+    let mut id = world.data(&["run", "codex", "hello"])["task_id"].take();
+    for (words, input, prompt) in [
+        (&["fix it"][..], "", "fix it"),
+        (&["- fix it"], "", "- fix it"),
+        (&[], "piped", "piped"),
+        (&["codex"], "piped", "piped"),
+    ] {
+        let ran = world.feed(&[&["run", "--json", "--resume", text(&id)], words].concat(), input.as_bytes());
+        id = ran.exits(0).json()["data"]["task_id"].take();
+        assert_has(&world.data(&["show", text(&id)]), json!({"assigned_to": "codex", "description": prompt}));
+    }
+    assert_shows(&world.cempala(&["run"]).exits(2).err, &["<AGENT>"]);
 }
 
 #[test]
 fn bad_input_starts_nothing() {
     let world = World::new();
-    assert_shows(&world.feed(&["run", "codex"], b"caf\xe9").exits(2).err, &["utf-8"]);
     assert_shows(&world.feed(&["run", "codex"], &vec![b'x'; 2_000_000]).exits(2).err, &["1000000 bytes"]);
     world.feed(&["run", "codex"], b" \n").exits(2);
     assert_shows(&world.cempala(&["run", "codex", "--read-onyl", "review this"]).exits(2).err, &["'--read-only'"]);
