@@ -2,7 +2,7 @@
 
 use rmcp::RoleServer;
 use rmcp::model::{CallToolRequestParams, ClientResult, ElicitRequest, ElicitResult, ElicitationAction, InputRequest};
-use rmcp::model::{InputRequiredResult, ProtocolVersion, ServerRequest};
+use rmcp::model::{InputRequiredResult, ServerRequest};
 use rmcp::service::RequestContext;
 use serde::Deserialize;
 use serde_json::json;
@@ -30,26 +30,25 @@ pub async fn ask(question: String, call: &CallToolRequestParams, context: &Reque
         return Consent::Refused;
     };
     let request = ElicitRequest::new(form);
-    let answer =
-        if context.protocol_version().is_none_or(|version| version.as_str() < ProtocolVersion::V_2026_07_28.as_str()) {
-            match context.peer.send_request(ServerRequest::ElicitRequest(request)).await {
-                Ok(ClientResult::ElicitResult(answer)) => Some(answer),
-                _ => None,
-            }
-        } else {
-            // An answer counts only for the question that it was given to.
-            let is_same_question = call.request_state.as_ref() == Some(&question);
-            let Some(answer) =
-                call.input_responses.as_ref().and_then(|answers| answers.get(FIELD)).filter(|_| is_same_question)
-            else {
-                let requests = [(FIELD.to_owned(), InputRequest::Elicitation(request))].into();
-                return Consent::Pending(InputRequiredResult::new(Some(requests), Some(question)));
-            };
-            ElicitResult::deserialize(answer).ok()
+    let answer = if super::takes_requests(context) {
+        match context.peer.send_request(ServerRequest::ElicitRequest(request)).await {
+            Ok(ClientResult::ElicitResult(answer)) => Some(answer),
+            _ => None,
+        }
+    } else {
+        // An answer counts only for the question that it was given to.
+        let is_same_question = call.request_state.as_ref() == Some(&question);
+        let Some(answer) =
+            call.input_responses.as_ref().and_then(|answers| answers.get(FIELD)).filter(|_| is_same_question)
+        else {
+            let requests = [(FIELD.to_owned(), InputRequest::Elicitation(request))].into();
+            return Consent::Pending(InputRequiredResult::new(Some(requests), Some(question)));
         };
+        ElicitResult::deserialize(answer).ok()
+    };
     let agrees = |answer: ElicitResult| {
         answer.action == ElicitationAction::Accept
-            && answer.content.is_none_or(|form| form.get(FIELD).is_none_or(|ticked| ticked == true))
+            && answer.content.is_some_and(|form| form.get(FIELD) == Some(&true.into()))
     };
     if answer.is_some_and(agrees) { Consent::Given } else { Consent::Refused }
 }

@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use cempala_core::{Caller, Cempala, Effect, Reply};
+use cempala_core::{Caller, Effect, Reply};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
 };
@@ -12,18 +12,26 @@ use rmcp::model::{
     PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::{NotificationContext, RequestContext};
-use rmcp::{ErrorData, RoleServer, ServerHandler};
+use rmcp::{ErrorData, Peer, RoleServer, ServerHandler};
 use serde_json::{Map, Value, json};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, MutexGuard, watch};
 use tokio::time::Instant;
 
+use super::backlog::Share;
 use super::consent::{self, Consent};
 use super::decode::Unreadable;
+use super::project::Project;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
+/// Tools that start or stop processes, which takes too long for later calls to wait.
+const SLOW_TOOLS: [&str; 2] = ["dispatch", "cancel_task"];
+/// Gemini CLI adds this to every tool's schema, acts on it itself, and still passes it on.
+const CLIENTS_OWN_ARGUMENT: &str = "wait_for_previous";
 
 pub struct Server {
-    cempala: Cempala,
+    project: Arc<Project>,
+    /// Held by a call until it ends or begins to wait. It is fair, so calls take effect in the order in which they came.
+    turn: Mutex<()>,
     has_input_ended: watch::Receiver<bool>,
     /// The client's process, noted before it can exit and leave this one to another parent.
     host_pid: Option<u32>,
@@ -31,8 +39,14 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(cempala: Cempala, has_input_ended: watch::Receiver<bool>) -> Self {
-        Self { cempala, has_input_ended, host_pid: Caller::parent_pid(), has_arrived: OnceLock::new() }
+    pub fn new(project: Arc<Project>, has_input_ended: watch::Receiver<bool>) -> Self {
+        Self {
+            project,
+            turn: Mutex::new(()),
+            has_input_ended,
+            host_pid: Caller::parent_pid(),
+            has_arrived: OnceLock::new(),
+        }
     }
 
     fn client(&self, name: Option<&str>, takes_progress: bool) -> Caller {
@@ -49,10 +63,13 @@ impl Server {
     }
 
     /// Shows the session to its peers, without keeping the client waiting.
-    fn arrive(&self, caller: Caller) {
+    fn arrive(&self, caller: Caller, peer: &Peer<RoleServer>) {
         if self.has_arrived.set(()).is_ok() {
-            let cempala = self.cempala.with_caller(caller);
-            tokio::spawn(async move { cempala.arrive().await });
+            let (project, peer) = (self.project.clone(), peer.clone());
+            tokio::spawn(async move {
+                project.ask_by_request(&peer).await;
+                project.cempala().with_caller(caller).arrive().await
+            });
         }
     }
 
@@ -62,8 +79,9 @@ impl Server {
         caller: Caller,
         request: CallToolRequestParams,
         context: &RequestContext<RoleServer>,
+        mut turn: Option<MutexGuard<'_, ()>>,
     ) -> Option<Reply> {
-        let (cempala, mut progress) = self.cempala.with_caller(caller).with_progress();
+        let (cempala, mut progress) = self.project.cempala().with_caller(caller).with_progress();
         let mut call = pin!(cempala.call_tool(&request.name, request.arguments.unwrap_or_default()));
         let (began, mut beats, mut activity) = (Instant::now(), 0, None);
         let mut has_input_ended = self.has_input_ended.clone();
@@ -72,7 +90,10 @@ impl Server {
                 biased;
                 () = context.ct.cancelled() => return None,
                 reply = &mut call => return Some(reply),
-                Some(change) = progress.next() => activity = Some(change.activity),
+                Some(change) = progress.next() => {
+                    activity = Some(change.activity);
+                    let_others_pass(&mut turn, context);
+                }
                 // A call that is not waiting finishes, so that piped requests are all answered.
                 _ = async { has_input_ended.wait_for(|ended| *ended).await.map(drop) }, if activity.is_some() => return None,
                 () = tokio::time::sleep_until(began + HEARTBEAT * (beats + 1)) => {
@@ -97,13 +118,17 @@ impl ServerHandler for Server {
         }
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("cempala", env!("CARGO_PKG_VERSION")))
-            .with_instructions(self.cempala.instructions())
+            .with_instructions(self.project.cempala().instructions())
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         if let Some(handshake) = context.peer.peer_info() {
-            self.arrive(self.client(Some(&handshake.client_info.name), false));
+            self.arrive(self.client(Some(&handshake.client_info.name), false), &context.peer);
         }
+    }
+
+    async fn on_roots_list_changed(&self, _: NotificationContext<RoleServer>) {
+        self.project.forget_roots().await;
     }
 
     async fn list_tools(
@@ -111,26 +136,43 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        self.arrive(self.caller(&context));
-        Ok(ListToolsResult::with_all_items(self.cempala.tools().map(describe).collect()))
+        self.arrive(self.caller(&context), &context.peer);
+        Ok(ListToolsResult::with_all_items(self.project.cempala().tools().map(describe).collect()))
     }
 
     async fn call_tool(
         &self,
-        request: CallToolRequestParams,
+        mut request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        let mut turn = Some(self.turn.lock().await);
+        if super::takes_requests(&context) {
+            Box::pin(self.project.ask_by_request(&context.peer)).await;
+        } else if context.client_capabilities().is_some_and(|capabilities| capabilities.roots.is_some())
+            && let Some(ask) = self.project.ask_by_reply(&request).await
+        {
+            return Ok(ask.into());
+        }
+        if SLOW_TOOLS.contains(&&*request.name) {
+            turn = None;
+        }
+        if let Some(arguments) = &mut request.arguments {
+            arguments.shift_remove(CLIENTS_OWN_ARGUMENT);
+        }
         let mut caller = self.caller(&context);
         if let Some(Unreadable(error)) = context.extensions.get() {
             return Ok(respond(
-                Box::pin(self.cempala.with_caller(caller).refuse(&request.name, &Map::new(), error.clone())).await,
+                Box::pin(self.project.cempala().with_caller(caller).refuse(&request.name, &Map::new(), error.clone()))
+                    .await,
             ));
         }
         if request.name == "approve_path"
             && consent::can_ask(&context)
             && let Some(path) = request.arguments.as_ref().and_then(|arguments| arguments.get("path")?.as_str())
-            && let Some(question) = Box::pin(self.cempala.with_caller(caller.clone()).approval_question(path)).await
+            && let Some(question) =
+                Box::pin(self.project.cempala().with_caller(caller.clone()).approval_question(path)).await
         {
+            let_others_pass(&mut turn, &context);
             match Box::pin(consent::ask(question, &request, &context)).await {
                 Consent::Given => {}
                 Consent::Refused => caller.approval_declined = true,
@@ -138,10 +180,18 @@ impl ServerHandler for Server {
             }
         }
         // Boxed, as rmcp moves this function's future several times for each request.
-        let reply = Box::pin(self.call(caller, request, &context)).await;
+        let reply = Box::pin(self.call(caller, request, &context, turn)).await;
         reply
             .map(respond)
             .ok_or_else(|| ErrorData::internal_error("the wait was ended; any run that it started goes on", None))
+    }
+}
+
+/// For a call that begins to wait.
+fn let_others_pass(turn: &mut Option<MutexGuard<()>>, context: &RequestContext<RoleServer>) {
+    *turn = None;
+    if let Some(share) = context.extensions.get::<Share>() {
+        share.release();
     }
 }
 

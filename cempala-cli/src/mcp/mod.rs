@@ -1,16 +1,22 @@
 //! The MCP server: it translates, and the core decides.
 
+mod backlog;
 mod consent;
 mod decode;
 mod handler;
+mod open_requests;
+mod project;
 mod stdio;
 mod transport;
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use cempala_core::{Cempala, Result};
-use rmcp::ServiceExt;
+use rmcp::model::ProtocolVersion;
+use rmcp::service::RequestContext;
+use rmcp::{RoleServer, ServiceExt};
 use tokio::sync::watch;
 
 use crate::host;
@@ -21,7 +27,8 @@ pub async fn serve(cempala: Cempala) -> Result<ExitCode> {
             writeln!(std::io::stderr(), "cempala: serving MCP on standard input; `cempala --help` lists the commands");
     }
     let (input_ended, has_input_ended) = watch::channel(false);
-    let server = handler::Server::new(cempala.clone(), has_input_ended);
+    let project = Arc::new(project::Project::new(cempala));
+    let server = handler::Server::new(project.clone(), has_input_ended);
     let session = async {
         // A client that leaves before its handshake is no fault of the server's.
         if let Ok(running) = server.serve(transport::Lines::stdio(input_ended)).await {
@@ -36,8 +43,13 @@ pub async fn serve(cempala: Cempala) -> Result<ExitCode> {
             Ok(ExitCode::SUCCESS)
         }
         // Clients hide a server's stderr, so each call has carried a broken config or notebook as its error.
-        () = session => cempala.arrive().await.map(|()| ExitCode::SUCCESS),
+        () = session => project.cempala().arrive().await.map(|()| ExitCode::SUCCESS),
     }
+}
+
+/// Whether the server may send this client requests. From 2026-07-28 on, it answers a call with what it needs instead.
+fn takes_requests(context: &RequestContext<RoleServer>) -> bool {
+    context.protocol_version().is_none_or(|version| version.as_str() < ProtocolVersion::V_2026_07_28.as_str())
 }
 
 /// Codex waits 2 s for a stopped server's group to empty, and meanwhile leaves the server in it as a zombie.

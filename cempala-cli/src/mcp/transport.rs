@@ -10,11 +10,17 @@ use rmcp::transport::Transport;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{Mutex, watch};
 
+use super::backlog::Backlog;
 use super::decode::{self, Decoded, Skeleton};
+use super::open_requests::OpenRequests;
 use super::stdio::{self, Input, Output};
 
 /// Buffers are let go after a message larger than this, so that one large call does not stay in memory.
 const KEPT_BYTES: usize = 64 << 10;
+/// About what serving a message takes, besides its own bytes.
+const SERVING_BYTES: usize = 64 << 10;
+/// About what the task that writes a message takes.
+const WRITING_BYTES: usize = 1 << 10;
 
 pub struct Lines {
     input: BufReader<Input>,
@@ -23,6 +29,8 @@ pub struct Lines {
     oversized: Option<Skeleton>,
     output: Arc<Mutex<Writer>>,
     input_ended: watch::Sender<bool>,
+    backlog: Backlog,
+    open: OpenRequests,
 }
 
 /// Keeps what is not yet written, as rmcp drops a progress note's write when its call is cancelled.
@@ -33,16 +41,20 @@ struct Writer {
 }
 
 impl Writer {
-    async fn send(&mut self, message: ServerJsonRpcMessage) -> io::Result<()> {
-        serde_json::to_writer(&mut self.pending, &message)?;
+    async fn send(&mut self, line: Vec<u8>) -> io::Result<()> {
+        self.pending.extend(line);
         self.pending.push(b'\n');
-        drop(message);
-        while self.written < self.pending.len() {
-            self.written += self.output.write(&self.pending[self.written..]).await?;
-        }
+        let outcome = self.write_pending().await;
         self.written = 0;
         self.pending.clear();
         self.pending.shrink_to(KEPT_BYTES);
+        outcome
+    }
+
+    async fn write_pending(&mut self) -> io::Result<()> {
+        while self.written < self.pending.len() {
+            self.written += self.output.write(&self.pending[self.written..]).await?;
+        }
         self.output.flush().await
     }
 }
@@ -57,11 +69,24 @@ impl Lines {
             oversized: None,
             output,
             input_ended,
+            backlog: Backlog::default(),
+            open: OpenRequests::default(),
+        }
+    }
+
+    fn write(&self, message: &ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + use<> {
+        let output = self.output.clone();
+        let line = serde_json::to_vec(message);
+        let share = self.backlog.add(WRITING_BYTES + line.as_ref().map_or(0, Vec::capacity));
+        async move {
+            let _until_written = share;
+            output.lock().await.send(line?).await
         }
     }
 
     /// Reads up to the end of a line; false at the end of input. All its state is in `self`, as rmcp drops it freely.
     async fn read_line(&mut self) -> bool {
+        self.backlog.has_room().await;
         loop {
             let Ok(bytes @ [_, ..]) = self.input.fill_buf().await else {
                 return !self.line.is_empty() || self.oversized.is_some();
@@ -87,9 +112,9 @@ impl Lines {
 impl Transport<RoleServer> for Lines {
     type Error = io::Error;
 
-    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let output = self.output.clone();
-        async move { output.lock().await.send(message).await }
+    fn send(&mut self, mut message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        self.open.answer(&mut message);
+        self.write(&message)
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
@@ -98,13 +123,19 @@ impl Transport<RoleServer> for Lines {
                 Some(skeleton) => skeleton.refuse(Error::request_too_large()),
                 None => decode::line(&self.line),
             };
+            let decoded = match decoded {
+                Decoded::Message(message) => {
+                    self.open.admit(message, self.backlog.add(SERVING_BYTES + self.line.len()))
+                }
+                other => other,
+            };
             self.line.clear();
             self.line.shrink_to(KEPT_BYTES);
             match decoded {
                 Decoded::Message(message) => return Some(message),
                 Decoded::Answer(error) => {
                     // Spawned, so that it goes out even if this future is dropped.
-                    let _client_has_gone = tokio::spawn(self.send(error)).await;
+                    let _client_has_gone = tokio::spawn(self.write(&error)).await;
                 }
                 Decoded::Nothing => {}
             }

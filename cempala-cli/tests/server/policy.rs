@@ -58,6 +58,9 @@ fn the_person_is_asked_before_an_approval_in_either_revision() {
     let answers = [
         (json!({"action": "decline"}), false),
         (json!({"action": "cancel"}), false),
+        (json!({"action": "accept"}), false),
+        (json!({"action": "accept", "content": {}}), false),
+        (json!({"action": "accept", "content": {"approve": "no"}}), false),
         (json!({"action": "accept", "content": {"approve": false}}), false),
         (json!({"action": "accept", "content": {"approve": true}}), true),
     ];

@@ -137,3 +137,12 @@ fn socket_pairs_and_files_serve_as_well_as_pipes() {
     let output = world.command(BINARY).stdin(std::fs::File::open(world.root.join("in")).unwrap()).output().unwrap();
     assert_eq!(String::from_utf8(output.stdout).unwrap(), answer);
 }
+
+#[test]
+fn the_argument_that_gemini_cli_adds_to_every_tool_is_accepted() {
+    let world = World::new();
+    let mut client = world.client("gemini-cli-mcp-client");
+    client.ok("status", json!({"wait_for_previous": true}));
+    assert_eq!(client.dispatch("say hi", json!({"wait_for_previous": false}))["result"], "hi");
+    client.refused("invalid_input", "status", json!({"wait_for_next": true}));
+}

@@ -126,7 +126,8 @@ impl Cempala {
         if self.is_worker() { worker::INSTRUCTIONS } else { INSTRUCTIONS }
     }
 
-    pub(super) fn is_worker(&self) -> bool {
+    /// Whether this process is part of a task's run.
+    pub fn is_worker(&self) -> bool {
         self.options().var(TASK_VARIABLE).is_some()
     }
 }
