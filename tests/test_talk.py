@@ -151,6 +151,16 @@ def test_a_session_in_a_terminal(lab, worktree, agent):
         wait_until(lambda: not waiters(lab))
 
 
+@pytest.mark.parametrize("option", ["--profile", "--model"])
+def test_codex_is_woken_though_an_options_value_spells_a_command(lab, worktree, option):
+    lab.write(".codex/review.config.toml", 'model_reasoning_effort = "high"\n')
+    codex = Session(lab, "codex", worktree, option, "review")
+    codex.turn()
+    codex.will_answer("port 8080")
+    wait_until_idle(lab)
+    assert ask(lab.client("neighbour"), "codex", wait_seconds=90) == ("wake", "port 8080")
+
+
 def test_claude_asks_an_open_codex_session_in_another_worktree(lab, worktree):
     codex = Session(lab, "codex", worktree)
     codex.turn()
