@@ -80,7 +80,10 @@ fn a_client_that_reads_no_replies_is_made_to_wait() {
     let (written_unread, replies, status) = std::thread::scope(|scope| {
         scope.spawn(|| {
             for id in 0..REQUESTS {
-                input.write_all(format!("{}\n", call(id, "check_messages", json!({}))).as_bytes()).unwrap();
+                // Mostly pings, which a debug build answers in little time.
+                let ping = json!({"jsonrpc": "2.0", "id": id, "method": "ping"});
+                let request = if id % 20 == 0 { call(id, "check_messages", json!({})) } else { ping };
+                input.write_all(format!("{request}\n").as_bytes()).unwrap();
                 written.fetch_add(1, Ordering::Relaxed);
             }
         });
