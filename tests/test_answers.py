@@ -67,9 +67,9 @@ def command_line(pid):
         return b""
 
 
-@pytest.mark.parametrize("stop", ["max_tokens", "broken"])
-def test_claudes_continued_answer_is_whole(lab, stop):
-    outcome = dispatch(lab, "claude", {"say": "The first ha", "stop": stop, "then": {"say": "lf, and the second."}})
+@pytest.mark.parametrize(("agent", "stop"), [("claude", "max_tokens"), ("claude", "broken"), ("opencode", "broken")])
+def test_a_continued_answer_is_whole(lab, agent, stop):
+    outcome = dispatch(lab, agent, {"say": "The first ha", "stop": stop, "then": {"say": "lf, and the second."}})
     assert (outcome["status"], outcome["result"]) == ("completed", "The first half, and the second.")
 
 
@@ -80,6 +80,48 @@ def test_the_answer_has_every_message_but_no_remark_on_the_work(lab, agent):
     outcome = dispatch(lab, agent, *steps)
     # Claude Code splits a message only inside a paragraph, at a citation.
     assert outcome["result"] == f"{review}\n\n" + ("One.Two." if agent == "claude" else "One.\n\nTwo.")
+
+
+def test_codexs_remark_while_it_waits_for_a_command_is_no_answer(lab):
+    poll = {"session_id": "{number}", "chars": "\n", "yield_time_ms": 30_000}
+    outcome = dispatch(
+        lab,
+        "codex",
+        {"shell": "read line", "input": {"yield_time_ms": 250, "tty": True}},
+        {"say": "Still running.", "tool": "write_stdin", "find": r"session ID (\d+)", "input": poll},
+        {"say": "Done.", "delay": 1},
+    )
+    assert outcome["result"] == "Done."
+
+
+def test_codex_says_its_answer_once_after_a_broken_stream(lab):
+    outcome = dispatch(lab, "codex", {"say": "The answer", "stop": "broken", "then": {"say": "The answer, whole."}})
+    assert (outcome["status"], outcome["result"]) == ("completed", "The answer, whole.")
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_an_empty_reply_is_no_success(lab, agent):
+    nothing = dispatch(lab, agent, {"say": []})
+    assert nothing["failure"] == "agent_error" and "empty" in nothing["result"]
+
+    unfinished = dispatch(lab, agent, {"say": "Let me look.", "shell": "true"}, {"say": []})
+    assert (unfinished["status"], unfinished["result"]) == ("completed", "Let me look.")
+    assert "without a final message" in unfinished["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("agent", "step"), [("claude", {"http_error": 403, "times": 1}), ("codex", {"headers": {"openai-model": "other"}})]
+)
+def test_a_change_of_model_is_told(lab, agent, step):
+    outcome = dispatch(lab, agent, step | {"say": "Done."})
+    assert outcome["result"] == "Done." and "changed models" in outcome["notes"][0]
+
+
+def test_opencode_is_stopped_when_it_asks_the_model_for_ever(lab):
+    """The provider gives a tool call as the reason for an answer that has none."""
+    outcome = dispatch(lab, "opencode", {"say": "The answer.", "stop": "tool_use"}, timeout_seconds=60)
+    assert outcome["failure"] == "agent_error" and "kept asking" in outcome["result"]
+    assert outcome["result"].endswith("What it had said:\nThe answer.")
 
 
 @each_agent

@@ -12,11 +12,12 @@ plays SCRIPTS/NAME.json, a list of steps, one step per model turn:
 
 Any step may add "delay": SECONDS, or "wait_for": FILE to hold the turn until that file exists.
 An "http_error" with "times": N fails N requests, and then the rest of the step plays.
-An "http_error" may have "headers", and an "error" object for its body.
+Any step may have "headers" for its response, and an "http_error" an "error" object for its body.
 A call with "say" has that text before it. A list in "say" is several blocks or messages in one turn.
 "stop" is the reason that the turn ends with, in Anthropic's words: "max_tokens", "refusal", or "broken" for none.
 "then" is the step to play where the CLI asks again after this step's "say", with no tool result in between.
-A step with "find": REGEX has {found} in its input replaced by the first group of the request's last match.
+A step with "find": REGEX has {found} in its input replaced by the first group of the request's last match,
+and the value "{number}" by the same as a number.
 
 Any other prompt is answered with "OK". Every request is appended to the log.
 """
@@ -82,7 +83,8 @@ def next_step(request: Json, scripts: Path) -> Json:
         step = step["then"]
     if "find" in step:
         matches = re.findall(step["find"], json.dumps(request)) or ["nothing"]
-        step["input"] = json.loads(json.dumps(step["input"]).replace("{found}", matches[-1]))
+        written = json.dumps(step["input"]).replace('"{number}"', matches[-1])
+        step["input"] = json.loads(written.replace("{found}", matches[-1]))
     if "say" in step:
         texts = step["say"] if isinstance(step["say"], list) else [step["say"]]
         last = results[-1] if results else ""
@@ -196,6 +198,6 @@ def serve(scripts: Path, log: Path, port: int = 0) -> ThreadingHTTPServer:
             turn = resolve(step, request)
             events = responses_events(turn) if "responses" in self.path else anthropic_events(turn, request["model"])
             stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-            self.reply(200, "text/event-stream", stream)
+            self.reply(200, "text/event-stream", stream, step.get("headers"))
 
     return ThreadingHTTPServer(("127.0.0.1", port), Handler)

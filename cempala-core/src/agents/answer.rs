@@ -20,6 +20,7 @@ pub(super) struct Answer {
     /// What has been said since the last tool call or the last turn's end.
     current: String,
     next_piece: Joint,
+    has_used_a_tool: bool,
 }
 
 struct Passage {
@@ -36,6 +37,8 @@ pub(super) enum Joint {
     Continuation,
     /// The request was made again, so the model may say the same again.
     Retry,
+    /// The last piece broke off, and the model may go on from there or begin again.
+    ContinuationOrRetry,
 }
 
 impl Answer {
@@ -45,10 +48,10 @@ impl Answer {
 
     pub fn say(&mut self, piece: &str) {
         let joint = std::mem::take(&mut self.next_piece);
-        if matches!(joint, Joint::Retry) && piece.starts_with(&self.current) {
+        if matches!(joint, Joint::Retry | Joint::ContinuationOrRetry) && piece.starts_with(&self.current) {
             self.current.clear();
         }
-        let starts_a_paragraph = !matches!(joint, Joint::Continuation);
+        let starts_a_paragraph = matches!(joint, Joint::NewParagraph | Joint::Retry);
         if starts_a_paragraph && piece.trim().is_empty() {
             return;
         }
@@ -65,7 +68,7 @@ impl Answer {
     /// For a CLI that repeats the turn's last message in its final event.
     pub fn end_turn_with(&mut self, last_message: &str) {
         if self.current.len() < TEXT_LIMIT && !self.current.contains(last_message.trim()) {
-            self.tool_called();
+            self.close_passage(false);
             self.say(last_message);
         }
         self.end_turn();
@@ -76,6 +79,7 @@ impl Answer {
     }
 
     pub fn tool_called(&mut self) {
+        self.has_used_a_tool = true;
         self.close_passage(false);
     }
 
@@ -101,6 +105,11 @@ impl Answer {
     /// Whether no turn has ended with any words.
     pub fn is_missing(&self) -> bool {
         self.current.is_empty() && self.passages.iter().all(|passage| !passage.ends_a_turn)
+    }
+
+    /// Whether the agent has neither said nor done anything.
+    pub fn is_blank(&self) -> bool {
+        self.current.is_empty() && self.passages.is_empty() && !self.has_used_a_tool
     }
 
     /// The answer of a run that ended well.

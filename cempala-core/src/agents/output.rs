@@ -12,6 +12,7 @@ use crate::text::clip;
 use crate::{Agent, Failure, Usage, now};
 
 const MOST_DENIALS: usize = 20;
+const MOST_NOTES: usize = 10;
 const LINE_LENGTH: usize = 160;
 const ERROR_LENGTH: usize = 2000;
 /// A limit on requests a minute is worth waiting out. A longer wait is the caller's to decide on.
@@ -185,6 +186,13 @@ impl Report {
         signal
     }
 
+    /// `notice` is the CLI's own account of why.
+    pub fn model_changed(&mut self, notice: &str) {
+        if self.verdict.notes.len() < MOST_NOTES {
+            self.verdict.notes.push(format!("{} changed models: {}", self.agent.title(), brief(notice)));
+        }
+    }
+
     pub fn deny(&mut self, action: String) {
         if !self.verdict.denied_actions.contains(&action) {
             self.denials += 1;
@@ -230,6 +238,10 @@ impl Report {
         }
         self.verdict.usage_so_far = self.verdict.usage_so_far.or(Some(self.usage_before));
         let Some((failure, cause)) = self.cause_of_failure(exit_code, stderr_tail) else {
+            if self.answer.is_missing() {
+                let note = "The agent ended without a final message, so its work may be unfinished.";
+                self.verdict.notes.push(note.into());
+            }
             return Verdict { result: self.answer.whole(), resets_at: None, ..self.verdict };
         };
         let resets_at = self.verdict.resets_at.filter(|_| failure == Failure::Quota);
@@ -250,7 +262,8 @@ impl Report {
             return self.error.take();
         }
         if self.succeeded && matches!(exit_code, None | Some(0)) {
-            return None;
+            let cause = "the model's reply was empty: it said nothing, and did nothing";
+            return self.answer.is_blank().then(|| (Failure::AgentError, cause.into()));
         }
         if exit_code.is_none()
             && let Some(retry) = self.retry.take()

@@ -63,6 +63,7 @@ struct Event<'a> {
     retry_delay_ms: f64,
     rate_limit_info: Lazy<'a>,
     tasks: Lazy<'a>,
+    content: Lazy<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -156,6 +157,9 @@ impl Output {
                     cause: format!("the request to its provider failed with {}{status}", &*error),
                     at: now().saturating_add(event.retry_delay_ms as i64),
                 });
+            }
+            "model_fallback" | "model_refusal_fallback" => {
+                self.report.model_changed(&output::read::<Text>(event.content))
             }
             "background_tasks_changed" => {
                 let jobs: Vec<Job> = output::read(event.tasks);

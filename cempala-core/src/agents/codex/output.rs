@@ -30,6 +30,9 @@ pub(in crate::agents) struct Output {
     report: Report,
     /// Whether the last event was a retry after a 401. One refusal can be cured by a token refresh.
     was_refused: bool,
+    /// Whether a tool has ended since the last message. Waiting for a command has no event of its own, so this may be
+    /// the only sign that the message was a remark.
+    has_worked_on: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -49,6 +52,7 @@ struct Item<'a> {
     r#type: Text<'a>,
     status: Text<'a>,
     text: Text<'a>,
+    message: Text<'a>,
     command: Text<'a>,
     aggregated_output: Lazy<'a>,
     changes: Lazy<'a>,
@@ -72,6 +76,10 @@ struct Tokens {
 }
 
 impl Item<'_> {
+    fn is_tool_call(&self) -> bool {
+        !matches!(&*self.r#type, "agent_message" | "reasoning" | "error")
+    }
+
     /// The command, without the shell that Codex runs it in.
     fn script(&self) -> &str {
         let script = self.command.split_once(" -lc ").map_or(&*self.command, |(_, script)| script);
@@ -93,12 +101,21 @@ impl Item<'_> {
 
 impl Output {
     pub fn new(report: Report) -> Self {
-        Self { report, was_refused: false }
+        Self { report, was_refused: false, has_worked_on: false }
+    }
+
+    fn take_message(&mut self, text: &str) {
+        if std::mem::take(&mut self.has_worked_on) {
+            self.report.answer.tool_called();
+        }
+        self.report.answer.say(text);
     }
 
     fn take_completed(&mut self, item: &Item) {
+        self.has_worked_on |= item.is_tool_call();
         match (&*item.r#type, &*item.status) {
-            ("agent_message", _) => self.report.answer.say(&item.text),
+            ("agent_message", _) => self.take_message(&item.text),
+            ("error", _) if item.message.starts_with("model rerouted") => self.report.model_changed(&item.message),
             (_, "declined") => self.report.deny(item.describe()),
             ("command_execution", _) => {
                 let printed: Text = output::read(item.aggregated_output);
@@ -167,7 +184,7 @@ impl Parser for Output {
         match &*event.r#type {
             "thread.started" => self.report.conversation(&event.thread_id),
             "item.started" => {
-                if !matches!(&*event.item.r#type, "agent_message" | "reasoning") {
+                if event.item.is_tool_call() {
                     self.report.answer.tool_called();
                 }
                 return output::activity(&event.item.describe());

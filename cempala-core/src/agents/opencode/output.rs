@@ -11,10 +11,15 @@ use crate::{Failure, Usage, now};
 const REFUSALS: [&str; 2] = ["prevents you from using", "rejected permission"];
 /// What it dies of when another OpenCode is making or upgrading their database at the same moment.
 const DATABASE_RACES: [&str; 2] = ["database is locked", "Failed query:"];
+/// It asks again for ever, at the user's cost, where a provider's replies never say that they are complete.
+const MOST_IDLE_STEPS: u32 = 8;
 
 pub(in crate::agents) struct Output {
     report: Report,
     has_begun: bool,
+    step_has_tool: bool,
+    /// How many steps in a row have called no tool.
+    idle_steps: u32,
     /// The message in which it sums up a long conversation, for itself.
     summary_id: Option<String>,
     /// It compacts a conversation that the provider finds too long and goes on, but still exits with 1.
@@ -106,7 +111,15 @@ struct Cache {
 
 impl Output {
     pub fn new(report: Report) -> Self {
-        Self { report, has_begun: false, summary_id: None, has_overflowed: false, is_idle: false }
+        Self {
+            report,
+            has_begun: false,
+            step_has_tool: false,
+            idle_steps: 0,
+            summary_id: None,
+            has_overflowed: false,
+            is_idle: false,
+        }
     }
 
     fn is_summary(&self, part: &Part) -> bool {
@@ -114,6 +127,7 @@ impl Output {
     }
 
     fn take_tool(&mut self, part: &Part) -> Signal {
+        self.step_has_tool = true;
         let (state, call) = (&part.state, output::describe(&part.tool, part.state.input));
         if REFUSALS.iter().any(|words| state.error.contains(words)) {
             self.report.deny(call.clone());
@@ -137,18 +151,22 @@ impl Output {
             // It says 0 for a model whose price it does not know.
             cost_usd: part.cost.filter(|cost| *cost > 0.0),
         });
+        let has_tool = std::mem::take(&mut self.step_has_tool);
+        self.idle_steps = if has_tool { 0 } else { self.idle_steps.saturating_add(1) };
         if self.is_summary(part) {
             return;
         }
-        match &*part.reason {
-            "stop" => {
-                self.report.answer.end_turn();
-                self.report.succeeded = true;
-                self.report.error = None;
-            }
-            "tool-calls" => self.report.answer.tool_called(),
-            "length" => self.report.fail(Failure::AgentError, "the model reached its output limit"),
-            _ => {}
+        // Some providers give the reason `stop` for a tool call, and others `tool-calls` for an answer.
+        match (has_tool, &*part.reason) {
+            (true, _) => self.report.answer.tool_called(),
+            (false, "stop") => self.report.answer.end_turn(),
+            (false, _) => self.report.answer.expect(Joint::ContinuationOrRetry),
+        }
+        if &*part.reason == "stop" {
+            self.report.succeeded = true;
+            self.report.error = None;
+        } else if &*part.reason == "length" && !has_tool {
+            self.report.fail(Failure::AgentError, "the model reached its output limit; resume_task can continue it");
         }
     }
 
@@ -199,6 +217,11 @@ impl Parser for Output {
             }
             "error" => self.take_error(event.error),
             _ => {}
+        }
+        if self.idle_steps >= MOST_IDLE_STEPS && !self.report.succeeded {
+            let cause = "it kept asking the model again, and got neither a tool call nor the end of an answer";
+            self.report.fail(Failure::AgentError, cause);
+            return Signal::Hopeless;
         }
         if self.is_idle && self.report.succeeded { Signal::Final } else { Signal::Nothing }
     }

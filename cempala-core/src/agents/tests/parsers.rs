@@ -143,7 +143,8 @@ fn antigravitys_exit_code_proves_nothing() {
     let failure = |result: &str, stderr| {
         follow_up(Antigravity, None, &format!(r#"{{"event":"result","result":{result}}}"#), Some(0), stderr).failure
     };
-    assert_eq!(failure(r#"{"status":"SUCCESS","response":""}"#, ""), None);
+    assert_eq!(failure(r#"{"status":"SUCCESS","response":"hi"}"#, ""), None);
+    assert_eq!(failure(r#"{"status":"SUCCESS","response":""}"#, ""), Some(AgentError));
     assert_eq!(failure(r#"{"status":"SUCCESS","response":""}"#, "no output produced: auto-denied"), Some(Denied));
     assert_eq!(failure(r#"{"status":"ERROR","error":"authentication failed or timed out"}"#, ""), Some(Auth));
     assert_eq!(failure(r#"{"status":"SUCCESS","finished_reason":"print_timeout"}"#, ""), Some(Timeout));
@@ -195,4 +196,10 @@ fn antigravitys_limit_has_its_reset_time_and_keeps_its_words() {
     assert_eq!(verdict.failure, Some(Quota));
     assert!((earliest..=now() + 8_773_000).contains(&verdict.resets_at.unwrap()));
     assert!(verdict.text().ends_with("What it had said:\nHalf a review"));
+}
+
+#[test]
+fn opencodes_output_limit_is_named() {
+    let verdict = follow_up(Opencode, None, r#"{"type":"step_finish","part":{"reason":"length"}}"#, Some(0), "");
+    assert!(verdict.result.starts_with("OpenCode failed: the model reached its output limit"), "{}", verdict.result);
 }
