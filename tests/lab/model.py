@@ -78,7 +78,7 @@ def next_step(request: Json, scripts: Path) -> Json:
     if name is None:
         return {"say": ["OK"]}
     steps = json.loads((scripts / f"{name}.json").read_text())
-    step = dict(steps[len(results)]) if len(results) < len(steps) else {"say": "{last}"}
+    step: Json = dict(steps[len(results)]) if len(results) < len(steps) else {"say": "{last}"}
     while "then" in step and step["say"].strip() in said:
         step = step["then"]
     if "find" in step:
