@@ -133,3 +133,29 @@ fn a_wait_on_a_claimed_task_ends_when_it_is_completed_or_cancelled() {
         assert_eq!(creator.reply(waiting)["data"]["status"], status);
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn clearing_up_after_a_lost_run_holds_neither_the_notebook_nor_the_server() {
+    let world = World::new();
+    let mut client = world.client("claude-code");
+    let id = client.launch("await never");
+    let supervisor = client.ok("check_task", json!({"task_id": id}))["pid"].as_u64().unwrap();
+    // As if another process had begun to clear up, and were slow about it.
+    let turn = std::fs::File::create(world.state().join("outputs").join(text(&id)).join("clearing")).unwrap();
+    turn.lock().unwrap();
+    kill(supervisor);
+    eventually("the supervisor's end", || (!is_alive(supervisor)).then_some(()));
+
+    let checking = client.begin_call("check_task", json!({"task_id": id}));
+    let waits_for_turn = format!("-> FLOCK  ADVISORY  WRITE {} ", client.server.id());
+    eventually("the server's wait for its turn", || {
+        std::fs::read_to_string("/proc/locks").unwrap().contains(&waits_for_turn).then_some(())
+    });
+    assert_eq!(client.request("ping", json!({}))["result"], json!({}));
+    world.database().execute_batch("BEGIN IMMEDIATE; COMMIT").unwrap();
+    assert_eq!(world.rows("SELECT status FROM tasks"), json!([["running"]]));
+
+    drop(turn);
+    assert_has(&client.reply(checking)["data"], json!({"status": "failed", "failure": "lost"}));
+}

@@ -36,7 +36,12 @@ fn the_files_of_0_5_open_with_nothing_lost() {
         &claude.outcome(&json!("f209a39c")),
         json!({"result": "Résumé : trois décisions, deux questions ouvertes. ✅", "pid": 8574}),
     );
-    assert_has(&claude.outcome(&json!("2190401c")), json!({"status": "failed", "failure": "lost"}));
+    let in_flight = claude.outcome(&json!("2190401c"));
+    assert_has(&in_flight, json!({"status": "failed", "failure": "lost"}));
+    let how_to_stop = if cfg!(windows) { "/PID 9123" } else { "`kill 9123`" };
+    for words in ["Cempala 0.5", "codex may still be running", "/home/sam/code/ledger", how_to_stop] {
+        assert!(text(&in_flight["result"]).contains(words), "{in_flight}");
+    }
     claude.ok("claim_task", json!({"task_id": "737163f6-c3dd-4c3e-87cb-90fcdac56e72"}));
     assert_eq!(claude.dispatch("say still works", json!({}))["result"], "still works");
 }
@@ -111,4 +116,54 @@ fn a_purge_is_refused_while_a_task_runs_but_waits_out_a_trailing_exit() {
     assert_eq!(client.outcome(&id)["exit_code_inferred"], true);
     drop(client);
     assert!(purge().status.success() && !world.state().exists());
+}
+
+/// The notebook and its log, as anyone who can read the files sees them.
+fn stored_bytes(world: &World) -> String {
+    let files =
+        ["cempala.db", "cempala.db-wal"].map(|name| std::fs::read(world.state().join(name)).unwrap_or_default());
+    String::from_utf8_lossy(&files.concat()).into_owned()
+}
+
+fn prune_everything(world: &World) -> std::process::Output {
+    world.command(BINARY).args(["prune", "--older-than=0"]).output().unwrap()
+}
+
+#[test]
+fn pruned_text_leaves_the_files_and_its_space_is_returned() {
+    let world = World::new();
+    let mut open = world.client("claude-code");
+    open.dispatch("say PRUNED answer", json!({}));
+    for number in 0..50 {
+        let content = format!("PRUNED {number} ").repeat(number * 80 + 1);
+        open.ok("send_message", json!({"to_agent": "codex", "content": content}));
+    }
+    while open.ok("check_messages", json!({"agent_id": "codex"})) != json!([]) {}
+    open.ok("send_message", json!({"to_agent": "codex", "content": "still unread"}));
+    open.ok("set_intent", json!({"summary": "PRUNED intent"}));
+    world.database().execute_batch("UPDATE sessions SET intent = NULL").unwrap();
+    let before = stored_bytes(&world);
+    assert!(before.contains("PRUNED"));
+
+    assert!(prune_everything(&world).status.success());
+    let after = stored_bytes(&world);
+    assert!(!after.contains("PRUNED"));
+    assert!(after.len() < before.len() / 5, "{} of {}", after.len(), before.len());
+    assert_eq!(each(&open.ok("check_messages", json!({"agent_id": "codex"})), "content"), json!(["still unread"]));
+}
+
+#[test]
+fn a_prune_that_cannot_erase_says_so_and_the_next_one_does() {
+    let world = World::new();
+    let mut open = world.client("claude-code");
+    open.dispatch("say PRUNED", json!({}));
+    let reader = world.database();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM tasks").unwrap();
+    let hindered = prune_everything(&world);
+    assert!(String::from_utf8(hindered.stderr).unwrap().contains("until prune is run again"));
+    reader.execute_batch("COMMIT").unwrap();
+
+    // With the usual age, this one finds nothing to delete.
+    assert!(world.command(BINARY).arg("prune").output().unwrap().status.success());
+    assert!(!stored_bytes(&world).contains("PRUNED"));
 }

@@ -188,3 +188,19 @@ fn a_follow_up_inherits_extra_folders_but_not_a_link_put_in_their_place() {
     follow_up["writable_folders"] = json!([]);
     assert_eq!(client.ok("dispatch", follow_up)["status"], "completed");
 }
+
+#[test]
+fn a_run_that_is_read_only_unasked_says_so() {
+    let world = World::new();
+    let mut client = world.client("claude-code");
+    let says = |task: &Value, words: &str| task["notes"].to_string().contains(words);
+    let review = client.dispatch("review it", json!({"access": "read_only"}));
+    assert!(!says(&review, "was read-only"));
+    let follow_up = client.dispatch("fix it", json!({"resume_task": review["task_id"]}));
+    assert!(says(&follow_up, "follow-up was read-only") && says(&follow_up, "--access write"), "{follow_up}");
+    let fix = client.dispatch("fix it", json!({"resume_task": review["task_id"], "access": "write"}));
+    assert!(fix["access"] == "write" && !says(&fix, "was read-only"));
+
+    world.configure("agents.codex.sandbox_args = ['--sandbox', 'read-only']");
+    assert!(says(&client.dispatch("fix it", json!({})), "config.toml limits this agent"));
+}

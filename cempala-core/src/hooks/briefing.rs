@@ -22,8 +22,9 @@ struct Briefing {
 
 impl Hook<'_> {
     pub(super) fn brief(&self) -> Result<Option<String>> {
+        let cleared = run::clear_abandoned(&self.store)?;
         let (session, briefing) = self.store.write_blocking(PATIENCE, |db| {
-            run::sweep(db)?;
+            run::sweep(db, &cleared)?;
             if self.agent.profile().client.daemon.is_some() {
                 db.resume_session(self.agent.as_str(), &self.folder, |quit| self.is_own(quit))?;
             }

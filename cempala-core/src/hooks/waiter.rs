@@ -100,7 +100,8 @@ impl Hook<'_> {
         dismiss(self.options, session);
         let (mut ended, mut common_ear) = (end_of(session)?, None);
         loop {
-            let next = match self.store.write(|db| self.look(db, &session.id, &post)).await {
+            let cleared = run::clear_abandoned(&self.store).unwrap_or_default();
+            let next = match self.store.write(|db| self.look(db, &session.id, &post, &cleared)).await {
                 Err(crate::Error::Busy { .. }) => Next::Doze,
                 next => next?,
             };
@@ -121,8 +122,8 @@ impl Hook<'_> {
         }
     }
 
-    fn look(&self, db: &Db, id: &str, post: &Post) -> Result<Next> {
-        run::sweep(db)?;
+    fn look(&self, db: &Db, id: &str, post: &Post, cleared: &[run::Cleared]) -> Result<Next> {
+        run::sweep(db, cleared)?;
         let open = db.sessions_of(self.agent.as_str(), "")?;
         let is_ours = |it: &&SessionRow| it.id == id && it.waiter.as_deref() == Some(post.path.as_str());
         let Some(session) = open.iter().find(is_ours) else { return Ok(Next::Leave) };

@@ -58,6 +58,11 @@ enum Step {
     Last(Option<Inbox>),
 }
 
+enum Attempt<T> {
+    Done(T),
+    ClearFirst(Vec<run::Abandoned>),
+}
+
 impl Cempala {
     pub(super) async fn perform<Request, Data>(
         &self,
@@ -229,8 +234,7 @@ impl<'a> Call<'a> {
         mut work: impl FnMut(&Db) -> Result<T>,
         is_last: impl Fn(&T) -> bool,
     ) -> Result<T> {
-        let written = self.notebook.store.write(|db| {
-            run::sweep(db)?;
+        let written = self.write_after_sweep(|db| {
             let value = work(db)?;
             let step = if is_last(&value) { Step::Last(self.close(db)?) } else { Step::Interim(self.open_audit(db)?) };
             Ok((value, step))
@@ -244,6 +248,24 @@ impl<'a> Call<'a> {
             Step::Interim(id) => state.audit.iter_mut().for_each(|row| row.id = id),
         }
         Ok(value)
+    }
+
+    /// Does `work` once every run that has ended is settled. Clearing up after a dead supervisor takes time, so that
+    /// is done between two transactions, and off the host's executor.
+    async fn write_after_sweep<T>(&self, mut work: impl FnMut(&Db) -> Result<T>) -> Result<T> {
+        let mut cleared = Vec::new();
+        loop {
+            let attempt = self.notebook.store.write(|db| {
+                let abandoned = run::sweep(db, &cleared)?;
+                if abandoned.is_empty() { work(db).map(Attempt::Done) } else { Ok(Attempt::ClearFirst(abandoned)) }
+            });
+            let abandoned = match attempt.await? {
+                Attempt::Done(value) => return Ok(value),
+                Attempt::ClearFirst(abandoned) => abandoned,
+            };
+            let clear = |_: &Options| Ok(Vec::from_iter(abandoned.into_iter().map(run::Abandoned::clear)));
+            cleared.extend(self.cempala.blocking(clear).await?);
+        }
     }
 
     /// A call is logged with its first write, so that one whose process is killed mid-wait leaves a row too.

@@ -1,10 +1,12 @@
 //! Reading and pruning the notebook's history.
 
+use camino::Utf8PathBuf;
+
 use super::arguments;
 use super::call::Call;
 use crate::run::RunFolder;
-use crate::store::{AuditFilter, Prunable, TaskFilter};
-use crate::{AgentUsage, AuditEntry, Error, Result, TaskStatus, TaskSummary, now};
+use crate::store::{self, AuditFilter, Prunable, TaskFilter};
+use crate::{AgentUsage, AuditEntry, Error, Result, TaskStatus, TaskSummary, files, now};
 
 const DEFAULT_LIMIT: u32 = 50;
 
@@ -126,12 +128,43 @@ pub(super) async fn prune(call: &Call<'_>, request: PruneRequest) -> Result<Prun
     let cutoff = now().saturating_sub((days * 86_400_000.0) as i64);
     let is_dry = request.dry_run.unwrap_or(false);
     call.settle_ended_runs().await?;
-    Ok(Pruned {
+    let pruned = Pruned {
         tasks: prune_rows(call, Prunable::Tasks, cutoff, is_dry).await?,
         messages: prune_rows(call, Prunable::Messages, cutoff, is_dry).await?,
         audit_entries: prune_rows(call, Prunable::AuditEntries, cutoff, is_dry).await?,
         events: prune_rows(call, Prunable::Events, cutoff, is_dry).await?,
-    })
+    };
+    if is_dry {
+        return Ok(pruned);
+    }
+    if call.read(|db| db.has_old_event_text(cutoff))? {
+        mark_for_compaction(call);
+        call.write(|db| db.erase_old_event_text(cutoff)).await?;
+    }
+    let has_deleted = pruned.tasks + pruned.messages + pruned.audit_entries + pruned.events > 0;
+    if has_deleted || compaction_mark(call).exists() {
+        compact(call).await?;
+    }
+    Ok(pruned)
+}
+
+/// A file that says that the notebook holds deleted text, so that the next prune finishes one that was cut short.
+fn compaction_mark(call: &Call) -> Utf8PathBuf {
+    call.options().state_dir.join("compaction-due")
+}
+
+fn mark_for_compaction(call: &Call) {
+    let _a_full_disk_must_not_stop_a_prune = files::private_file().open(compaction_mark(call));
+}
+
+async fn compact(call: &Call<'_>) -> Result<()> {
+    let notebook = call.notebook.config.db_path.clone();
+    call.cempala.blocking(move |_| store::compact(&notebook)).await.map_err(|error| {
+        let message = format!("old history was deleted, but can be read in the file until prune is run again: {error}");
+        if matches!(error, Error::Busy { .. }) { Error::busy(message) } else { Error::storage(message) }
+    })?;
+    let _never_made = std::fs::remove_file(compaction_mark(call));
+    Ok(())
 }
 
 async fn prune_rows(call: &Call<'_>, rows: Prunable, cutoff: i64, is_dry: bool) -> Result<u64> {
@@ -145,6 +178,7 @@ async fn prune_rows(call: &Call<'_>, rows: Prunable, cutoff: i64, is_dry: bool) 
         if due == 0 {
             return Ok(deleted);
         }
+        mark_for_compaction(call);
         let outputs = call.write(|db| db.delete_older(rows, cutoff, due)).await?;
         deleted += outputs.len() as u64;
         let remove = move |_: &_| {

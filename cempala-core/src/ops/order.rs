@@ -15,6 +15,9 @@ use crate::{Access, Agent, Error, Result, Usage, Worktree, files};
 
 const LONGEST_TIMEOUT_SECONDS: f64 = 30.0 * 86_400.0;
 const MOST_EXTRA_FOLDERS: usize = 100;
+const INHERITED_READ_ONLY_NOTE: &str = "This follow-up was read-only, like the task that it continues. To let it change \
+    files, pass access: \"write\" (--access write).";
+const LIMITED_NOTE: &str = "The run was read-only, as config.toml limits this agent to that.";
 
 /// Declares a request that takes the run options too. `$each` is put on every one of them.
 macro_rules! run_request {
@@ -106,6 +109,8 @@ pub(super) struct Order {
     pub wants_new_worktree: bool,
     pub follows: Option<FollowUp>,
     pub caller_is_read_only: bool,
+    /// Where the terms are not those that the caller may expect.
+    pub notes: Vec<String>,
     /// Read for this order, so that a tightened config holds without a restart.
     pub config: Config,
 }
@@ -158,6 +163,10 @@ impl Order {
             readable_folders: readable_folders.unwrap_or(defaults.readable_folders),
             origin: defaults.origin,
         };
+        let mut notes = Vec::new();
+        if asked.access.is_none() && terms.access == Access::ReadOnly {
+            notes.push(if is_limited { LIMITED_NOTE } else { INHERITED_READ_ONLY_NOTE }.into());
+        }
         let (task_id, wants_new_worktree) = (uuid::Uuid::new_v4().to_string(), asked.worktree && follows.is_none());
         let run_folder = RunFolder::new(files::resolve(&config.output_dir).join(&task_id));
         let caller_is_read_only = call.cempala.caller().read_only;
@@ -171,6 +180,7 @@ impl Order {
             wants_new_worktree,
             follows,
             caller_is_read_only,
+            notes,
             config,
         })
     }

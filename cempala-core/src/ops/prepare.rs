@@ -101,6 +101,7 @@ impl Planner<'_> {
         policy::judge_confinement(&order.proposal(), agent, label, boundary, options)?;
         let mut launch = planned.map_err(NotStarted::Unavailable)?;
         launch.notes.extend(permit.notes);
+        launch.notes.extend(order.notes.iter().cloned());
         Ok(launch)
     }
 }

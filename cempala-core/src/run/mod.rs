@@ -12,7 +12,7 @@ mod watch;
 
 pub(crate) use folder::RunFolder;
 pub(crate) use launch::Standby;
-pub(crate) use settle::sweep;
+pub(crate) use settle::{Abandoned, Cleared, clear_abandoned, sweep};
 pub(crate) use supervisor::Job;
 pub use supervisor::supervise;
 pub(crate) use watch::TRAILING_RUN_PATIENCE;

@@ -3,26 +3,88 @@
 use super::folder::{ExitRecord, RunFolder, RunState};
 use super::process;
 use crate::agents::Verdict;
-use crate::store::{Db, Ending, Report};
-use crate::{Access, Enforcement, Failure, Reservation, Result, TaskStatus, now};
+use crate::store::{Db, Ending, Report, Store};
+use crate::{Access, Enforcement, Failure, Reservation, Result, Task, TaskStatus, files, now};
+
+const VANISHED: &str = "The run's supervisor or folder vanished before an outcome was recorded, as after a restart or a kill. \
+                        Files may have changed: look at output_file and the folder before trying again.";
+/// The extension that the import from 0.5 gives to the folder of a run in flight, which never exists.
+const FOLDER_OF_0_5: &str = "unsupervised";
+
+/// A run whose supervisor has gone, and may have left processes or files behind.
+pub(crate) struct Abandoned {
+    task_id: String,
+    folder: RunFolder,
+}
+
+/// An [`Abandoned`] run that can now be settled.
+pub(crate) struct Cleared(Abandoned);
 
 /// Settles every run that has ended. It looks only at unsettled runs, so history costs nothing.
-pub(crate) fn sweep(db: &Db) -> Result<()> {
+///
+/// It runs under the write lock and so never waits. Abandoned runs that are not among `cleared` are handed back, for
+/// the caller to clear outside the lock and then sweep again.
+pub(crate) fn sweep(db: &Db, cleared: &[Cleared]) -> Result<Vec<Abandoned>> {
+    let mut abandoned = Vec::new();
     for (task_id, folder) in db.runs()? {
         let folder = RunFolder::new(folder);
-        match folder.state() {
+        let state = folder.state();
+        if is_abandoned(&state, &folder) && !cleared.iter().any(|Cleared(run)| run.task_id == task_id) {
+            abandoned.push(Abandoned { task_id, folder });
+            continue;
+        }
+        match state {
             RunState::Running => {}
-            RunState::Ended(record) => {
-                // Only a supervisor that answered before its agent's exit can have been killed with work left.
-                if record.exit_code_inferred && !folder.is_supervised() {
-                    clear_up(&task_id, &folder);
-                }
-                settle(db, &task_id, *record)?;
+            RunState::Ended(record) => settle(db, &task_id, *record)?,
+            RunState::Lost if folder.path().extension() == Some(FOLDER_OF_0_5) => {
+                settle(db, &task_id, lost(left_by_0_5(&db.task(&task_id, false)?.task)))?;
             }
-            RunState::Lost => settle(db, &task_id, give_up(&task_id, &folder))?,
+            // Its folder is gone, so clearing could leave no record there.
+            RunState::Lost => settle(db, &task_id, lost(VANISHED.into()))?,
         }
     }
-    Ok(())
+    Ok(abandoned)
+}
+
+/// Clears every abandoned run, for a process that may block and goes on to [`sweep`] once.
+pub(crate) fn clear_abandoned(store: &Store) -> Result<Vec<Cleared>> {
+    let mut cleared = Vec::new();
+    for (task_id, folder) in store.read(|db| db.runs())? {
+        let folder = RunFolder::new(folder);
+        if is_abandoned(&folder.state(), &folder) {
+            cleared.push(Abandoned { task_id, folder }.clear());
+        }
+    }
+    Ok(cleared)
+}
+
+fn is_abandoned(state: &RunState, folder: &RunFolder) -> bool {
+    match state {
+        RunState::Running => false,
+        // Only a supervisor that answered before its agent's exit can have been killed with work left.
+        RunState::Ended(record) => record.exit_code_inferred && !folder.is_supervised(),
+        RunState::Lost => true,
+    }
+}
+
+impl Abandoned {
+    /// It blocks, and can take seconds.
+    pub fn clear(self) -> Cleared {
+        // Several processes can find a run at once. The first leaves a record, which the others then see.
+        let _turn = files::hold_lock(&self.folder.path().join("clearing"));
+        match self.folder.state() {
+            RunState::Running => {}
+            RunState::Ended(record) => {
+                if record.exit_code_inferred {
+                    clear_up(&self.task_id, &self.folder);
+                }
+            }
+            RunState::Lost => {
+                let _settled_without_it = self.folder.write_record(&give_up(&self.task_id, &self.folder));
+            }
+        }
+        Cleared(self)
+    }
 }
 
 /// Does what the dead supervisor could not.
@@ -35,10 +97,29 @@ fn clear_up(task_id: &str, folder: &RunFolder) {
 
 fn give_up(task_id: &str, folder: &RunFolder) -> ExitRecord {
     clear_up(task_id, folder);
-    let result = "The run's supervisor or folder vanished before an outcome was recorded, as after a restart or a kill. \
-                  Files may have changed: look at output_file and the folder before trying again.";
-    let verdict = Verdict { failure: Some(Failure::Lost), result: result.into(), ..Verdict::default() };
+    lost(VANISHED.into())
+}
+
+fn lost(result: String) -> ExitRecord {
+    let verdict = Verdict { failure: Some(Failure::Lost), result, ..Verdict::default() };
     ExitRecord { verdict, ended_at: now(), ..ExitRecord::default() }
+}
+
+/// Its processes bear no mark, and a stored pid may be another program's by now, so stopping it is left to the user.
+fn left_by_0_5(task: &Task) -> String {
+    let agent = task.assigned_to.as_deref().unwrap_or("the agent");
+    let how_to_stop = match task.pid {
+        Some(pid) if cfg!(windows) => {
+            format!("If process {pid} is still that run, stop it with `taskkill /T /F /PID {pid}`.")
+        }
+        Some(pid) => format!("If `ps -p {pid}` still shows it, stop it with `kill {pid}`."),
+        None => format!("To stop it, end the {agent} process that works there."),
+    };
+    format!(
+        "Cempala 0.5 started this run, and this version can neither follow nor stop it: {agent} may still be running, \
+         and changing files in {}. {how_to_stop} What it prints goes to output_file.",
+        task.cwd
+    )
 }
 
 fn settle(db: &Db, task_id: &str, record: ExitRecord) -> Result<()> {

@@ -116,6 +116,23 @@ pub(crate) fn check_health(path: &Utf8Path) -> Result<()> {
     }
 }
 
+/// Writes the notebook anew and empties its log, so that nothing deleted can be read in either and the space is
+/// returned. Deleting alone does neither, and erasing at each write would slow every call. It blocks.
+pub(crate) fn compact(path: &Utf8Path) -> Result<()> {
+    let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    let db = Db { connection: &connection, path };
+    db.batch("VACUUM")?;
+    // A checkpoint gives up at once while another process makes one, which the pages just written bring about.
+    let began = Instant::now();
+    while db.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", [])? {
+        if began.elapsed() > PATIENCE {
+            return Err(Error::busy(format!("another process is still reading {path}")));
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok(())
+}
+
 /// Words a fault that SQLite has not reported itself as if it had.
 fn failure(path: &Utf8Path, code: std::ffi::c_int, cause: String) -> Error {
     explain(path, &rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(code), Some(cause)))

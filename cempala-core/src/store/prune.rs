@@ -48,6 +48,15 @@ impl Db<'_> {
         self.value(&count, [than, signed(at_most)]).map(i64::unsigned_abs)
     }
 
+    /// Whether the old events that stay, as the last of their workspaces, still say what they were about.
+    pub fn has_old_event_text(&self, than: i64) -> Result<bool> {
+        self.value("SELECT 1 FROM events WHERE at < ? AND about <> ''", [than])
+    }
+
+    pub fn erase_old_event_text(&self, than: i64) -> Result<()> {
+        self.run("UPDATE events SET about = '' WHERE at < ? AND about <> ''", [than]).map(drop)
+    }
+
     /// Returns each deleted row's output file.
     pub fn delete_older(&self, rows: Prunable, than: i64, at_most: u64) -> Result<Vec<Option<String>>> {
         let [table, key, output_file, is_old] = rows.parts();
