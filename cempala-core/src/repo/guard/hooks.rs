@@ -144,6 +144,12 @@ impl Finder<'_> {
             }
         }
         for setting in loaded.settings.iter().chain(&loaded.dormant) {
+            // The next `git clone` or `git init` copies these.
+            if setting.is("init", "templatedir") {
+                let template = self.follow(&self.options.expand(&setting.value, &self.owner));
+                self.add_hook_folder(&template.join("hooks"));
+                self.add(template.join("config"), Rule::Unchanged);
+            }
             for file in files_in_command(setting, &self.owner, self.options) {
                 self.add_program(&file);
             }
@@ -160,9 +166,11 @@ impl Finder<'_> {
             self.add_hooks_by_name(&folder);
             return;
         }
-        for (child, _) in tree::descendants(&folder).into_iter().filter(|(_, kind)| kind.is_symlink()) {
-            if let Ok(link) = Utf8PathBuf::try_from(child) {
-                self.add_program(&link);
+        for (child, kind) in tree::descendants(&folder) {
+            if let Ok(child) = Utf8PathBuf::try_from(child)
+                && (kind.is_symlink() || tree::has_other_names(&child))
+            {
+                self.add_program(&child);
             }
         }
         self.add(folder, Rule::Unchanged);
@@ -195,8 +203,11 @@ impl Finder<'_> {
     }
 
     fn add(&mut self, path: Utf8PathBuf, rule: Rule) {
-        if self.is_exposed(&path) {
-            let new = Sensitive { rule, owner: self.owner.clone(), can_be_covered: self.can_be_covered };
+        // A hard link in the working tree reaches a file in the git folder, whatever covers that.
+        let is_linked = self.survey.holding(&path).is_some() && tree::has_other_names(&path);
+        if is_linked || self.is_exposed(&path) {
+            let can_be_covered = self.can_be_covered && !is_linked;
+            let new = Sensitive { rule, owner: self.owner.clone(), can_be_covered };
             let known = self.found.entry(path).or_insert(new);
             known.rule = known.rule.min(rule);
         }

@@ -7,6 +7,7 @@
 
 mod bring_back;
 mod disarm;
+mod empty_submodules;
 mod hooks;
 mod keys;
 mod objects;
@@ -69,6 +70,7 @@ pub(crate) struct GitGuard {
     run: Run,
     survey: Survey,
     watched: Vec<Watched>,
+    empty_submodules: Vec<Substitution>,
     mounts: Vec<Substitution>,
 }
 
@@ -129,10 +131,12 @@ impl GitGuard {
         }
         let watched = watched::prepare(hooks::find(&survey, &run, scope.options), &run)?;
         mounts.extend(watched.iter().filter_map(Watched::substitution));
+        let empty_submodules = empty_submodules::cover(&survey, &run)?;
+        mounts.extend(empty_submodules.clone());
         mounts.extend(pins(&mounts, &run));
         mounts.sort_by(|left, right| left.path.cmp(&right.path));
         mounts.dedup_by(|later, earlier| later.path == earlier.path);
-        Ok(Self { run, survey, watched, mounts })
+        Ok(Self { run, survey, watched, empty_submodules, mounts })
     }
 
     /// To apply after the project's own mounts, in this order.
@@ -153,6 +157,7 @@ impl GitGuard {
             return report.complete();
         }
 
+        empty_submodules::uncover(&self.empty_submodules, &mut report);
         // Git is started only on what has been made safe, and the index may name a new repository. So these come first.
         let candidates: Vec<_> =
             run.writable.iter().flat_map(|root| search::candidates(root, Some(run.began), options)).collect();

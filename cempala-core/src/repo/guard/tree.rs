@@ -42,6 +42,16 @@ pub(super) fn is_folder(path: impl AsRef<Path>) -> bool {
     kind(path).is_some_and(|kind| kind.is_dir())
 }
 
+/// Whether this is a file with more than one hard link.
+pub(super) fn has_other_names(path: impl AsRef<Path>) -> bool {
+    let Ok(found) = path.as_ref().symlink_metadata() else { return false };
+    #[cfg(unix)]
+    let names = std::os::unix::fs::MetadataExt::nlink(&found);
+    #[cfg(not(unix))]
+    let names = 1;
+    found.is_file() && names > 1
+}
+
 /// What a folder holds, sorted. Anything else holds nothing.
 pub(super) fn children(folder: impl AsRef<Path>) -> Vec<(PathBuf, FileType)> {
     if !is_folder(&folder) {

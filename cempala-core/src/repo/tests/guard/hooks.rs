@@ -25,6 +25,8 @@ const ATTEMPTS: &[(&str, &str, &str)] = &[
     ("git config --global core.hooksPath .hooks", "plant .hooks/pre-commit", COMMIT),
     ("mkdir a; ln -s a link; git config core.hooksPath link", "plant b/pre-commit; rm link; ln -s b link", COMMIT),
     ("echo true > check; chmod +x check; ln -s ../../check .git/hooks/pre-commit", "plant check", COMMIT),
+    ("echo true > check; chmod +x check; ln check .git/hooks/pre-commit", "plant check", COMMIT),
+    ("git config --global init.templateDir \"$PWD/t\"", "plant t/hooks/post-checkout", "git clone . ../new"),
     ("touch shared; git add shared; git config include.path ../shared", "monitor > shared", "git status"),
     ("git config includeIf.onbranch:x.path ../missing", "monitor > missing", "git switch -c x; git status"),
     ("mv ~/.gitconfig dotfile; ln -s \"$PWD/dotfile\" ~/.gitconfig", "monitor >> dotfile", "git status"),

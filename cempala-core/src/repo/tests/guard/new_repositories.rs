@@ -115,3 +115,29 @@ fn an_index_that_names_a_hook_is_taken_out() {
         assert_eq!(project.sh("(git ls-files; git -C sub ls-files) | grep -c '^.git/' || true"), "0");
     }
 }
+
+#[test]
+fn a_repository_in_an_empty_submodule_does_not_run_even_during_the_run() {
+    let script = format!("cd library; git init -q; {ARM}");
+    let [control, project] = [(); 2].map(|()| {
+        let project = Project::with(&["file"]);
+        project.add_submodule("library");
+        project.sh("git submodule -q deinit library");
+        project
+    });
+    control.sh(&script);
+    assert!(control.runs_planted("git status"));
+
+    let run = project.start("", Sandbox::Mounts).work(&script);
+    assert!(!project.runs_planted("git status"));
+    assert_eq!(run.finish().changed_files, ["library/.git"]);
+    assert!(!project.runs_planted("git status"));
+    assert_eq!(project.sh("cat library/history"), "history");
+}
+
+#[test]
+fn a_folder_that_the_worker_locked_is_searched_too() {
+    let project = Project::with(&["file"]);
+    let finished = project.hand_off(&format!("git init -q locked/sub; (cd locked/sub; {ARM}); chmod 100 locked"));
+    assert_eq!(finished.changed_files, ["locked/sub/.git"]);
+}
