@@ -23,7 +23,13 @@ fn calls_that_are_written_at_once_take_effect_in_order() {
             }
             format!("{}\n", call(number, tool, arguments))
         };
+        client.ok("status", json!({}));
+        // Calls can pass one another when they meet another process's write.
+        let database = world.database();
+        database.execute_batch("BEGIN IMMEDIATE").unwrap();
         client.send_raw((100..300).map(line).collect::<String>().as_bytes());
+        client.request("ping", json!({}));
+        database.execute_batch("ROLLBACK").unwrap();
         (100..300).for_each(|id| assert_eq!(client.reply(id)["ok"], true));
         assert_eq!(world.rows(stored), Value::from_iter((100..300).map(|number| json!([number.to_string()]))));
     }
