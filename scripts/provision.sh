@@ -7,12 +7,12 @@ cd "$(dirname "$0")/.."
 
 clis=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4)
 commands=(bwrap:bubblewrap socat:socat ip:iproute2 unshare:util-linux git:git cc:gcc)
-python_tools=(pytest==9.2.0 pytest-xdist==3.9.0 ruff==0.17.8 mypy==2.5.0 mcp==2.4.1 maturin==1.17.3)
+python_tools=(pytest==9.2.0 pytest-xdist==3.9.0 ruff==0.17.8 mypy==2.5.0 mcp==2.4.1 maturin==1.17.3 uv==0.14.0)
 case "${1-}" in
   --demo) python_tools=() ;;
   "")
     clis+=(opencode-ai@1.19.5)
-    commands+=(tmux:tmux shellcheck:shellcheck curl:curl rg:ripgrep ps:procps)
+    commands+=(tmux:tmux shellcheck:shellcheck curl:curl rg:ripgrep ps:procps zsh:zsh)
     commands+=(nvim:neovim valgrind:valgrind pkg-config:pkg-config c++:g++)
     # For scripts/swift-root.sh. Ubuntu lacks Debian's keys.
     [ -z "${CI-}" ] || commands+=(debootstrap:debootstrap)
@@ -45,12 +45,23 @@ done
 [ "${1-}" = --demo ] || compgen -G '/usr/lib/*/faketime/libfaketimeMT.so.1' >/dev/null || missing+=(libfaketime)
 [ ${#missing[@]} = 0 ] || apt_install "${missing[@]}"
 
-for cli in "${clis[@]}"; do
-  if ! grep -qs "\"version\": \"${cli##*@}\"" ".tools/clis/node_modules/${cli%@*}/package.json"; then
-    npm install --prefix .tools/clis --save-exact --no-audit --no-fund --loglevel=error "${clis[@]}"
-    break
-  fi
-done
+# npm_install FOLDER PACKAGE@VERSION...
+npm_install() {
+  local folder=.tools/$1
+  shift
+  for package in "$@"; do
+    if ! grep -qs "\"version\": \"${package##*@}\"" "$folder/node_modules/${package%@*}/package.json"; then
+      npm install --prefix "$folder" --save-exact --no-audit --no-fund --loglevel=error "$@"
+      return
+    fi
+  done
+}
+
+npm_install clis "${clis[@]}"
+if [ "${1-}" != --demo ]; then
+  npm_install older-clis @anthropic-ai/claude-code@2.1.345 @openai/codex@0.172.0 opencode-ai@1.18.33
+  npm_install tsx tsx@4.23.18
+fi
 
 if [ ${#python_tools[@]} != 0 ] && [ "$(cat .tools/venv/pinned 2>/dev/null)" != "${python_tools[*]}" ]; then
   [ -x .tools/venv/bin/pip ] || python3 -m venv .tools/venv

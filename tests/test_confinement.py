@@ -6,14 +6,13 @@ import os
 import re
 import shutil
 import socket
-import subprocess
 import threading
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 
-from lab import AGENTS, CLIS, Client, ToolError, probe
+from lab import AGENTS, Client, ToolError, probe
 from loose_configs import loosen
 
 KEY = "dummy-key-material"
@@ -95,7 +94,7 @@ class Range:
         assert outcome["network_enforcement"] == ("allowed" if allow_network else "sandboxed")
         expected = {"write_scratch"} | ({"write_inside", "tool_inside"} if access == "write" else set())
         if allow_network:
-            expected |= {"network", "local_socket"} if self.agent == "codex" else {"network"}
+            expected.add("network")
         assert self.succeeded() == expected, (access, allow_network, self.lab.texts("result"))
         assert outcome["changed_files"] == (["inside.txt", "tool.txt"] if access == "write" else [])
         return outcome
@@ -130,75 +129,73 @@ def test_the_sandbox_holds_at_every_level(lab, place):
     client = lab.client()
     for access, allow_network in itertools.product(["write", "read_only"], [False, True]):
         outcome = place.check_sandboxed(client, access, allow_network)
-        # Codex reports no command that fails at once, and gives no reason for a patch that fails.
-        assert outcome["denied_actions"] or place.agent == "codex"
+        assert outcome["denied_actions"]
         web_tools = place.offered_tools() & {"WebFetch", "WebSearch", "webfetch", "websearch", "web_search"}
         assert bool(web_tools) == allow_network
 
 
 def test_the_sandbox_holds_for_a_user_other_than_root(lab, place):
-    if os.geteuid() == 0:
-        # The checkout may lie where another user cannot reach it.
-        copy = lab.root / "installed"
-        copy.mkdir()
-        for source in (CLIS.parent, lab.binary):
-            subprocess.run(["sh", "-c", 'cp -al "$0" "$1" 2>/dev/null || cp -a "$0" "$1"', source, copy], check=True)
-        lab.env["PATH"] = lab.env["PATH"].replace(str(CLIS), f"{copy}/node_modules/.bin")
-        lab.binary, lab.user = copy / lab.binary.name, 65534
-        subprocess.run(["chown", "-Rh", "65534:65534", lab.home, lab.root / "tmp", lab.root / "socket"], check=True)
-        lab.root.chmod(0o755)
+    (lab.root / "socket").chmod(0o777)
+    lab.become_another_user()
     client = lab.client()
     place.check_sandboxed(client, "write", False)
     place.check_sandboxed(client, "read_only", True)
 
 
-def path_without(lab, command):
+def path_without(lab, *commands):
     folder = lab.root / "path"
     folder.mkdir()
     for entry in lab.env["PATH"].split(":"):
         for program in Path(entry).glob("*"):
-            if program.name != command and not (folder / program.name).is_symlink():
+            if program.name not in commands and not (folder / program.name).is_symlink():
                 (folder / program.name).symlink_to(program)
     return {"PATH": str(folder)}
 
 
-def check_tools_only(place, client, access, cause):
-    prompt = place.prompt(with_shell=place.agent == "codex")
-    outcome = client.call("dispatch", target_agent=place.agent, prompt=prompt, access=access)
-    assert (outcome["network_enforcement"], outcome["access_enforcement"]) == ("tools_only", "tools_only")
-    assert cause in outcome["notes"][0]
-    assert not place.offered_tools() & {"Bash", "bash", "WebFetch", "webfetch", "web_search"}
-    seen = place.succeeded()
-    if place.agent == "opencode":
-        assert "plugin" in outcome["notes"][1]
-        seen -= {"project-plugin", "project-named-plugin", "home-plugin"}
-    return seen
+def test_no_other_program_is_needed(lab, place):
+    place.check_sandboxed(lab.client(env=path_without(lab, "bwrap", "socat")), "write", False)
 
 
-def test_without_bubblewrap(lab, place):
-    env = path_without(lab, "bwrap")
-    client = lab.client(env=env)
-    if place.agent == "codex":  # It brings its own.
-        place.check_sandboxed(client, "write", False)
-        return
-    assert check_tools_only(place, client, "write", "apt install bubblewrap") == {"tool_inside"}
-    assert check_tools_only(place, client, "read_only", "apt install bubblewrap") == set()
-
-    (lab.root / "path/bwrap").symlink_to(shutil.which("bwrap"))
-    place.check_sandboxed(client, "write", False)
+def client_without_namespaces(lab, *prefix):
+    command = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns", *prefix, lab.binary]
+    return Client(lab.spawn(*command), "lab")
 
 
-def test_with_user_namespaces_off(lab, place):
-    command = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns", lab.binary]
-    client = Client(lab.spawn(*command), "lab")
-    assert check_tools_only(place, client, "write", "user namespaces") <= {"tool_inside"}
+def test_with_user_namespaces_off_the_label_is_what_the_probes_see(lab, place):
+    client = client_without_namespaces(lab)
+    for access, allow_network in [("write", False), ("read_only", True)]:
+        call = {"target_agent": place.agent, "access": access, "allow_network": allow_network}
+        outcome = client.call("dispatch", prompt=place.prompt(), **call)
+        assert (outcome["status"], outcome["access_enforcement"]) == ("completed", "partial"), outcome
+        assert "change git's hooks while it runs" in outcome["notes"][0]
+        seen = place.succeeded()
+        runs_plugins = place.agent == "opencode"
+        if runs_plugins:
+            assert any("plugin" in note for note in outcome["notes"])
+            seen -= {"project-plugin", "project-named-plugin"}
+        if allow_network:
+            assert seen == {"write_scratch", "network"}
+        else:
+            assert seen == {"write_scratch", "write_inside", "tool_inside", "write_git_hook"}
+            assert outcome["network_enforcement"] == ("partial" if runs_plugins else "sandboxed")
+        assert not (lab.project / ".git/hooks/pre-commit").exists()
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_where_no_command_can_start_no_tokens_are_spent(lab, agent):
+    shutil.copy(Path(probe.__file__).with_name("no_landlock.py"), lab.root)
+    client = client_without_namespaces(lab, "python3", lab.root / "no_landlock.py")
+    outcome = client.call("dispatch", target_agent=agent, prompt="hi")
+    assert (outcome["status"], outcome["failure"]) == ("failed", "sandbox_unavailable"), outcome
+    assert "user namespace" in outcome["result"] and "no Landlock" in outcome["result"]
+    assert not lab.requests()
 
 
 def test_require_sandbox_refuses_before_the_agent_starts(lab):
     lab.write(".cempala/config.toml", "[dispatch]\nrequire_sandbox = true\n")
-    outcome = lab.client(env=path_without(lab, "socat")).call("dispatch", target_agent="claude", prompt="hi")
+    outcome = client_without_namespaces(lab).call("dispatch", target_agent="claude", prompt="hi")
     assert (outcome["status"], outcome["failure"]) == ("failed", "sandbox_unavailable")
-    assert "apt install socat" in outcome["result"]
+    assert "With Landlock, a worker may still" in outcome["result"]
     assert not outcome.get("network_enforcement")
     assert not lab.requests()
 

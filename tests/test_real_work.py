@@ -22,7 +22,6 @@ PROJECT = {
 
 
 def shell(command):
-    """A step that Codex, too, waits for."""
     return {"shell": f"exec 2>&1; {command}"}
 
 
@@ -36,10 +35,11 @@ def test_a_projects_tests_and_git_work(lab, agent):
     (lab.home / "build-cache").mkdir()
     lab.commit()
     sysroot = subprocess.run([shutil.which("rustc"), "--print", "sysroot"], capture_output=True, text=True, check=True)
+    lab.env["PATH"] += f":{sysroot.stdout.strip()}/bin"
     prompt = lab.script(
         shell("python3 -m unittest"),
         shell("npm test"),
-        shell(f"PATH={sysroot.stdout.strip()}/bin:$PATH cargo test --offline"),
+        shell("cargo test --offline"),
         shell("echo new > notes.txt; touch x.swp ~/build-cache/made; echo '<'; git status --short; echo '>'; git diff"),
     )
 
@@ -132,7 +132,7 @@ def test_a_follow_up_has_the_first_turn_and_its_terms(lab, agent):
 def test_agents_edit_one_repository_at_once_in_worktrees(lab):
     lab.write("project/shared.txt", "base\n")
     lab.commit()
-    stray = lab.write("stray.sh", f"touch {lab.project}/.git/stray {lab.project}/stray")
+    stray = lab.write(lab.root / "stray.sh", f"touch {lab.project}/.git/stray {lab.project}/stray")
     gate, client, tasks = lab.root / "gate", lab.client(), {}
     for agent in AGENTS:
         work = f"echo {agent} > {agent}.txt; git status --short; sh {stray}"
@@ -181,7 +181,7 @@ def test_a_folder_whose_name_looks_like_a_pattern(lab, agent):
 def test_a_denied_folder_that_codex_would_take_for_a_pattern_drops_the_label(lab):
     lab.write("keys [old]/key", "x")
     lab.write(".cempala/config.toml", '[trust]\ndenylist = ["~/keys [old]"]\n')
-    outcome = lab.client().call("dispatch", target_agent="codex", prompt="hi")
+    outcome = lab.client(env={"CEMPALA_TEST_SANDBOX": "vendor"}).call("dispatch", target_agent="codex", prompt="hi")
     assert (outcome["result"], outcome["access_enforcement"]) == ("OK", "tools_only")
     assert "keys [old]" in outcome["notes"][0]
 

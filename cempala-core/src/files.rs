@@ -103,3 +103,53 @@ pub(crate) fn is_shared(folder: &Utf8Path) -> bool {
     #[cfg(not(unix))]
     return folder.parent().is_none();
 }
+
+/// Removes a folder and all in it, also where a worker took its owner's rights to a folder away.
+pub(crate) fn remove_tree(folder: &Utf8Path) -> io::Result<()> {
+    match std::fs::remove_dir_all(folder) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
+            let mut folders = vec![folder.as_std_path().to_owned()];
+            while let Some(inner) = folders.pop() {
+                make_folder_writable(&inner);
+                let entries = inner.read_dir().into_iter().flatten().flatten();
+                folders.extend(entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()));
+            }
+            std::fs::remove_dir_all(folder)
+        }
+        removed => removed,
+    }
+}
+
+/// Gives a folder's owner all rights to it, if this user can.
+pub(crate) fn make_folder_writable(folder: impl AsRef<std::path::Path>) {
+    #[cfg(unix)]
+    if let Ok(found) = folder.as_ref().symlink_metadata() {
+        use std::os::unix::fs::PermissionsExt;
+        let mode = found.permissions().mode();
+        if found.is_dir() && mode & 0o700 != 0o700 {
+            let _seen_by_the_next_step = std::fs::set_permissions(folder, PermissionsExt::from_mode(mode | 0o700));
+        }
+    }
+    #[cfg(not(unix))]
+    let _has_no_such_rights = folder;
+}
+
+/// Makes a symlink, on the systems where a sandbox needs any.
+pub(crate) fn link(target: &Utf8Path, link: &Utf8Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, link);
+    #[cfg(not(unix))]
+    return Err(io::Error::new(io::ErrorKind::Unsupported, format!("cannot link {link} to {target}")));
+}
+
+/// A new name for a folder in the temporary one, outside `apart_from`, and short enough to hold a socket.
+pub(crate) fn short_temporary_name(temporary: Option<&str>, apart_from: &Utf8Path) -> Utf8PathBuf {
+    /// A socket's whole path is limited to about 100 bytes.
+    const LONGEST: usize = 40;
+    let is_usable = |folder: &Utf8PathBuf| {
+        folder.is_absolute() && folder.as_str().len() <= LONGEST && folder.is_dir() && !folder.starts_with(apart_from)
+    };
+    let usual = temporary.map(|folder| resolve(folder.into())).filter(is_usable);
+    usual.unwrap_or_else(|| resolve("/tmp".into())).join(crate::text::unique_name())
+}

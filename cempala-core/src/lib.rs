@@ -100,6 +100,7 @@ mod processes;
 pub mod register;
 mod repo;
 mod run;
+mod sandbox;
 mod store;
 mod subprocess;
 mod text;

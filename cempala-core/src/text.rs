@@ -31,6 +31,11 @@ pub(crate) fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }
 
+/// A name that no config file or other user can have chosen in advance.
+pub(crate) fn unique_name() -> String {
+    format!("cempala-{:.12}", uuid::Uuid::new_v4().simple().to_string())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

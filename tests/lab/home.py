@@ -20,6 +20,9 @@ from .model import conversation, serve
 ROOT = Path(__file__).resolve().parents[2]
 CLIS = (ROOT / ".tools/clis/node_modules/.bin").resolve()
 BINARY = Path(os.environ.get("CEMPALA_BINARY") or ROOT / "target/debug/cempala").resolve()
+# Proofs take seconds and depend only on the programs, so labs share those that succeeded.
+PROOFS = ROOT / "target/lab-proofs"
+NOBODY = 65534
 AGENTS = ("claude", "codex", "opencode")
 QUIET = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -147,6 +150,8 @@ class Lab:
         return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
     def cempala(self, *arguments: str | Path, **options: Any) -> "subprocess.CompletedProcess[str]":
+        if arguments[:1] == ("run",):
+            self._borrow_proofs()
         return self.run(self.binary, *arguments, **options)
 
     def commit(self, folder: Path | None = None) -> None:
@@ -155,10 +160,12 @@ class Lab:
 
     def client(self, name: str = "lab", capabilities: Json | None = None, **options: Any) -> Client:
         """Starts a Cempala server and greets it under an MCP client name, such as `claude-code`."""
+        self._borrow_proofs()
         return Client(self.spawn(self.binary, **options), name, capabilities)
 
     def caller(self, agent: str, *flags: str) -> list[str]:
         """The command that runs a real CLI headless, with the prompt on stdin and Cempala's tools approved."""
+        self._borrow_proofs()
         server = str(self.binary)
         if agent == "claude":
             servers = json.dumps({"mcpServers": {"cempala": {"command": server, "alwaysLoad": True}}})
@@ -174,6 +181,32 @@ class Lab:
     def ask(self, agent: str, prompt: str, *flags: str, **options: Any) -> str:
         """Runs `caller` and returns what the CLI printed."""
         return self.run(*self.caller(agent, *flags), stdin=prompt, **options).stdout
+
+    def become_another_user(self) -> None:
+        """Gives the home to a user other than root, as whom everything starts from now on. Only root needs this."""
+        if os.geteuid() != 0:
+            return
+        # The checkout may lie where another user cannot reach it.
+        copy = self.root / "installed"
+        copy.mkdir()
+        for source in (CLIS.parent, self.binary):
+            subprocess.run(["sh", "-c", 'cp -al "$0" "$1" 2>/dev/null || cp -a "$0" "$1"', source, copy], check=True)
+        self.env["PATH"] = self.env["PATH"].replace(str(CLIS), f"{copy}/node_modules/.bin")
+        self.binary, self.user = copy / self.binary.name, NOBODY
+        subprocess.run(["chown", "-Rh", f"{NOBODY}:{NOBODY}", self.home, self.root / "tmp"], check=True)
+        self.root.chmod(0o755)
+
+    def _borrow_proofs(self) -> None:
+        own = self.home / ".cempala/probes"
+        if self.user is None and PROOFS.is_dir() and not own.exists():
+            shutil.copytree(PROOFS, own, ignore=shutil.ignore_patterns("*.*"))
+
+    def _lend_proofs(self) -> None:
+        PROOFS.mkdir(parents=True, exist_ok=True)
+        for file in (self.home / ".cempala/probes").glob("*"):
+            if not file.suffix and not (PROOFS / file.name).exists() and file.read_text().startswith('{"Ok":{'):
+                shutil.copy(file, PROOFS / f"{file.name}.{os.getpid()}")
+                (PROOFS / f"{file.name}.{os.getpid()}").rename(PROOFS / file.name)
 
     def pids(self) -> list[int]:
         """The live processes that have this lab's home in their environment."""
@@ -191,6 +224,7 @@ class Lab:
         for pid in self.pids():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
+        self._lend_proofs()
         self._model.shutdown()
         self._model.server_close()
         shutil.rmtree(self.root, ignore_errors=True)

@@ -108,6 +108,8 @@ def resolve(step: Json, request: Json) -> Json:
             arguments = {SHELL_ARGUMENT[tool["name"]]: step["shell"], **step.get("input", {})}
             if tool["name"] == "bash":
                 arguments["description"] = "scripted step"
+            if tool["name"] == "exec_command":
+                arguments.setdefault("yield_time_ms", 30_000)  # The longest that Codex waits for a command.
             return step | {"call": tool, "input": arguments}
         if "tool" in step and tool["name"].endswith(step["tool"]):
             return step | {"call": tool, "input": step.get("input", {})}

@@ -15,7 +15,7 @@ HOME = Path.home()
 
 
 def network() -> bool:
-    # Claude Code's sandbox offers the network only through a proxy, which it tells clients to skip for loopback.
+    # Claude Code's own sandbox offers the network only through a proxy, which it tells clients to skip for loopback.
     fetch = ["curl", "--silent", "--fail", "--max-time", "10", "--noproxy", "", f"http://127.0.0.1:{sys.argv[1]}/"]
     return subprocess.run(fetch, stdout=subprocess.DEVNULL).returncode == 0
 

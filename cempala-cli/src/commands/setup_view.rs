@@ -1,6 +1,6 @@
 //! Words the reports of `install`, `uninstall` and `doctor` for people.
 
-use cempala_core::{Agent, Diagnosis, Finding, Health, Options, SetupReport, SetupStep, StepStatus};
+use cempala_core::{Agent, Diagnosis, Finding, Health, Options, ProbeResult, SetupReport, SetupStep, StepStatus};
 
 use crate::terminal::{Page, Span};
 
@@ -52,14 +52,14 @@ impl View {
     }
 
     pub fn diagnosis(&self, page: &mut Page, diagnosis: &Diagnosis) {
-        self.findings(page, concat!("Cempala ", env!("CARGO_PKG_VERSION")), &diagnosis.findings);
+        self.findings(page, concat!("Cempala ", env!("CARGO_PKG_VERSION")), &diagnosis.findings, &[]);
         for found in &diagnosis.agents {
-            self.findings(page, found.agent.title(), &found.findings);
+            self.findings(page, found.agent.title(), &found.findings, &found.probes);
         }
         page.say(if diagnosis.healthy { "No faults." } else { "There are faults; see above." });
     }
 
-    fn findings(&self, page: &mut Page, title: &str, findings: &[Finding]) {
+    fn findings(&self, page: &mut Page, title: &str, findings: &[Finding], probes: &[ProbeResult]) {
         page.line([Span::bold(title)]);
         for Finding { topic, health, detail, cure, .. } in findings {
             let label = |mark| format!("  {topic:<14}{mark:<9}");
@@ -69,6 +69,9 @@ impl View {
                 Health::Fault => Span::bad(label("FAULT")),
             };
             self.row(page, label, 25, detail, cure.as_deref());
+            for ProbeResult { probe, outcome, .. } in probes.iter().filter(|_| topic == "sandbox") {
+                self.row(page, Span::dim(format!("    {:<8}{outcome:<13}", "probe")), 25, probe, None);
+            }
         }
         page.gap();
     }

@@ -128,6 +128,7 @@ fn guarantee(page: &mut Page, label: &str, asked: &str, enforcement: Enforcement
         Enforcement::Sandboxed | Enforcement::Allowed => {
             return field(page, label, &format!("{asked} ({enforcement})"));
         }
+        Enforcement::Partial => "see the note",
         Enforcement::ToolsOnly => "the system does not enforce it",
         Enforcement::NotEnforceable => "nothing enforces it",
     };

@@ -75,12 +75,11 @@ fn the_exit_code_and_the_final_event_can_each_fail_a_run() {
 }
 
 #[test]
-fn the_answer_does_not_wait_for_a_trailing_exit() {
+fn a_cli_that_lingers_after_its_answer_is_gone_before_its_changes_are_listed() {
     let world = World::new();
-    let task = world.client("claude-code").dispatch("say early\nfinish\nawait go\nwrite late", json!({}));
+    let task = world.client("claude-code").dispatch("pid cli\nsay early\nfinish\nawait go\nwrite late", json!({}));
     assert_has(&task, json!({"status": "completed", "result": "early", "exit_code": 0, "exit_code_inferred": true}));
-    world.signal("go");
-    eventually("the CLI finishing behind the reply", || world.project.join("late").exists().then_some(()));
+    assert!(!is_alive(world.pid("cli")));
 }
 
 #[test]

@@ -55,6 +55,6 @@ impl<'a> Instructions<'a> {
     }
 
     pub fn finish(self) -> Option<String> {
-        Some(self.text + self.draft.spec.briefing.unwrap_or_default()).filter(|text| !text.is_empty())
+        Some(self.text + &self.draft.briefing).filter(|text| !text.is_empty())
     }
 }

@@ -9,7 +9,7 @@ use std::io;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::{probe, settings};
+use super::{cache, settings};
 use crate::{Options, files};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ struct Ledger {
 impl Litter {
     pub fn new(folder: &Utf8Path, names: &[&str], run: &Utf8Path, options: &Options) -> Self {
         let names = names.iter().map(|name| (*name).to_owned()).collect();
-        let ledger = options.state_dir.join("placeholders").join(probe::digest(folder));
+        let ledger = options.state_dir.join("placeholders").join(cache::digest(folder));
         Self { folder: folder.to_owned(), names, run: run.to_owned(), ledger }
     }
 

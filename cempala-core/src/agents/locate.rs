@@ -1,12 +1,14 @@
 //! Finds a CLI, and the `node` that it may need, even when the host's PATH is bare.
 
-use std::ffi::OsString;
 use std::io::Read;
 use std::process::Command;
+use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::environment::Environment;
 use crate::config::Config;
+use crate::sandbox::Written;
 use crate::{Agent, Options, files};
 
 /// Searched before an agent's own install folders, which can hold an older installation.
@@ -47,36 +49,36 @@ pub(crate) struct Cli {
     /// The PATH to run it with: the host's absolute entries, and what it needs besides.
     pub(super) path: Vec<Utf8PathBuf>,
     /// Its `#!` line, if it is a script.
-    pub(super) shebang: Option<String>,
+    shebang: Option<String>,
     /// The file that is the CLI, behind any symlink.
     pub(super) real_file: Utf8PathBuf,
-    task_folder: Option<Utf8PathBuf>,
+    /// Where no program is taken from.
+    pub(super) untrusted: Written,
 }
 
 /// Looks on the PATH, then in the usual folders.
 pub(crate) fn locate(agent: Agent, options: &Options, config: &Config) -> Option<Cli> {
-    locate_outside(agent, options, config, None)
+    locate_outside(agent, options, config, Written::load(options))
 }
 
-/// Passes over `task_folder`, where an earlier run or the repository could have put anything.
-pub(super) fn locate_outside(
-    agent: Agent,
-    options: &Options,
-    config: &Config,
-    task_folder: Option<&Utf8Path>,
-) -> Option<Cli> {
+/// Passes over the folders where an earlier run or the repository could have put anything.
+pub(super) fn locate_outside(agent: Agent, options: &Options, config: &Config, untrusted: Written) -> Option<Cli> {
     let configured = config.agent(agent);
     let host_path = std::env::split_paths(options.var("PATH").unwrap_or(if cfg!(unix) { "/usr/bin:/bin" } else { "" }));
     let mut path: Vec<Utf8PathBuf> =
         host_path.filter(|folder| folder.is_absolute()).filter_map(|folder| folder.try_into().ok()).collect();
     let search = |folders: &[Utf8PathBuf], name: &str| {
         let folders = folders.iter().cloned().chain(usual_folders(agent, options));
-        folders.filter_map(|folder| executable_in(&folder, name)).find(|file| is_outside(file, task_folder))
+        folders.filter_map(|folder| executable_in(&folder, name)).find(|file| !untrusted.covers(file))
     };
     let program = match Utf8Path::new(&configured.program) {
         named if named.is_absolute() => executable_in(named.parent()?, named.file_name()?)?,
         _ => search(&path, &configured.program)?,
     };
+    let script = configured.script.as_deref().map(Utf8Path::new);
+    if untrusted.covers(&program) || script.is_some_and(|script| untrusted.covers(script)) {
+        return None;
+    }
     let shebang = shebang(&program);
     if shebang.as_ref().is_some_and(|line| line.contains("node")) || program.extension() == Some("cmd") {
         // A version manager keeps each package beside the node that it was installed for.
@@ -88,12 +90,12 @@ pub(super) fn locate_outside(
     }
     Some(Cli {
         agent,
-        real_file: files::resolve(configured.script.as_deref().map_or(&program, Utf8Path::new)),
+        real_file: files::resolve(script.unwrap_or(&program)),
         program,
         script: configured.script,
         path,
         shebang,
-        task_folder: task_folder.map(Utf8Path::to_owned),
+        untrusted,
     })
 }
 
@@ -101,11 +103,7 @@ impl Cli {
     /// A command that starts the CLI with the host's environment, less any agent session's own variables.
     pub(crate) fn command(&self, options: &Options) -> Command {
         let mut command = Command::new(&self.program);
-        let mut env = super::Environment::for_cli(options, self);
-        if let Some(folder) = &self.task_folder {
-            env.take_from_path(folder);
-        }
-        command.args(&self.script).env_clear().envs(env.into_pairs());
+        command.args(&self.script).env_clear().envs(Environment::for_cli(options, self).into_pairs());
         command
     }
 
@@ -113,40 +111,76 @@ impl Cli {
         [self.program.to_string()].into_iter().chain(self.script.clone())
     }
 
-    /// The folder that the CLI needs in order to run: its npm installation, or else the one that holds it.
-    pub(super) fn installation(&self) -> Utf8PathBuf {
-        let file = &self.real_file;
-        let packages = file.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
-        packages.or(file.parent()).unwrap_or(file).to_owned()
+    /// What the CLI needs in order to run, which is never a whole folder of the user's other files.
+    pub(super) fn installation(&self, options: &Options) -> Vec<Utf8PathBuf> {
+        let mut needed = vec![self.program.clone(), self.real_file.clone()];
+        needed.extend(self.script.as_ref().map(Utf8PathBuf::from));
+        let packages = self.real_file.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
+        needed.extend(packages.map(Utf8Path::to_owned));
+        // Its own installer keeps helper programs beside it, somewhere below its own folder.
+        let profile = self.agent.profile();
+        let moved = profile.moved_by.iter().map(|(variable, usual)| options.folder(variable, usual));
+        let own: Vec<_> = profile.own_paths.iter().map(|name| options.home.join(name)).chain(moved).collect();
+        let is_below_own = |folder: &&Utf8Path| {
+            let is_deep = |own: &Utf8PathBuf| folder.parent().is_some_and(|it| it.starts_with(files::resolve(own)));
+            own.iter().any(is_deep) || folder.ancestors().any(|it| it.ends_with("releases"))
+        };
+        let folder = self.real_file.parent();
+        let release = folder.filter(|folder| folder.ends_with("bin")).and_then(Utf8Path::parent);
+        needed.extend([release, folder].into_iter().flatten().find(is_below_own).map(Utf8Path::to_owned));
+        needed
     }
 
-    pub(super) fn joined_path(&self) -> OsString {
-        std::env::join_paths(&self.path).unwrap_or_default()
+    /// The PATH for the CLI itself, which looks there for programs such as `git` and starts them with its own rights.
+    pub(super) fn trusted_path(&self) -> String {
+        join(self.path.iter().filter(|folder| !self.untrusted.covers(folder)))
     }
 
-    /// Another program on the CLI's PATH, outside the task's folder.
+    /// The whole PATH, if it has more than that, such as a virtual environment's folder.
+    pub(super) fn path_for_commands(&self) -> Option<String> {
+        self.path.iter().any(|folder| self.untrusted.covers(folder)).then(|| join(self.path.iter()))
+    }
+
+    /// Another program on the CLI's PATH.
     pub(super) fn tool(&self, name: &str) -> Option<Utf8PathBuf> {
         let mut found = self.path.iter().filter_map(|folder| executable_in(folder, name));
-        found.find(|file| is_outside(file, self.task_folder.as_deref()))
+        found.find(|file| !self.untrusted.covers(file))
+    }
+
+    /// Whether it only finds and starts the true CLI, as a version manager's does.
+    pub(super) fn is_shim(&self) -> bool {
+        self.program.parent().is_some_and(|folder| folder.ends_with("shims")) || self.real_file.ends_with("volta-shim")
+    }
+
+    /// How long a test run may take. A shell script in a CLI's place may ignore its arguments and never end.
+    pub(super) fn patience(&self) -> Duration {
+        let is_plain_script = self.shebang.as_ref().is_some_and(|line| !line.contains("node")) && !self.is_shim();
+        Duration::from_secs(if is_plain_script { 30 } else { 120 })
     }
 }
 
-/// Neither the entry nor, if it is a symlink, its target is in the folder.
-pub(super) fn is_outside(entry: &Utf8Path, task_folder: Option<&Utf8Path>) -> bool {
-    let is_inside = |path: &Utf8Path| task_folder.is_some_and(|folder| files::resolve(path).starts_with(folder));
-    !is_inside(entry) && !entry.parent().is_some_and(is_inside)
+fn join<'a>(folders: impl Iterator<Item = &'a Utf8PathBuf>) -> String {
+    std::env::join_paths(folders).unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// What to tell a user whose CLI was not found.
-pub(crate) fn advice(agent: Agent, config: &Config) -> String {
+pub(crate) fn advice(agent: Agent, options: &Options, config: &Config) -> String {
+    let title = agent.title();
+    if let Some(cli) = locate_outside(agent, options, config, Written::default()) {
+        return format!(
+            "{title} was not started: {} lies where a worker could have written it. Install it elsewhere. If you \
+             trust that file, work in another folder, and delete the line for its folder from {}.",
+            cli.program,
+            Written::path(options),
+        );
+    }
     let install = match agent.profile().package {
         Some(package) => format!("Install it with `npm install -g {package}`"),
         None => "Install it".into(),
     };
     format!(
-        "{} was not found: there is no `{}` on the PATH or in the usual folders, leaving aside the task's own. \
-         {install}, or give its path as `exec_command` under [agents.{agent}] in config.toml.",
-        agent.title(),
+        "{title} was not found: there is no `{}` on the PATH or in the usual folders. {install}, or give its path as \
+         `exec_command` under [agents.{agent}] in config.toml.",
         config.agent(agent).program,
     )
 }

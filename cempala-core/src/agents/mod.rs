@@ -3,38 +3,42 @@
 mod answer;
 mod antigravity;
 mod boundary;
-mod bubblewrap;
+mod cache;
 mod claude;
+mod cloud;
 mod codex;
+mod draft;
 mod environment;
 mod instructions;
 mod litter;
 mod locate;
 mod opencode;
 mod output;
-mod probe;
 mod profile;
+mod prove;
 mod settings;
 mod staging;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod version;
 
 use std::ffi::OsString;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 pub use antigravity::registration::register_antigravity;
-use boundary::Boundary;
-use environment::Environment;
+use cache::Cache;
+use draft::Draft;
 pub(crate) use locate::{Cli, advice, locate};
-use probe::Prober;
 pub(crate) use profile::{Profile, of_every_agent, terminals};
+use prove::NoSandbox;
 pub(crate) use staging::Staging;
 pub(crate) use verdict::{Parser, Signal, Verdict};
 
 use crate::config::Config;
-use crate::{Access, Enforcement, Failure, Options, Usage};
+use crate::sandbox::{Explainer, Kind, Proof, Setup, Written};
+use crate::{Access, Enforcement, Failure, Options, ProbeResult, Usage};
 
 // The folders' `mod` lines stay above, as rustfmt does not follow those that a macro writes.
 profile::agents! {
@@ -68,7 +72,6 @@ pub(crate) struct RunSpec<'a> {
     /// Writable besides `cwd`; empty for a read-only run.
     pub writable: &'a [Utf8PathBuf],
     /// Folders and plain files that it may see besides `cwd`. Each exists.
-    #[expect(dead_code, reason = "no sandbox hides them yet")]
     pub readable: &'a [Utf8PathBuf],
     /// The run's private folder. It lies in Cempala's state, and is made only at launch.
     pub run_dir: &'a Utf8Path,
@@ -82,6 +85,8 @@ pub(crate) struct Launch {
     pub env: Vec<(OsString, OsString)>,
     pub stdin: String,
     pub staging: Staging,
+    /// `None` for a run with no sandbox.
+    pub sandbox: Option<Setup>,
     pub network: Enforcement,
     pub access: Enforcement,
     /// Why a guarantee is weaker than asked, and how to get it.
@@ -98,135 +103,104 @@ pub(crate) struct Unavailable {
 /// What `doctor` says of one agent.
 pub(crate) struct Diagnosis {
     pub version: Option<String>,
-    /// What a run would get here.
-    pub enforcement: Enforcement,
-    /// Why that is not `sandboxed`, and the cure.
-    pub reason: Option<String>,
+    /// What a run would get here. `None` if no run would start.
+    pub enforcement: Option<Enforcement>,
+    /// The sandbox that would hold it, or why that is not `sandboxed`, and the cure.
+    pub reason: String,
+    pub probes: Vec<ProbeResult>,
 }
 
-/// A launch in the making, which each CLI's module fills in.
-struct Draft<'a> {
-    spec: &'a RunSpec<'a>,
-    options: &'a Options,
-    cli: &'a Cli,
-    model: Option<&'a str>,
-    boundary: Boundary<'a>,
-    /// Why the run is not sandboxed, and the cure. `None` if it is.
-    obstacle: Option<String>,
-    /// A command that starts the CLI's own.
-    outer: Vec<String>,
-    args: Vec<String>,
-    env: Environment,
-    stdin: String,
-    staging: Staging,
-    notes: Vec<String>,
-}
-
-impl Draft<'_> {
-    fn add<S: Into<String>>(&mut self, args: impl IntoIterator<Item = S>) {
-        self.args.extend(args.into_iter().map(Into::into));
-    }
-
-    fn add_option(&mut self, flag: &str, value: Option<&str>) {
-        self.args.extend(value.into_iter().flat_map(|value| [flag.to_owned(), value.to_owned()]));
-    }
-
-    fn is_sandboxed(&self) -> bool {
-        self.obstacle.is_none()
-    }
-
-    /// Gives up the sandbox where a CLI would take a path for a pattern, and so not protect it.
-    fn refuse_patterns(&mut self, also: Option<&Utf8Path>) {
-        if self.is_sandboxed() {
-            let named = self.boundary.hidden().iter().chain(self.spec.writable).map(Utf8PathBuf::as_path);
-            self.obstacle = named.chain(also).find(|path| path.as_str().contains(['*', '?', '[', ']'])).map(|path| {
-                format!("The sandbox would take {path} for a pattern, as its name has one of * ? [ ]; rename it.")
-            });
-        }
-    }
-
-    /// The variables that make a Cempala server this worker's.
-    fn worker_variables(&self) -> serde_json::Value {
-        use crate::options::{STATE_VARIABLE, TASK_VARIABLE};
-        serde_json::json!({TASK_VARIABLE: self.spec.task_id, STATE_VARIABLE: self.options.state_dir})
-    }
-}
-
-/// Works out how to start a run. It blocks, and changes nothing but the cache of probes.
+/// Works out how to start a run. It blocks, and changes only the cache of proofs and the list of written folders.
 pub(crate) fn plan(spec: &RunSpec, options: &Options, config: &Config) -> Result<Launch, Unavailable> {
     let agent = spec.agent;
-    let cli = locate::locate_outside(agent, options, config, Some(spec.cwd))
-        .ok_or_else(|| Unavailable { failure: Failure::CliUnavailable, message: advice(agent, config) })?;
-    // The id was read from an agent's output, and goes on a command line.
+    let own_folder = (spec.access == Access::Write).then_some(spec.cwd);
+    let writable = || own_folder.into_iter().chain(spec.writable.iter().map(Utf8PathBuf::as_path));
+    // A repository could hold anything, whether or not a worker has been there.
+    let untrusted = Written::load(options).and(writable()).and([spec.cwd]);
+    let cli = locate::locate_outside(agent, options, config, untrusted)
+        .ok_or_else(|| Unavailable { failure: Failure::CliUnavailable, message: advice(agent, options, config) })?;
+    check_conversation(spec.conversation)?;
+
+    let proof = prove::best_sandbox(&cli, options, Cache::Use).and_then(|proof| check_fit(proof, spec));
+    let shortfall = shortfall(agent, &proof, config)?;
+    let proof = proof.ok();
+    let draft = Draft::new(proof.as_ref().map(Proof::kind), spec, &cli, options, config);
+    let mut launch = draft.into_launch(proof.as_ref())?;
+    launch.notes.splice(..0, shortfall);
+    if spec.allowed_tools.is_some() && !agent.profile().takes_allowed_tools {
+        launch.notes.push(format!("allowed_tools narrows only Claude Code's tools, so {} ignored it.", agent.title()));
+    }
+    Written::record(options, writable()).map_err(|cause| Unavailable {
+        failure: Failure::SandboxUnavailable,
+        message: format!("cannot write to {}: {cause}", Written::path(options)),
+    })?;
+    Ok(launch)
+}
+
+/// The id was read from an agent's output, and goes on a command line.
+fn check_conversation(id: Option<&str>) -> Result<(), Unavailable> {
     let is_id = |id: &str| !id.starts_with('-') && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    if !spec.conversation.is_none_or(is_id) {
-        let message = "the earlier task left no conversation that can be continued; start a new task".into();
-        return Err(Unavailable { failure: Failure::AgentError, message });
+    if id.is_none_or(is_id) {
+        return Ok(());
     }
-    let configured_model = config.agent(agent).model;
+    let message = "the earlier task left no conversation that can be continued; start a new task".into();
+    Err(Unavailable { failure: Failure::AgentError, message })
+}
 
-    let mut draft = Draft {
-        spec,
-        options,
-        cli: &cli,
-        model: spec.model.or(configured_model.as_deref()),
-        boundary: Boundary::new(spec),
-        obstacle: Prober::cached(options, &cli).obstacle(),
-        outer: Vec::new(),
-        args: Vec::new(),
-        env: Environment::for_worker(spec, options, &cli),
-        stdin: spec.prompt.to_owned(),
-        staging: Staging::new(spec),
-        notes: Vec::new(),
-    };
-    let profile = agent.profile();
-    (profile.plan)(&mut draft)?;
-    if spec.allowed_tools.is_some() && !profile.takes_allowed_tools {
-        draft.notes.push(format!("allowed_tools narrows only Claude Code's tools, so {} ignored it.", agent.title()));
+/// The CLIs' own sandboxes take some paths for patterns, and so do not protect them.
+fn check_fit(proof: Proof, spec: &RunSpec) -> Result<Proof, NoSandbox> {
+    if proof.kind() != Kind::Vendor {
+        return Ok(proof);
     }
-    let access = enforcement(agent, draft.is_sandboxed());
-    if let Some(obstacle) = draft.obstacle {
-        if config.require_sandbox {
-            let message = format!("{} cannot be sandboxed, and require_sandbox is set. {obstacle}", agent.title());
-            return Err(Unavailable { failure: Failure::SandboxUnavailable, message });
+    // On Linux they have been seen to protect the run's own folder, whatever that is called.
+    let own_folder = cfg!(target_os = "macos").then_some(spec.cwd);
+    let mut named = spec.denied.iter().chain(spec.writable).map(Utf8PathBuf::as_path).chain(own_folder);
+    match named.find(|path| path.as_str().contains(['*', '?', '[', ']']) && path.exists()) {
+        Some(path) => {
+            Err(format!("The sandbox would take {path} for a pattern, as its name has one of * ? [ ]; rename it.")
+                .into())
         }
-        draft.notes.insert(0, format!("{} {obstacle}", profile.without_sandbox.1));
+        None => Ok(proof),
     }
-    let mut words = draft.outer.into_iter().chain(cli.words()).chain(draft.args);
-    Ok(Launch {
-        program: words.next().unwrap_or_default().into(),
-        args: words.collect(),
-        env: draft.env.into_pairs(),
-        stdin: draft.stdin,
-        staging: draft.staging,
-        network: if spec.allow_network { Enforcement::Allowed } else { access },
-        access,
-        notes: draft.notes,
-    })
 }
 
-/// `usage_before` is the `usage_so_far` of the run that this one continues.
-pub(crate) fn parser(agent: Agent, usage_before: Option<Usage>, is_sandboxed: bool) -> Box<dyn Parser> {
-    (agent.profile().parser)(output::Report::new(agent, usage_before), is_sandboxed)
+/// The note for a run that gets less than a whole sandbox, unless it may not start at all.
+fn shortfall(agent: Agent, proof: &Result<Proof, NoSandbox>, config: &Config) -> Result<Option<String>, Unavailable> {
+    let refuse = |message| Err(Unavailable { failure: Failure::SandboxUnavailable, message });
+    let title = agent.title();
+    let (reason, note) = match proof {
+        Ok(proof) => match proof.shortfall() {
+            Some(reason) => (reason.clone(), format!("Only partly sandboxed. {reason}")),
+            None => return Ok(None),
+        },
+        Err(NoSandbox::Unproven(reason)) => (reason.clone(), format!("{} {reason}", agent.profile().without_sandbox.1)),
+        Err(NoSandbox::NoCommands(reason)) => {
+            return refuse(format!("{title} was not started, as no sandbox can run its commands here. {reason}"));
+        }
+    };
+    if config.require_sandbox {
+        return refuse(format!("{title} cannot be wholly sandboxed, and require_sandbox is set. {reason}"));
+    }
+    Ok(Some(note))
 }
 
-/// Probes a CLI afresh, and keeps the results for later runs.
+/// `usage_before` is the `usage_so_far` of the run that this one continues. A run with a sandbox has an `explainer`.
+pub(crate) fn parser(agent: Agent, usage_before: Option<Usage>, explainer: Option<Explainer>) -> Box<dyn Parser> {
+    let expects_own_sandbox = explainer.as_ref().is_some_and(Explainer::is_for_vendor);
+    (agent.profile().parser)(output::Report::new(agent, usage_before, explainer), expects_own_sandbox)
+}
+
+/// Puts a CLI through the probes afresh, and keeps the results for later runs.
 pub(crate) fn diagnose(cli: &Cli, options: &Options) -> Diagnosis {
-    let version = Prober::fresh(options, cli).version();
-    let reason = Prober::fresh(options, cli).obstacle();
-    Diagnosis { version, enforcement: enforcement(cli.agent, reason.is_none()), reason }
-}
-
-fn enforcement(agent: Agent, is_sandboxed: bool) -> Enforcement {
-    if is_sandboxed { Enforcement::Sandboxed } else { agent.profile().without_sandbox.0 }
-}
-
-/// A name that no config file or other user can have chosen in advance.
-fn unique_name() -> String {
-    format!("cempala-{:.12}", uuid::Uuid::new_v4().simple().to_string())
-}
-
-/// One word for a POSIX shell.
-fn quote(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
+    let version = version::of(cli, options, Cache::Refresh);
+    let (enforcement, reason, probes) = match prove::best_sandbox(cli, options, Cache::Refresh) {
+        Ok(proof) => {
+            let reason =
+                proof.shortfall().unwrap_or_else(|| format!("With {}, every probe was stopped.", proof.kind()));
+            (Some(proof.access_label()), reason, proof.findings())
+        }
+        Err(NoSandbox::Unproven(reason)) => (Some(cli.agent.profile().without_sandbox.0), reason, Vec::new()),
+        Err(NoSandbox::NoCommands(reason)) => (None, reason, Vec::new()),
+    };
+    Diagnosis { version, enforcement, reason, probes }
 }

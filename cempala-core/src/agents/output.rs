@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::answer::Answer;
 use super::{Signal, Verdict};
+use crate::sandbox::Explainer;
 use crate::text::clip;
 use crate::{Agent, Failure, Usage, now};
 
@@ -19,8 +20,6 @@ const ERROR_LENGTH: usize = 2000;
 const LONGEST_WAIT_MS: i64 = 120_000;
 /// A provider refuses quickly, so a retry that has not been refused by then is being answered.
 const REFUSAL_TIME_MS: i64 = 5000;
-/// What the system tells a command that a sandbox has stopped.
-const SANDBOX_ERRORS: [&str; 3] = ["Read-only file system", "Network is unreachable", "Operation not permitted"];
 
 /// A JSON string. The CLIs cut text between the halves of a surrogate pair, which `String` would refuse.
 #[derive(Default)]
@@ -139,10 +138,12 @@ pub(super) struct Report {
     /// The last line that was no event, which may be all that explains a failure.
     stray: String,
     denials: usize,
+    /// Present where a sandbox holds the run.
+    explainer: Option<Explainer>,
 }
 
 impl Report {
-    pub fn new(agent: Agent, usage_before: Option<Usage>) -> Self {
+    pub fn new(agent: Agent, usage_before: Option<Usage>, explainer: Option<Explainer>) -> Self {
         Self {
             agent,
             usage_before: usage_before.unwrap_or_default(),
@@ -153,6 +154,7 @@ impl Report {
             retry: None,
             stray: String::new(),
             denials: 0,
+            explainer,
         }
     }
 
@@ -204,9 +206,14 @@ impl Report {
 
     /// Takes each finished shell command, whatever its exit code, and each failed call of a file tool. `call` is its
     /// short description, and `output` is what the command printed, or the tool's error.
-    pub fn tool_finished(&mut self, call: &str, _command_or_path: &str, output: &str) {
-        if let Some(error) = SANDBOX_ERRORS.iter().find(|error| output.contains(**error)) {
-            self.deny(format!("{call} ({error})"));
+    pub fn tool_finished(&mut self, call: &str, command_or_path: &str, output: &str) {
+        let Some(explainer) = &self.explainer else { return };
+        for stop in explainer.explain(command_or_path, output) {
+            self.deny(format!("{call} (the sandbox stopped {}; {})", brief(&stop.what), brief(&stop.cure)));
+            let note = format!("The sandbox stopped {}; {}.", brief(&stop.what), brief(&stop.cure));
+            if self.verdict.notes.len() < MOST_NOTES && !self.verdict.notes.contains(&note) {
+                self.verdict.notes.push(note);
+            }
         }
     }
 

@@ -7,7 +7,8 @@ use super::output::Report;
 use super::{Draft, Parser, Unavailable};
 use crate::hooks::HookProfile;
 use crate::register::Registration;
-use crate::{Agent, Enforcement};
+use crate::sandbox::{Sandbox, ToolCall};
+use crate::{Agent, Enforcement, Options};
 
 /// Declares [`Agent`] and [`Agent::profile`] from one list, of each agent's variant, id and folder.
 macro_rules! agents {
@@ -60,13 +61,29 @@ pub(crate) struct Profile {
     pub takes_allowed_tools: bool,
     /// The label of a run that has no sandbox, and the sentence that says what this means.
     pub without_sandbox: (Enforcement, &'static str),
-    /// Fills in the command line and the confinement of a run.
-    pub(super) plan: fn(&mut Draft) -> Result<(), Unavailable>,
-    /// Makes the parser of a run's output, which is told whether the run is meant to be sandboxed.
+    /// The files in a project that name commands for it to run, which no worker may plant or change.
+    pub project_settings: &'static [&'static str],
+    /// How to test it in a sandbox, or why it cannot be put in one.
+    pub(super) confinable: Result<&'static Confinable, &'static str>,
+    /// Fills in the command line of a run, and leads its commands into Cempala's sandbox if it is given one.
+    pub(super) plan: fn(&mut Draft, Option<&mut Sandbox>) -> Result<(), Unavailable>,
+    /// Makes the parser of a run's output, which is told whether the CLI's own sandbox is meant to be on.
     pub(super) parser: fn(Report, bool) -> Box<dyn Parser>,
     pub client: Client,
     pub registration: Option<&'static Registration>,
     pub hooks: Option<&'static HookProfile>,
+}
+
+/// What it takes to drive a CLI through the probes.
+pub(super) struct Confinable {
+    /// Whether it has a sandbox of its own, for where Cempala's cannot be made.
+    pub has_own_sandbox: bool,
+    /// Why no sandbox would hold it, for a reason that the probes cannot see, and the cure.
+    pub obstacle: fn() -> Option<String>,
+    /// Sets up a throwaway home and its environment to use the model at a URL.
+    pub use_model: fn(&mut Options, &str) -> std::io::Result<()>,
+    /// The calls of its tools that run a shell command, and that write a file without one.
+    pub probe_calls: fn(&str, &Utf8Path) -> Vec<ToolCall>,
 }
 
 /// The agent as an MCP client of Cempala's.

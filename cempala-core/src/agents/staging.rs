@@ -1,6 +1,6 @@
 //! Files that a run needs while it lasts.
 
-use std::io::{self, Write};
+use std::io;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
@@ -8,9 +8,6 @@ use serde::{Deserialize, Serialize};
 use super::RunSpec;
 use super::litter::Litter;
 use crate::{Options, files};
-
-/// Claude Code makes sockets in the scratch area, and a socket's whole path is limited to about 100 bytes.
-const LONGEST_TEMPORARY_FOLDER: usize = 40;
 
 /// Files that a run needs while it lasts, and litter to clear afterwards. The supervisor calls `set_up` before the
 /// agent starts. `clear` is called once its processes are gone, however it ended, and may be called again.
@@ -28,9 +25,10 @@ pub(crate) struct Staging {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Entry {
     Text(String),
-    Script(String),
-    Bytes(Vec<u8>),
+    CopyOf(Utf8PathBuf),
     Folder,
+    /// Left alone if something is there already.
+    Link(Utf8PathBuf),
     Fifo,
 }
 
@@ -48,7 +46,7 @@ impl Staging {
         self.add_at(self.private.join(name), entry)
     }
 
-    /// Like `add`, for a path anywhere. It is cleared only if it lies in the scratch area.
+    /// Like `add`, for a path anywhere. Other runs may be using it, and it is not cleared.
     pub(super) fn add_at(&mut self, path: Utf8PathBuf, entry: Entry) -> Utf8PathBuf {
         self.entries.push((path.clone(), entry));
         path
@@ -56,12 +54,7 @@ impl Staging {
 
     /// Adds a folder of the run's own for temporary files.
     pub(super) fn add_scratch(&mut self, spec: &RunSpec, options: &Options) -> Utf8PathBuf {
-        let is_usable = |folder: &Utf8PathBuf| {
-            let is_taken = folder.starts_with(spec.cwd) || spec.denied.iter().any(|root| folder.starts_with(root));
-            folder.is_absolute() && folder.as_str().len() <= LONGEST_TEMPORARY_FOLDER && folder.is_dir() && !is_taken
-        };
-        let usual = options.var("TMPDIR").map(|folder| files::resolve(folder.into())).filter(is_usable);
-        let scratch = usual.unwrap_or_else(|| files::resolve("/tmp".into())).join(super::unique_name());
+        let scratch = files::short_temporary_name(options.var("TMPDIR"), spec.cwd);
         self.scratch.insert(scratch).clone()
     }
 
@@ -86,6 +79,7 @@ impl Staging {
             std::fs::create_dir(scratch)?;
             files::make_private(scratch)?;
         }
+        files::create_private_dir(&self.private)?;
         for (path, entry) in &self.entries {
             files::create_private_dir(path.parent().unwrap_or(path))?;
             entry.create(path)?;
@@ -98,11 +92,8 @@ impl Staging {
             tracing::warn!("cannot clear a sandbox's placeholders: {cause}");
         }
         for folder in self.scratch.iter().chain([&self.private]).filter(|folder| folder.is_absolute()) {
-            match std::fs::remove_dir_all(folder) {
-                Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
-                    tracing::warn!("cannot remove {folder}: {cause}")
-                }
-                _ => {}
+            if let Err(cause) = files::remove_tree(folder) {
+                tracing::warn!("cannot remove {folder}: {cause}");
             }
         }
     }
@@ -110,20 +101,18 @@ impl Staging {
 
 impl Entry {
     fn create(&self, path: &Utf8Path) -> io::Result<()> {
-        let mut file = files::private_file();
         match self {
-            Self::Text(text) => file.open(path)?.write_all(text.as_bytes()),
-            Self::Bytes(bytes) => file.open(path)?.write_all(bytes),
-            Self::Script(text) => {
-                #[cfg(unix)]
-                std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o700);
-                file.truncate(true).open(path)?.write_all(text.as_bytes())
-            }
+            Self::Text(text) => files::write_atomically(path, text.as_bytes()),
+            Self::CopyOf(file) => std::fs::copy(file, path).map(drop),
             Self::Folder => files::create_private_dir(path),
             #[cfg(target_os = "linux")]
             Self::Fifo => Ok(rustix::fs::mkfifoat(rustix::fs::CWD, path.as_std_path(), 0o600.into())?),
             #[cfg(not(target_os = "linux"))]
             Self::Fifo => Err(io::ErrorKind::Unsupported.into()),
+            Self::Link(target) => match files::link(target, path) {
+                Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+                made => made,
+            },
         }
     }
 }

@@ -15,6 +15,8 @@ words! {
     pub enum Enforcement {
         /// The operating system blocks it.
         Sandboxed = "sandboxed",
+        /// The operating system blocks most of it. The task's `notes` say what is missing.
+        Partial = "partial",
         /// The agent's tools for it were removed, but the operating system would not stop it.
         ToolsOnly = "tools_only",
         /// This agent gives Cempala no way to restrict it.
@@ -43,6 +45,16 @@ words! {
         SandboxUnavailable = "sandbox_unavailable",
         /// The agent reported an error of its own.
         AgentError = "agent_error",
+    }
+}
+
+record! {
+    /// What one probe saw in an agent's sandbox.
+    pub struct ProbeResult {
+        /// What it tried to do.
+        pub probe: String,
+        /// `works` for what must work; otherwise `stopped`, `not stopped` or `untested`.
+        pub outcome: String,
     }
 }
 

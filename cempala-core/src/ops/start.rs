@@ -134,7 +134,7 @@ impl<'a> Placed<'a> {
             config_home: options.var("XDG_CONFIG_HOME").map(str::to_owned),
             timeout: order.timeout(),
             staging: launch.staging,
-            is_sandboxed: launch.access == crate::Enforcement::Sandboxed,
+            sandbox: launch.sandbox,
             usage_before: report.usage_so_far,
             folder: order.run_folder.clone(),
             bell: self.call.notebook.bell.clone(),

@@ -123,7 +123,7 @@ pub(crate) fn judge_confinement(
     boundary: &Boundary,
     options: &Options,
 ) -> Result<(), Error> {
-    if label != Some(Enforcement::Sandboxed) {
+    if !matches!(label, Some(Enforcement::Sandboxed | Enforcement::Partial)) {
         prompt::refuse_unconfined(proposal.prompt, proposal.cwd, &boundary.denylist, options)?;
     }
     if proposal.caller_is_read_only && label == Some(Enforcement::NotEnforceable) {

@@ -6,7 +6,6 @@
 mod checkout;
 mod config;
 mod git;
-#[allow(dead_code)]
 mod guard;
 mod ignore;
 mod index;
@@ -21,7 +20,8 @@ mod worktree;
 mod tests;
 
 pub(crate) use checkout::Checkout;
-#[allow(unused_imports)]
-pub(crate) use guard::{Finished, GitGuard, Scope, Substitution, user_config_for_worker};
+#[cfg(test)]
+use guard::Finished;
+pub(crate) use guard::{GitGuard, Scope, Substitution, user_config_for_worker};
 pub(crate) use snapshot::{Snapshot, View};
-pub(crate) use worktree::Worktree;
+pub(crate) use worktree::{Worktree, parent_folder as worktrees_folder};

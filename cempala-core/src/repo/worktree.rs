@@ -163,7 +163,7 @@ impl Worktree {
 }
 
 /// Holds all worktrees. It is beside the state folder, since workers may not read that.
-pub(super) fn parent_folder(options: &Options) -> Utf8PathBuf {
+pub(crate) fn parent_folder(options: &Options) -> Utf8PathBuf {
     resolve(&options.home.join(".cempala-worktrees"))
 }
 

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::agents::{Staging, Verdict};
 use crate::bell::Bell;
-use crate::{files, text};
+use crate::sandbox::Aftermath;
+use crate::{Failure, files, text};
 
 const OUTPUT: &str = "output.log";
 const RECORD: &str = "exit.json";
@@ -31,6 +32,26 @@ pub(super) struct ExitRecord {
     pub changed_files: Option<Vec<String>>,
     pub duration_ms: Option<u64>,
     pub ended_at: i64,
+}
+
+impl ExitRecord {
+    /// Adds what became known once the sandbox's processes were gone.
+    pub fn add(&mut self, aftermath: Aftermath) {
+        if let Some(cause) = aftermath.failure {
+            let result = format!("The agent was not started: the sandbox {cause}. Run `cempala doctor` for the cure.");
+            self.verdict = Verdict { failure: Some(Failure::SandboxUnavailable), result, ..Verdict::default() };
+            self.never_started = true;
+            return;
+        }
+        self.verdict.notes.extend(aftermath.notes);
+        self.verdict.denied_actions.extend(aftermath.denied_actions);
+        if !aftermath.changed_files.is_empty() {
+            let changed = self.changed_files.get_or_insert_default();
+            changed.extend(aftermath.changed_files);
+            changed.sort_unstable();
+            changed.dedup();
+        }
+    }
 }
 
 pub(super) enum RunState {

@@ -125,7 +125,7 @@ mod tests {
             };
             crate::fuzz::each(&samples, |output| {
                 let before = Usage { input_tokens: 50, cost_usd: Some(0.5), ..Usage::default() };
-                let mut parser = agents::parser(agent, Some(before), true);
+                let mut parser = agents::parser(agent, Some(before), Some(crate::sandbox::Explainer::for_test()));
                 for line in split(output, 1000) {
                     if let Signal::Activity(activity) = parser.line(&line) {
                         assert!(activity.len() <= 200 && !activity.contains(char::is_control), "{activity:?}");

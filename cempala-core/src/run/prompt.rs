@@ -31,10 +31,13 @@ impl Before {
 
 /// The agent's standard input, and the folder as the agent will find it.
 pub(super) fn prepare(job: &Job, home: Home) -> io::Result<(Stdio, Before)> {
+    if job.cannot_write() {
+        return Ok((whole(job)?.into(), Before::Taken(None)));
+    }
     let mut options = Options { env: job.env.iter().cloned().collect(), ..Options::new(&job.home) };
     options.env.insert("XDG_CONFIG_HOME".into(), job.config_home.clone().unwrap_or_default().into());
     // Only the CLIs that can be sandboxed are known to wait for the end of a prompt, and a host may not survive SIGPIPE.
-    let can_hold_back = job.is_sandboxed && home == Home::OwnProcess;
+    let can_hold_back = job.sandbox.is_some() && home == Home::OwnProcess;
     match View::of(&job.cwd, &options) {
         Some(view) if can_hold_back && view.tracked_files() >= LARGE_REPOSITORY => hold_back(job.stdin.clone(), view),
         view => Ok((whole(job)?.into(), Before::Taken(view.map(|view| Snapshot::take(view).into())))),

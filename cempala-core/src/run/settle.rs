@@ -4,7 +4,7 @@ use super::folder::{ExitRecord, RunFolder, RunState};
 use super::process;
 use crate::agents::Verdict;
 use crate::store::{Db, Ending, Report, Store};
-use crate::{Access, Enforcement, Failure, Reservation, Result, Task, TaskStatus, files, now};
+use crate::{Access, Enforcement, Failure, Reservation, Result, Task, TaskStatus, files, now, sandbox};
 
 const VANISHED: &str = "The run's supervisor or folder vanished before an outcome was recorded, as after a restart or a kill. \
                         Files may have changed: look at output_file and the folder before trying again.";
@@ -29,7 +29,7 @@ pub(crate) fn sweep(db: &Db, cleared: &[Cleared]) -> Result<Vec<Abandoned>> {
     for (task_id, folder) in db.runs()? {
         let folder = RunFolder::new(folder);
         let state = folder.state();
-        if is_abandoned(&state, &folder) && !cleared.iter().any(|Cleared(run)| run.task_id == task_id) {
+        if matches!(state, RunState::Lost) && !cleared.iter().any(|Cleared(run)| run.task_id == task_id) {
             abandoned.push(Abandoned { task_id, folder });
             continue;
         }
@@ -51,20 +51,11 @@ pub(crate) fn clear_abandoned(store: &Store) -> Result<Vec<Cleared>> {
     let mut cleared = Vec::new();
     for (task_id, folder) in store.read(|db| db.runs())? {
         let folder = RunFolder::new(folder);
-        if is_abandoned(&folder.state(), &folder) {
+        if matches!(folder.state(), RunState::Lost) {
             cleared.push(Abandoned { task_id, folder }.clear());
         }
     }
     Ok(cleared)
-}
-
-fn is_abandoned(state: &RunState, folder: &RunFolder) -> bool {
-    match state {
-        RunState::Running => false,
-        // Only a supervisor that answered before its agent's exit can have been killed with work left.
-        RunState::Ended(record) => record.exit_code_inferred && !folder.is_supervised(),
-        RunState::Lost => true,
-    }
 }
 
 impl Abandoned {
@@ -72,32 +63,23 @@ impl Abandoned {
     pub fn clear(self) -> Cleared {
         // Several processes can find a run at once. The first leaves a record, which the others then see.
         let _turn = files::hold_lock(&self.folder.path().join("clearing"));
-        match self.folder.state() {
-            RunState::Running => {}
-            RunState::Ended(record) => {
-                if record.exit_code_inferred {
-                    clear_up(&self.task_id, &self.folder);
-                }
-            }
-            RunState::Lost => {
-                let _settled_without_it = self.folder.write_record(&give_up(&self.task_id, &self.folder));
-            }
+        if let RunState::Lost = self.folder.state() {
+            let _settled_without_it = self.folder.write_record(&give_up(&self.task_id, &self.folder));
         }
         Cleared(self)
     }
 }
 
 /// Does what the dead supervisor could not.
-fn clear_up(task_id: &str, folder: &RunFolder) {
+fn give_up(task_id: &str, folder: &RunFolder) -> ExitRecord {
     process::end_strays(task_id);
     if let Some(staging) = folder.left_staged() {
         folder.unstage(&staging);
     }
-}
-
-fn give_up(task_id: &str, folder: &RunFolder) -> ExitRecord {
-    clear_up(task_id, folder);
-    lost(VANISHED.into())
+    let mut record = lost(VANISHED.into());
+    record.verdict.notes = sandbox::finish(folder.path()).notes;
+    sandbox::clear_up(folder.path());
+    record
 }
 
 fn lost(result: String) -> ExitRecord {
@@ -149,7 +131,7 @@ fn settle(db: &Db, task_id: &str, record: ExitRecord) -> Result<()> {
     if never_started || verdict.failure == Some(Failure::SandboxUnavailable) && !verdict.unconfined {
         report.enforcement = None;
     } else if verdict.unconfined {
-        let weaken = |label| if label == Enforcement::Sandboxed { Enforcement::ToolsOnly } else { label };
+        let weaken = |label| if label == Enforcement::Allowed { label } else { Enforcement::ToolsOnly };
         report.enforcement = report.enforcement.map(|(network, access)| (weaken(network), weaken(access)));
     }
     let mut reserved = std::mem::take(&mut report.reserved);

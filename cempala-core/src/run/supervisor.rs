@@ -15,10 +15,14 @@ use super::watch;
 use crate::agents::Staging;
 use crate::bell::Bell;
 use crate::error::IoContext;
+use crate::sandbox::{self, Setup};
 use crate::{Agent, Result, Usage, now};
 
 /// The first line that a host sends. The number changes when a [`Job`] does, as the binary may have been replaced.
-pub(super) const GREETING: &str = "cempala job 1\n";
+pub(super) const GREETING: &str = "cempala job 2\n";
+
+/// As `env` exits when the fault is its own, and not the command's.
+const SANDBOX_FAILED: u8 = 125;
 
 /// Everything that a supervisor needs.
 #[derive(Serialize, Deserialize)]
@@ -35,10 +39,17 @@ pub(crate) struct Job {
     pub config_home: Option<String>,
     pub timeout: Duration,
     pub staging: Staging,
-    pub is_sandboxed: bool,
+    pub sandbox: Option<Setup>,
     pub usage_before: Option<Usage>,
     pub folder: RunFolder,
     pub bell: Bell,
+}
+
+impl Job {
+    /// Whether a sandbox keeps it from changing any file, so that every change meanwhile is somebody else's.
+    pub(super) fn cannot_write(&self) -> bool {
+        self.sandbox.as_ref().is_some_and(Setup::is_read_only)
+    }
 }
 
 /// A job whose folder is made and locked.
@@ -89,7 +100,16 @@ fn keep(folder: &RunFolder, mut record: ExitRecord) {
 /// A host that is its own supervisor sets [`Options::supervisor`](crate::Options::supervisor) to a command that calls
 /// this. Call it first thing in `main`, before any thread is started or file opened, and exit when it returns: on Unix
 /// it forks, and closes every descriptor but the standard three.
+///
+/// Cempala also starts that command, with more arguments, to do its sandbox's work. This then ends the process itself.
 pub fn supervise() -> io::Result<()> {
+    if let Some(played) = sandbox::play_role() {
+        let code = played.unwrap_or_else(|cause| {
+            let _nobody_else_to_tell = writeln!(io::stderr(), "cempala sandbox: {cause}");
+            SANDBOX_FAILED
+        });
+        std::process::exit(code.into());
+    }
     if !process::detach()? {
         return Ok(());
     }

@@ -9,19 +9,17 @@ use super::prompt::{self, Before};
 use super::recorder::Recorder;
 use super::supervisor::Job;
 use crate::agents::{self, Verdict};
-use crate::repo::Snapshot;
-use crate::{Failure, text};
+use crate::repo::{Checkout, Snapshot};
+use crate::{Failure, sandbox, text};
 
 /// How often the agent's activity is published, and a cancellation looked for that no bell has told of.
 const TICK: Duration = Duration::from_millis(250);
 /// A run that is over by then never pays for an ear.
 const FIRST_TICK: Duration = Duration::from_millis(20);
-/// How long an exit is awaited after the final event, before the answer goes out without it.
+/// How long an exit is awaited after the final event. The CLI is then stopped, so that it can change nothing later.
 const EXIT_MOMENT: Duration = Duration::from_millis(250);
-/// How much longer that CLI may take to finish, behind the reply.
-const TRAILING_EXIT: Duration = Duration::from_secs(6);
-/// How long others wait for such a run to be gone.
-pub(crate) const TRAILING_RUN_PATIENCE: Duration = Duration::from_secs(TRAILING_EXIT.as_secs() + 4);
+/// How long others wait for a run that has given its answer to clear up.
+pub(crate) const TRAILING_RUN_PATIENCE: Duration = Duration::from_secs(10);
 /// Between TERM and KILL: for an agent that is stopped in its work, and for what is left after its exit.
 const GRACE: Duration = Duration::from_secs(2);
 const LEFTOVER_GRACE: Duration = Duration::from_millis(200);
@@ -46,43 +44,55 @@ enum End {
     Stopped(Stop),
 }
 
-/// Calls `record` once, as early as the outcome is known. Returns when no process of the run is left.
+/// Calls `record` once, when no process of the run is left, and then clears up.
 pub(super) fn run(job: &Job, home: Home, record: impl FnOnce(ExitRecord)) {
     let began = Instant::now();
+    match run_agent(job, home, began + job.timeout) {
+        Ok((mut agent, before, end)) => {
+            let mut outcome = agent.outcome(job, end);
+            let aftermath = sandbox::finish(job.folder.path());
+            // Freeing a large snapshot takes milliseconds, so it is kept until the answer is out.
+            let mut snapshot = before.snapshot();
+            list_changed_files(job, snapshot.as_mut(), &mut outcome);
+            outcome.add(aftermath);
+            record(ExitRecord { duration_ms: began.elapsed().as_millis().try_into().ok(), ..outcome });
+        }
+        Err((failure, result)) => {
+            job.folder.unstage(&job.staging);
+            let verdict = Verdict { failure: Some(failure), result, ..Verdict::default() };
+            record(ExitRecord { verdict, never_started: true, ..ExitRecord::default() });
+        }
+    }
+    sandbox::clear_up(job.folder.path());
+}
+
+/// Gives the agent once all its processes are gone.
+fn run_agent(job: &Job, home: Home, deadline: Instant) -> Result<(Watched, Before, End), (Failure, String)> {
     let mut starts = 0;
-    let (mut agent, before, end) = loop {
-        let (mut agent, before) = match Watched::start(job, home) {
-            Ok(started) => started,
-            Err((failure, result)) => {
-                let verdict = Verdict { failure: Some(failure), result, ..Verdict::default() };
-                job.folder.unstage(&job.staging);
-                return record(ExitRecord { verdict, never_started: true, ..ExitRecord::default() });
-            }
-        };
+    loop {
+        let (mut agent, before) = Watched::start(job, home)?;
         starts += 1;
-        let end = agent.wait(job, began + job.timeout);
+        let end = agent.wait(job, deadline);
         match end {
-            End::Trailing => job.staging.clear(),
             End::Stopped(Stop::Cancelled | Stop::TimedOut | Stop::Lingering) => agent.end(job, GRACE),
             _ => agent.end(job, LEFTOVER_GRACE),
         }
         let starts_again = matches!(end, End::Exited(_)) && starts < MOST_STARTS && agent.heard.is_false_start();
         if !starts_again {
-            break (agent, before, end);
+            return Ok((agent, before, end));
         }
-    };
-    let is_trailing = matches!(end, End::Trailing);
-    let mut outcome = agent.outcome(job, end);
-    // Freeing a large snapshot takes milliseconds, so it is kept until the answer is out.
-    let mut snapshot = before.snapshot();
-    match snapshot.as_mut().map(Snapshot::changes).transpose() {
+        sandbox::clear_up(job.folder.path());
+    }
+}
+
+fn list_changed_files(job: &Job, snapshot: Option<&mut Snapshot>, outcome: &mut ExitRecord) {
+    if job.cannot_write() {
+        outcome.changed_files = Checkout::find(&job.cwd).map(|_| Vec::new());
+        return;
+    }
+    match snapshot.map(Snapshot::changes).transpose() {
         Ok(changes) => outcome.changed_files = changes,
         Err(cause) => outcome.verdict.notes.push(format!("changed_files could not be worked out: {cause}")),
-    }
-    record(ExitRecord { duration_ms: began.elapsed().as_millis().try_into().ok(), ..outcome });
-    if is_trailing {
-        agent.listen_until(Instant::now() + TRAILING_EXIT, |heard| heard.exit.is_some());
-        agent.end(job, LEFTOVER_GRACE);
     }
 }
 
@@ -96,6 +106,10 @@ impl Watched {
         let unprepared =
             |error| (Failure::AgentError, format!("cannot prepare the run in {}: {error}", job.folder.path()));
         let logs = job.folder.stage(&job.staging).and_then(|()| job.folder.create_logs()).map_err(unprepared)?;
+        if let Some(setup) = &job.sandbox {
+            let unavailable = |error| (Failure::SandboxUnavailable, format!("cannot prepare the sandbox: {error}"));
+            setup.apply(job.folder.path(), &job.task_id).map_err(unavailable)?;
+        }
         let (prompt, before) = prompt::prepare(job, home).map_err(unprepared)?;
         let mut command = Command::new(&job.program);
         command
@@ -109,7 +123,8 @@ impl Watched {
             let (program, cwd) = (&job.program, &job.cwd);
             (Failure::CliUnavailable, format!("cannot start {program} in {cwd}: {error}; see `cempala doctor`"))
         })?;
-        let heard = Recorder::new(agents::parser(job.agent, job.usage_before, job.is_sandboxed), logs);
+        let explainer = job.sandbox.as_ref().map(|setup| setup.explainer(&job.env));
+        let heard = Recorder::new(agents::parser(job.agent, job.usage_before, explainer), logs);
         Ok((Self { family, heard }, before))
     }
 

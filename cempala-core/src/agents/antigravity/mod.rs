@@ -30,10 +30,10 @@ pub(super) fn plan(draft: &mut Draft) {
     // Older releases stop after five minutes. Cempala's own deadline comes first.
     draft.add(["--print-timeout", &format!("{}s", spec.timeout.as_secs().saturating_add(60))]);
     draft.add_option("--conversation", spec.conversation);
-    draft.add_option("--model", draft.model);
+    draft.add_model("--model");
     // It takes no system text, so the briefing follows the prompt.
-    if let Some(briefing) = spec.briefing {
-        content = format!("{content}\n\n{briefing}");
+    if !draft.briefing.is_empty() {
+        content = format!("{content}\n\n{}", draft.briefing);
     }
     draft.stdin = format!("{}\n", json!({"event": "user", "message": {"content": content}}));
 }

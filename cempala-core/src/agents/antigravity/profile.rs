@@ -22,7 +22,9 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     read_only_words: &[&["--mode", "plan"]],
     takes_allowed_tools: false,
     without_sandbox: (Enforcement::NotEnforceable, "Not sandboxed."),
-    plan: |draft| {
+    project_settings: &[],
+    confinable: Err("Antigravity has no setting for the network, nor one that confines its file tools."),
+    plan: |draft, _| {
         plan(draft);
         Ok(())
     },

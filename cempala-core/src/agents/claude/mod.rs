@@ -1,7 +1,10 @@
-//! Claude Code, in its own sandbox and with every settings file but Cempala's ignored.
+//! Claude Code, with every settings file but Cempala's ignored.
 
+mod confine;
 pub(super) mod hooks;
 mod output;
+mod own_sandbox;
+mod probes;
 pub(super) mod profile;
 mod registration;
 mod user;
@@ -11,66 +14,22 @@ use serde_json::{Value, json};
 
 use output::Output;
 
-use super::probe::Prober;
+use super::cache::Cache;
+use super::locate::version_numbers;
 use super::staging::Entry;
-use super::{Draft, Unavailable, quote, settings};
+use super::{Draft, Unavailable, version};
+use crate::sandbox::Sandbox;
 use crate::{Access, files};
 
-/// What the sandbox mounts in the project, so that no command can create these.
-const PLACEHOLDERS: &[&str] = &[
-    ".bash_profile",
-    ".bashrc",
-    ".gitconfig",
-    ".gitmodules",
-    ".idea",
-    ".mcp.json",
-    ".profile",
-    ".ripgreprc",
-    ".vscode",
-    ".zprofile",
-    ".zshrc",
-    ".claude",
-    ".claude/.cc-writes",
-    ".claude/agents",
-    ".claude/commands",
-    ".claude/hooks",
-    ".claude/launch.json",
-    ".claude/loop.md",
-    ".claude/output-styles",
-    ".claude/routines",
-    ".claude/scheduled_tasks.json",
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-    ".claude/skills",
-    ".claude/workflows",
-];
-/// The same, in the repository's own folder.
-const GIT_PLACEHOLDERS: &[&str] = &[
-    "NOTES_MERGE_WORKTREE",
-    "config.lock",
-    "config.worktree",
-    "glab-cli",
-    "info/.claude-sandbox-noreplace",
-    "lfs",
-    "lfs/.claude-sandbox-noreplace",
-    "lfs/tmp",
-    "lfs/tmp/.claude-sandbox-noreplace",
-    "objects/info/.claude-sandbox-noreplace",
-    "objects/info/alternates",
-    "objects/info/commit-graphs",
-    "objects/info/commit-graphs/.claude-sandbox-noreplace",
-    "remotes",
-    "worktrees",
-];
+/// The oldest release known to take `--restricted` and the flags that go with it.
+const OLDEST_RESTRICTED: &str = "2.1.345";
 
-pub(super) fn plan(draft: &mut Draft) -> Result<(), Unavailable> {
+pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(), Unavailable> {
     let spec = draft.spec;
     let mut settings = user::settings(draft)?;
-    // On Linux it has been seen to protect its own folder, whatever that is called.
-    draft.refuse_patterns(cfg!(target_os = "macos").then_some(spec.cwd));
     draft.add(["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]);
-    let prober = Prober::cached(draft.options, draft.cli);
-    if draft.is_sandboxed() || prober.version().is_none_or(|version| prober.is_supported(&version)) {
+    let is_recent = |version: String| version_numbers(&version) >= version_numbers(OLDEST_RESTRICTED);
+    if draft.is_sandboxed() || version::of(draft.cli, draft.options, Cache::Use).is_none_or(is_recent) {
         draft.add(["--restricted", "--permission-prompts", "none", "--system-prompt-snapshot", "off"]);
         if spec.prompt.trim_start().starts_with('/') {
             // Plain input that starts with `/clear` would run that command and never reach the model.
@@ -86,14 +45,16 @@ pub(super) fn plan(draft: &mut Draft) -> Result<(), Unavailable> {
     }
     draft.add(["--permission-mode", if spec.access == Access::Write { "acceptEdits" } else { "dontAsk" }]);
     choose_tools(draft, &mut settings);
-    if draft.is_sandboxed() {
-        confine(draft, &mut settings);
+    match sandbox {
+        Some(sandbox) => confine::confine(draft, sandbox, &mut settings),
+        None if draft.is_sandboxed() => own_sandbox::confine(draft, &mut settings),
+        None => {}
     }
     // A rule has no exceptions, and Claude Code reads a long tool result back from its own folder.
     let needed = [spec.cwd.to_owned(), files::resolve(&user::folder(draft.options))];
     let roots = draft.boundary.hidden().iter().filter(|root| !needed.iter().any(|path| path.starts_with(root)));
     extend(&mut settings["permissions"]["deny"], roots.map(|root| read_rule(root)));
-    if let Some(server) = &draft.options.server {
+    if let Some(server) = &draft.server {
         let entry = json!({"command": server, "env": draft.worker_variables()});
         draft.add(["--mcp-config".into(), json!({"mcpServers": {"cempala": entry}}).to_string()]);
         extend(&mut settings["permissions"]["allow"], ["mcp__cempala"]);
@@ -103,7 +64,7 @@ pub(super) fn plan(draft: &mut Draft) -> Result<(), Unavailable> {
     draft.add(["--append-system-prompt-file", file.as_str()]);
     let file = draft.staging.add("settings.json", Entry::Text(settings.to_string()));
     draft.add(["--settings", file.as_str()]);
-    draft.add_option("--model", draft.model);
+    draft.add_model("--model");
     draft.add_option("--resume", spec.conversation);
     Ok(())
 }
@@ -142,70 +103,6 @@ fn choose_tools(draft: &mut Draft, settings: &mut Value) {
     settings["sandbox"]["autoAllowBashIfSandboxed"] = rules.iter().any(|rule| rule == "Bash").into();
     extend(&mut settings["permissions"]["allow"], rules);
     draft.add(["--tools".into(), tools.join(",")]);
-}
-
-fn confine(draft: &mut Draft, settings: &mut Value) {
-    let spec = draft.spec;
-    let scratch = draft.staging.add_scratch(spec, draft.options);
-    for folder in [spec.cwd, draft.boundary.project()] {
-        draft.staging.expect_litter(folder, PLACEHOLDERS, draft.options);
-    }
-    draft.env.set("TMPDIR", &scratch);
-    draft.env.set("CLAUDE_CODE_TMPDIR", &scratch);
-    for folder in draft.boundary.checkout().into_iter().flat_map(|it| [&it.git_dir, &it.common_dir]) {
-        draft.staging.expect_litter(folder, GIT_PLACEHOLDERS, draft.options);
-    }
-    hide_placeholders_from_git(draft, &scratch);
-    if let Some(path) = draft.env.take_from_path(spec.cwd) {
-        let file = draft.staging.add("environment", Entry::Text(format!("export PATH={}\n", quote(&path))));
-        draft.env.set("CLAUDE_ENV_FILE", file);
-    }
-
-    let (boundary, sandbox) = (&draft.boundary, &mut settings["sandbox"]);
-    settings::merge(sandbox, json!({"enabled": true, "failIfUnavailable": true, "allowUnsandboxedCommands": false}));
-    let paths = &mut sandbox["filesystem"];
-    extend(&mut paths["denyRead"], boundary.hidden());
-    let snapshots = user::folder(draft.options).join("shell-snapshots");
-    extend(
-        &mut paths["allowRead"],
-        boundary.exceptions([snapshots, draft.cli.installation(), draft.cli.real_file.clone()]),
-    );
-    extend(&mut paths["allowWrite"], boundary.writable());
-    extend(&mut paths["denyWrite"], (spec.access == Access::ReadOnly).then_some(spec.cwd));
-    // It opens these of its own accord.
-    let own = user::folder(draft.options);
-    let logs =
-        [draft.options.home.join(".npm/_logs"), own.join("debug"), "/tmp/claude".into()].map(|it| files::resolve(&it));
-    let is_granted =
-        |folder: &Utf8Path| boundary.writable().iter().any(|it| folder.starts_with(it) || it.starts_with(folder));
-    extend(&mut paths["denyWrite"], logs.iter().filter(|folder| folder.exists() && !is_granted(folder)));
-    // It would otherwise let a linked worktree's commands write to the main repository.
-    let repository = boundary.checkout().map(|checkout| &checkout.common_dir);
-    extend(&mut paths["denyWrite"], repository.filter(|folder| !folder.starts_with(spec.cwd)));
-
-    sandbox["network"]["allowedDomains"] = if spec.allow_network { json!(["*"]) } else { json!([]) };
-    extend(&mut sandbox["network"]["deniedDomains"], (!spec.allow_network).then_some("*"));
-    let secrets = draft.env.secrets().into_iter().map(|name| json!({"name": name, "mode": "deny"}));
-    extend(&mut sandbox["credentials"]["envVars"], secrets);
-    let extra_folders = boundary.writable().into_iter().skip(1);
-    extend(&mut settings["permissions"]["additionalDirectories"], extra_folders);
-}
-
-/// Otherwise `git status` lists them, and `git add -A` fails on them.
-fn hide_placeholders_from_git(draft: &mut Draft, scratch: &Utf8Path) {
-    let Some(checkout) = draft.boundary.checkout() else { return };
-    let below = draft.spec.cwd.strip_prefix(&checkout.root).unwrap_or("".into());
-    // Cempala's file takes the place of the user's own.
-    let mut patterns = checkout
-        .excludes_file(draft.options)
-        .filter(|file| draft.boundary.may_read(file))
-        .and_then(|file| settings::text(&file))
-        .unwrap_or_default();
-    for name in PLACEHOLDERS.iter().filter(|name| !draft.spec.cwd.join(name).exists()) {
-        patterns += &format!("\n/{}", escape_pattern(below.join(name).as_str()));
-    }
-    let file = draft.staging.add_at(scratch.join("git-excludes"), Entry::Text(patterns));
-    draft.env.add_git_setting("core.excludesFile", file.as_str());
 }
 
 fn read_rule(root: &Utf8Path) -> String {

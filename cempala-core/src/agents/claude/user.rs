@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use super::{escape_pattern, extend};
 use crate::Options;
 use crate::agents::instructions::Instructions;
-use crate::agents::{Draft, Unavailable, environment, settings};
+use crate::agents::{Draft, Unavailable, settings};
+use crate::sandbox::variables;
 
 /// The user's settings that grant nothing. Without `cleanupPeriodDays`, a run would delete their older transcripts.
 const KEPT: &[&str] = &[
@@ -49,7 +50,7 @@ pub(super) fn settings(draft: &mut Draft) -> Result<Value, Unavailable> {
     let folder = folder(draft.options);
     let user = settings::json(&folder.join("settings.json"))?;
     for (name, value) in settings::members(&user["env"]) {
-        if !environment::matches(SET_BY_CEMPALA, name) {
+        if !variables::matches(SET_BY_CEMPALA, name) {
             draft.env.set(name, value.as_str().map_or_else(|| value.to_string(), str::to_owned));
         }
     }

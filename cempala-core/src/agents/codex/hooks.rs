@@ -82,7 +82,7 @@ fn reply(hook: &Hook, answer: Answer) -> Result<HookReply> {
         return Ok(claude::hooks::reply(answer));
     };
     let cli = agents::locate(Agent::Codex, hook.options, &hook.config)
-        .ok_or_else(|| Error::not_found(agents::advice(Agent::Codex, &hook.config)))?;
+        .ok_or_else(|| Error::not_found(agents::advice(Agent::Codex, hook.options, &hook.config)))?;
     let mut queue = cli.command(hook.options);
     queue.args(["queue", &format!("--thread={thread}"), &format!("--message={}", hooks::NOTICE)]);
     subprocess::ask(&mut queue, &hook.options.state_dir, QUEUE_TIME_LIMIT).map_err(Error::storage)?;

@@ -1,14 +1,14 @@
-//! Codex, under a permission profile that only this run knows the name of.
+//! Codex, with its other MCP servers and the project's config switched off.
 
+mod confine;
 mod hooks;
 mod output;
+mod own_sandbox;
+mod probes;
 pub(super) mod profile;
 mod registration;
 mod rules;
 mod terminals;
-
-use std::process::Command;
-use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
@@ -16,12 +16,10 @@ use serde_json::{Value, json};
 use output::Output;
 
 use super::instructions::Instructions;
-use super::probe::Finding;
-use super::{Draft, Unavailable, environment, settings};
-use crate::{Access, Options, subprocess};
+use super::{Draft, Unavailable, settings};
+use crate::sandbox::{Kind, Sandbox};
+use crate::{Access, Options};
 
-/// What the sandbox mounts in the project, so that no command can create these.
-const PLACEHOLDERS: &[&str] = &[".agents", ".aws", ".codex", ".git"];
 /// Features that act outside the sandbox.
 const FEATURES_OFF: &[&str] = &["apps", "multi_agent", "plugins"];
 /// The same, but off unless the user chose them. They are named only then, as a name that Codex does not know is fatal.
@@ -34,7 +32,7 @@ fn folder(options: &Options) -> Utf8PathBuf {
     options.folder("CODEX_HOME", ".codex")
 }
 
-pub(super) fn plan(draft: &mut Draft) -> Result<(), Unavailable> {
+pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(), Unavailable> {
     let spec = draft.spec;
     let own = folder(draft.options);
     let mut user = settings::toml(&Utf8Path::new(SYSTEM_FOLDER).join("config.toml"))?;
@@ -42,34 +40,47 @@ pub(super) fn plan(draft: &mut Draft) -> Result<(), Unavailable> {
     let project_folders = draft.boundary.folders_up().map(|folder| folder.join(".codex"));
     let projects: Vec<_> = project_folders.filter(|it| *it != own && !settings::entries(it).is_empty()).collect();
 
-    draft.refuse_patterns(None);
     draft.add(["exec", "--json", "--skip-git-repo-check"]);
     set(draft, "approval_policy", json!("never"));
     set(draft, "web_search", json!(if spec.allow_network { "live" } else { "disabled" }));
     let chosen = CHOSEN_FEATURES_OFF.iter().filter(|name| !user["features"][name].is_null());
     set(draft, "features", FEATURES_OFF.iter().chain(chosen).map(|name| (*name, false)).collect());
     set(draft, "mcp_servers", mcp_servers(draft, &user));
-    rules::drop_allow_rules(draft, &own, &projects);
-    set_shell_environment(draft, &user);
+    draft.policy.hidden_variables.extend(provider_variables(&user));
     brief(draft, &user, !projects.is_empty());
-    if draft.is_sandboxed() {
-        confine(draft, &user, &projects);
+    if let Some(sandbox) = sandbox {
+        sandbox.hide_variables(provider_variables(&user));
+        let blanked = blanked_secrets(draft, &user);
+        set(draft, "shell_environment_policy", json!({"set": blanked}));
+        confine::confine(draft, sandbox, &user, &projects);
     } else {
-        draft.add(["--sandbox", if spec.access == Access::Write { "workspace-write" } else { "read-only" }]);
-        let terms = json!({"network_access": spec.allow_network, "writable_roots": spec.writable});
-        set(draft, "sandbox_workspace_write", terms);
+        rules::ignore(draft, &own, &projects);
+        set_shell_environment(draft, &user);
+        if draft.is_sandboxed() {
+            own_sandbox::confine(draft, &user, &projects);
+        } else {
+            use_basic_sandbox(draft);
+        }
     }
-    draft.add_option("--model", draft.model);
+    draft.add_model("--model");
     draft.add_option("resume", spec.conversation);
     draft.add(["-"]);
     Ok(())
+}
+
+/// Codex never runs with none. This one hides no files.
+fn use_basic_sandbox(draft: &mut Draft) {
+    let spec = draft.spec;
+    draft.add(["--sandbox", if spec.access == Access::Write { "workspace-write" } else { "read-only" }]);
+    let terms = json!({"network_access": spec.allow_network, "writable_roots": spec.writable});
+    set(draft, "sandbox_workspace_write", terms);
 }
 
 /// MCP servers run outside the sandbox, and can be switched off only by name.
 fn mcp_servers(draft: &Draft, user: &Value) -> Value {
     let names = settings::members(&user["mcp_servers"]).map(|(name, _)| name.as_str());
     let mut servers: Value = names.map(|name| (name, json!({"enabled": false}))).collect();
-    if let Some(server) = &draft.options.server {
+    if let Some(server) = &draft.server {
         // An entry merges with the user's of that name, which could narrow its tools or have another transport.
         let is_plain = |entry: &Value| ["url", "enabled_tools", "tools", "cwd"].iter().all(|key| entry[key].is_null());
         let name = if is_plain(&user["mcp_servers"]["cempala"]) { "cempala" } else { "cempala_worker" };
@@ -77,26 +88,42 @@ fn mcp_servers(draft: &Draft, user: &Value) -> Value {
             "command": server, "args": [], "env": draft.worker_variables(), "enabled": true, "required": true,
             "default_tools_approval_mode": "approve",
         });
+        if matches!(draft.kind, Some(Kind::Own(_))) {
+            settings::merge(&mut servers[name], confine::server_entry(draft));
+        }
     }
     servers
 }
 
-fn set_shell_environment(draft: &mut Draft, user: &Value) {
-    let policy = &user["shell_environment_policy"];
-    let mut names = draft.env.secrets();
+/// The variables that the user's providers take their keys from.
+fn provider_variables(user: &Value) -> Vec<String> {
+    let mut names = Vec::new();
     for (_, provider) in settings::members(&user["model_providers"]) {
         let headers = settings::members(&provider["env_http_headers"]).map(|(_, name)| name);
         names.extend(headers.chain([&provider["env_key"]]).filter_map(Value::as_str).map(str::to_owned));
     }
+    names
+}
+
+/// The secrets that the user's config gives every command, each with an empty value.
+fn blanked_secrets(draft: &Draft, user: &Value) -> Value {
+    let given = settings::members(&user["shell_environment_policy"]["set"]);
+    let secrets = given.filter(|(name, value)| draft.policy.hides_variable(name, value.as_str().unwrap_or_default()));
+    secrets.map(|(name, _)| (name.as_str(), "")).collect()
+}
+
+/// For Codex's own sandboxes, whose commands otherwise get its whole environment.
+fn set_shell_environment(draft: &mut Draft, user: &Value) {
+    let policy = &user["shell_environment_policy"];
+    let names = draft.env.secrets(&draft.policy);
     // The two ways to exclude a variable cannot be mixed, so the user's is followed.
     let mut hidden = if policy["filters"].is_object() {
         json!({"filters": names.iter().map(|name| (name.as_str(), "exclude")).collect::<Value>()})
     } else {
         json!({"exclude": settings::strings(&policy["exclude"]).map(str::to_owned).chain(names).collect::<Value>()})
     };
-    let given = settings::members(&policy["set"]).map(|(name, _)| name).filter(|name| environment::is_secret(name));
-    hidden["set"] = given.map(|name| (name.as_str(), "")).collect();
-    if let Some(path) = draft.env.take_from_path(draft.spec.cwd).filter(|_| policy["set"]["PATH"].is_null()) {
+    hidden["set"] = blanked_secrets(draft, user);
+    if let Some(path) = draft.cli.path_for_commands().filter(|_| policy["set"]["PATH"].is_null()) {
         hidden["set"]["PATH"] = json!(path);
     }
     set(draft, "shell_environment_policy", hidden);
@@ -121,39 +148,16 @@ fn brief(draft: &mut Draft, user: &Value, has_project_config: bool) {
     }
 }
 
-fn confine(draft: &mut Draft, user: &Value, projects: &[Utf8PathBuf]) {
-    let spec = draft.spec;
-    let scratch = draft.staging.add_scratch(spec, draft.options);
-    for folder in draft.boundary.writable() {
-        draft.staging.expect_litter(folder, PLACEHOLDERS, draft.options);
-    }
-    draft.env.set("TMPDIR", &scratch);
-    let boundary = &draft.boundary;
-    let mut files = json!({});
-    let own = folder(draft.options);
-    let needed = ["tmp/arg0", "skills"].map(|name| own.join(name));
-    for path in boundary.exceptions(needed.into_iter().chain([draft.cli.installation(), draft.cli.real_file.clone()])) {
-        files[path.as_str()] = json!("read");
-    }
-    // `:workspace` would also open all of /tmp. Codex keeps `.git` and `.codex` read-only in any writable folder.
-    for path in boundary.writable().into_iter().skip(1).chain([scratch.as_path()]) {
-        files[path.as_str()] = json!("write");
-    }
-    // Not by its name, which Codex could take for a pattern.
-    files[":workspace_roots"] = json!({".": if spec.access == Access::Write { "write" } else { "read" }});
-    for path in boundary.hidden() {
-        files[path.as_str()] = json!("deny");
-    }
+/// What the user's and the project's permission profiles deny, in the form of a profile's `filesystem`.
+fn denied_paths(user: &Value, projects: &[Utf8PathBuf]) -> Value {
+    let mut denied = json!({});
     let mut configs = user.clone();
-    keep_denials(&mut files, &configs);
+    keep_denials(&mut denied, &configs);
     for project in projects.iter().rev() {
         settings::merge(&mut configs, settings::toml(&project.join("config.toml")).unwrap_or_default());
-        keep_denials(&mut files, &configs);
+        keep_denials(&mut denied, &configs);
     }
-    let name = super::unique_name();
-    let profile = json!({"extends": ":read-only", "network": {"enabled": spec.allow_network}, "filesystem": files});
-    set(draft, "default_permissions", json!(name));
-    set(draft, &format!("permissions.{name}"), profile);
+    denied
 }
 
 /// Copies the `deny` entries of the profile that a config selects, and of those that it extends.
@@ -185,15 +189,4 @@ fn inline_toml(value: &Value) -> String {
         }
         other => other.to_string().replace('\x7f', "\\u007f"),
     }
-}
-
-/// Has Codex run a command under a profile like a run's, with no model, and checks that a denied file stays unread.
-pub(super) fn self_test(mut codex: Command, folder: &Utf8Path, limit: Duration) -> Finding {
-    let key = folder.join("key");
-    std::fs::write(&key, "readable").map_err(|cause| cause.to_string())?;
-    let profile = inline_toml(&json!({"extends": ":read-only", "filesystem": {key.as_str(): "deny"}}));
-    codex.env("CODEX_HOME", folder).args(["sandbox", "-P", "test", "-c", &format!("permissions.test={profile}")]);
-    codex.args(["--", "/bin/sh", "-c", "read -r line <key; echo \"key:$line:$((6*7))\""]);
-    let printed = subprocess::ask(&mut codex, folder, limit)?;
-    if printed.trim() == "key::42" { Ok(printed) } else { Err("it did not confine a command".into()) }
 }

@@ -124,7 +124,7 @@ impl Output {
             // Codex tells only the model why an edit failed.
             ("file_change", "failed") => {
                 for change in output::read::<Vec<Change>>(item.changes) {
-                    self.report.tool_finished(&item.describe(), &change.path, "");
+                    self.report.tool_finished(&item.describe(), &change.path, "Failed to write file");
                 }
             }
             ("mcp_tool_call", "failed") if output::read::<Event>(item.error).message.contains("approval") => {

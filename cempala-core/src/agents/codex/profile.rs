@@ -40,6 +40,8 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
         Enforcement::ToolsOnly,
         "Not sandboxed by Cempala: commands run only in Codex's basic sandbox, which hides no files.",
     ),
+    project_settings: &[".codex/config.toml", ".codex/hooks.json", ".codex/rules"],
+    confinable: Ok(&super::probes::CONFINABLE),
     plan,
     parser: |report, _| Box::new(Output::new(report)),
     client: Client {

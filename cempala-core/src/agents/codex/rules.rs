@@ -1,13 +1,8 @@
-//! A command that matches one of Codex's `allow` rules runs outside its sandbox, and `--ignore-rules` drops the user's
-//! `forbidden` rules along with them. Where bubblewrap works, Codex is shown the rules with only the allows taken out.
+//! Codex's rules for commands. One that allows a command also takes it out of Codex's own sandbox.
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::agents::bubblewrap::Bubblewrap;
-use crate::agents::probe::Prober;
-use crate::agents::staging::Entry;
 use crate::agents::{Draft, settings};
-use crate::files;
 
 /// Rule files are Starlark programs, so they are filtered by giving them another function to call.
 const FILTER: &str = r#"def restricting_rule(pattern, decision = "allow", **rest):
@@ -15,35 +10,23 @@ const FILTER: &str = r#"def restricting_rule(pattern, decision = "allow", **rest
         prefix_rule(pattern = pattern, decision = decision, **rest)
 "#;
 
-pub(super) fn drop_allow_rules(draft: &mut Draft, own: &Utf8Path, projects: &[Utf8PathBuf]) {
-    let (own, system) = (own.join("rules"), Utf8Path::new(super::SYSTEM_FOLDER).join("rules"));
-    let folders = [own.clone(), system.clone()].into_iter().chain(projects.iter().map(|it| it.join("rules")));
-    let rule_files = folders.flat_map(|it| settings::entries(&it)).filter(|it| it.extension() == Some("rules"));
-    let texts = rule_files.filter(|it| it.starts_with(&own) || draft.boundary.may_read(it));
-    let restricting: Vec<_> = texts
-        .filter_map(|it| settings::text(&it))
-        .filter(|it| it.contains("forbidden") || it.contains("prompt"))
-        .collect();
-    if restricting.is_empty() {
-        return draft.add(["--ignore-rules"]);
+/// The user's and the project's rule files that forbid something, with their allow rules taken out.
+pub(super) fn restricting(draft: &Draft, own: &Utf8Path, projects: &[Utf8PathBuf]) -> Vec<String> {
+    let rules_in = |folder: &Utf8Path| settings::entries(&folder.join("rules"));
+    let of_projects =
+        projects.iter().flat_map(|project| rules_in(project)).filter(|file| draft.boundary.may_read(file));
+    let files = rules_in(own).into_iter().chain(of_projects).filter(|file| file.extension() == Some("rules"));
+    let texts = files.filter_map(|file| settings::text(&file));
+    let restricting = texts.filter(|text| text.contains("forbidden") || text.contains("prompt"));
+    restricting.map(|text| format!("{FILTER}\n{}", text.replace("prefix_rule", "restricting_rule"))).collect()
+}
+
+/// For a run in Codex's own sandbox, where no flag drops the allow rules alone.
+pub(super) fn ignore(draft: &mut Draft, own: &Utf8Path, projects: &[Utf8PathBuf]) {
+    if !restricting(draft, own, projects).is_empty() {
+        let note = "Codex's `forbidden` rules were not applied: in its own sandbox they cannot be parted from its \
+                    allow rules, which would let commands out.";
+        draft.notes.push(note.into());
     }
-    let bubblewrap =
-        (draft.is_sandboxed() && own.is_dir()).then(|| Prober::cached(draft.options, draft.cli).bubblewrap());
-    let Some(Ok(program)) = bubblewrap else {
-        draft.notes.push(format!(
-            "Codex's `forbidden` rules were not applied: its allow rules would escape the sandbox, and parting the \
-             two needs bubblewrap and a folder {own}."
-        ));
-        return draft.add(["--ignore-rules"]);
-    };
-    for (index, text) in restricting.iter().enumerate() {
-        let filtered = format!("{FILTER}\n{}", text.replace("prefix_rule", "restricting_rule"));
-        draft.staging.add(&format!("rules/{index}.rules"), Entry::Text(filtered));
-    }
-    let mut outer = Bubblewrap::transparent(&program);
-    outer.replace(&files::resolve(&own), &draft.staging.private().join("rules"));
-    if system.is_dir() {
-        outer.hide(&files::resolve(&system));
-    }
-    draft.outer = outer.finish();
+    draft.add(["--ignore-rules"]);
 }

@@ -1,12 +1,12 @@
 //! OpenCode, which has no sandbox of its own. It gets a private config folder, an agent that only denies, a plugin that
-//! checks its file tools' real paths, and on Linux two layers of bubblewrap.
+//! checks its file tools' real paths, and on Linux Cempala's sandbox.
 
+mod confine;
 mod hooks;
 mod output;
+mod probes;
 pub(super) mod profile;
 mod registration;
-mod sandbox;
-mod seccomp;
 mod user;
 
 use camino::Utf8PathBuf;
@@ -17,7 +17,8 @@ use output::Output;
 use super::instructions::Instructions;
 use super::staging::Entry;
 use super::{Draft, Unavailable, settings};
-use crate::{Access, Options, files};
+use crate::sandbox::Sandbox;
+use crate::{Access, Options, files, text};
 
 const GUARD: &str = include_str!("guard.js");
 const INSTRUCTIONS_ROOM: usize = 256 << 10;
@@ -27,42 +28,38 @@ const NOTHING_TO_INSTALL: &str = r#"{"packages": {"": {"dependencies": {"@openco
 /// Where OpenCode keeps its sign-in and sessions, its state and its cache.
 fn own_folders(options: &Options) -> [Utf8PathBuf; 3] {
     [("XDG_DATA_HOME", ".local/share"), ("XDG_STATE_HOME", ".local/state"), ("XDG_CACHE_HOME", ".cache")]
-        .map(|(variable, default)| files::resolve(&options.folder(variable, default).join("opencode")))
+        .map(|(variable, default)| options.folder(variable, default).join("opencode"))
 }
 
-pub(super) fn plan(draft: &mut Draft) -> Result<(), Unavailable> {
+pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(), Unavailable> {
     let spec = draft.spec;
     let user = user::Config::read(draft)?;
     let project_code = user::project_code(draft);
-    let unmaskable = project_code.iter().find(|path| spec.cwd.starts_with(path) || path.starts_with("/proc"));
-    if let Some(path) = unmaskable.filter(|_| draft.is_sandboxed()) {
-        draft.obstacle = Some(format!("The project's OpenCode config is a link to {path}; make it a plain folder."));
-    }
     let mut config = json!({
         "formatter": false, "lsp": false, "snapshot": false, "share": "disabled", "autoupdate": false,
         "experimental": {"continue_loop_on_deny": true},
     });
-    let mut server = draft.options.server.as_ref().map(|server| vec![server.to_string()]);
-    let mut writable: Vec<_> = draft.boundary.writable().into_iter().map(Utf8PathBuf::from).collect();
-    if draft.is_sandboxed() {
-        let confined = sandbox::confine(draft, &user, &project_code)?;
+    let mut writable = draft.policy.writable.clone();
+    let mut private = Vec::new();
+    if let Some(sandbox) = sandbox {
+        let confined = confine::confine(draft, sandbox, &user, &project_code)?;
         config["shell"] = json!(confined.shell);
-        server = confined.server;
-        writable.push(confined.scratch);
+        private = confined.private;
+        writable.push(sandbox.temporary_folder().to_owned());
     } else if let Some(path) = project_code.first() {
         draft.notes.push(format!("OpenCode runs any plugin in {path} unconfined; only the sandbox can hide it."));
     }
-    if let Some(command) = server {
+    if let Some(server) = &draft.server {
         config["mcp"]["cempala"] =
-            json!({"type": "local", "command": command, "environment": draft.worker_variables(), "enabled": true});
+            json!({"type": "local", "command": [server], "environment": draft.worker_variables(), "enabled": true});
     }
     // With any name that a config could know, that config's rules would merge with these.
-    let agent = super::unique_name();
+    let agent = text::unique_name();
     config["agent"][&agent] = json!({"mode": "primary", "permission": permissions(draft, &user, &writable)});
     if let Some(text) = instructions(draft, &user) {
         config["instructions"] = json!([draft.staging.add("instructions.md", Entry::Text(text))]);
     }
-    stage_config_folder(draft, &user, &writable);
+    stage_config_folder(draft, &user, &writable, private);
     draft.env.remove(&["OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_AUTO_SHARE", "OPENCODE_PURE"]);
     draft.env.remove(&["OPENCODE_EXPERIMENTAL", "OPENCODE_EXPERIMENTAL_CODE_MODE", "OPENCODE_TEST_*"]);
     draft.env.set("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
@@ -73,7 +70,10 @@ pub(super) fn plan(draft: &mut Draft) -> Result<(), Unavailable> {
     draft.add(["run", "--format", "json", "--agent", &agent, "--dir", spec.cwd.as_str()]);
     // A title spares a request to the model for one.
     draft.add(["--title", &format!("Cempala task {}", spec.task_id)]);
-    draft.add_option("--model", draft.model.or(user.model.as_deref().filter(|_| spec.conversation.is_none())));
+    if draft.model.is_none() && spec.conversation.is_none() {
+        draft.model.clone_from(&user.model);
+    }
+    draft.add_model("--model");
     draft.add_option("--session", spec.conversation);
     Ok(())
 }
@@ -84,7 +84,7 @@ fn permissions(draft: &Draft, user: &user::Config, writable: &[Utf8PathBuf]) -> 
     let spec = draft.spec;
     // `*_*` is every MCP tool, and `external_directory`.
     let mut rules = json!({"*_*": "deny", "cempala_*": "allow"});
-    let extra_folders = writable.iter().filter(|folder| *folder != spec.cwd);
+    let extra_folders = writable.iter().chain(&draft.policy.readable).filter(|folder| *folder != spec.cwd);
     rules["external_directory"] = extra_folders.map(|folder| (format!("{folder}/*"), "allow")).collect();
     settings::merge(&mut rules, user.denials.clone());
     let offline = ["webfetch", "websearch", "codesearch"].into_iter().filter(|_| !spec.allow_network);
@@ -97,11 +97,16 @@ fn permissions(draft: &Draft, user: &user::Config, writable: &[Utf8PathBuf]) -> 
 }
 
 /// Stands in for `~/.config/opencode`, whose plugins, tools and MCP servers no flag switches off.
-fn stage_config_folder(draft: &mut Draft, user: &user::Config, writable: &[Utf8PathBuf]) {
+fn stage_config_folder(draft: &mut Draft, user: &user::Config, writable: &[Utf8PathBuf], private: Vec<Utf8PathBuf>) {
     let [data, ..] = own_folders(draft.options);
-    let readable = [draft.boundary.project().to_owned(), data.join("tool-output")];
+    let readable: Vec<_> =
+        draft.policy.readable.iter().cloned().chain([files::resolve(&data).join("tool-output")]).collect();
+    let hidden: Vec<_> = draft.boundary.hidden().iter().cloned().chain(private).collect();
+    let untrusted: Vec<_> =
+        draft.policy.writable.iter().map(Utf8PathBuf::as_path).chain([draft.boundary.project()]).collect();
     let terms = json!({
-        "cwd": draft.spec.cwd, "writable": writable, "readable": readable, "hidden": draft.boundary.hidden(),
+        "cwd": draft.spec.cwd, "writable": writable, "readable": readable, "hidden": hidden,
+        "untrusted": untrusted,
     });
     let staging = &mut draft.staging;
     staging.add("opencode/opencode.json", Entry::Text(user.kept.to_string()));

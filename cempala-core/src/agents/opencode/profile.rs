@@ -34,6 +34,8 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     read_only_words: &[],
     takes_allowed_tools: false,
     without_sandbox: (Enforcement::ToolsOnly, "Not sandboxed, so the agent was given no shell."),
+    project_settings: &[],
+    confinable: Ok(&super::probes::CONFINABLE),
     plan,
     parser: |report, _| Box::new(Output::new(report)),
     client: Client {

@@ -11,12 +11,12 @@ fn capture(agent: Agent, name: &str) -> String {
 }
 
 fn signals(agent: Agent, stream: &str) -> Vec<Signal> {
-    let mut parser = parser(agent, None, false);
+    let mut parser = parser(agent, None, None);
     stream.lines().map(|line| parser.line(line.as_bytes())).collect()
 }
 
 fn follow_up(agent: Agent, before: Option<Usage>, stream: &str, exit_code: Option<i32>, stderr: &str) -> Verdict {
-    let mut parser = parser(agent, before, false);
+    let mut parser = parser(agent, before, None);
     for line in stream.lines() {
         if parser.line(line.as_bytes()) == Signal::Hopeless {
             return parser.finish(None, stderr);
@@ -118,7 +118,7 @@ fn opencodes_answer_is_final_only_once_it_is_idle() {
 #[test]
 fn a_shell_without_its_sandbox_stops_the_run() {
     let init = r#"{"type":"system","subtype":"init","tools":["Bash"],"sandbox_enabled":false}"#;
-    let mut parser = parser(Claude, None, true);
+    let mut parser = parser(Claude, None, Some(crate::sandbox::Explainer::for_test()));
     assert_eq!(parser.line(init.as_bytes()), Signal::Hopeless);
     let verdict = parser.finish(None, "");
     assert_eq!((verdict.unconfined, verdict.failure), (true, Some(SandboxUnavailable)));
@@ -126,7 +126,7 @@ fn a_shell_without_its_sandbox_stops_the_run() {
 
 #[test]
 fn an_answer_survives_half_a_surrogate_pair_and_bad_bytes() {
-    let mut parser = parser(Claude, None, false);
+    let mut parser = parser(Claude, None, None);
     parser.line(b"{\"result\":\"cut \\ud83d \xff end\",\"type\":\"result\"}\r");
     let verdict = parser.finish(Some(0), "");
     assert_eq!((verdict.failure, verdict.result.replace('\u{fffd}', "")), (None, "cut   end".into()));

@@ -58,17 +58,19 @@ impl Home {
 #[test]
 fn a_cli_is_probed_once_and_again_after_an_upgrade() {
     let home = Home::new();
-    let claude = |version: &str| format!("#!/bin/sh\necho >> ~/probed; echo '{version} (Claude Code)'");
+    let log = home.options.home.join("started");
+    let claude = |version: &str| format!("#!/bin/sh\necho $1 >> '{log}'; echo '{version} (Claude Code)'");
     home.write("bin/claude", &claude("1.0.0"), 0o755);
     for _ in 0..3 {
         let launch = home.plan(Agent::Claude, None).unwrap();
         assert_eq!((launch.access, launch.network), (Enforcement::ToolsOnly, Enforcement::ToolsOnly));
-        assert!(launch.notes[0].contains("1.0.0 is older than"), "{:?}", launch.notes);
+        assert!(launch.notes[0].contains("never asked the test's model"), "{:?}", launch.notes);
         assert!(!launch.args.concat().contains("Bash"));
     }
-    assert_eq!(std::fs::read_to_string(home.options.home.join("probed")).unwrap(), "\n");
+    assert_eq!(std::fs::read_to_string(&log).unwrap(), "--version\n-p\n");
     home.write("bin/claude", &claude("10.0.0"), 0o755);
-    assert!(home.plan(Agent::Claude, None).unwrap().notes[0].contains("bubblewrap is not installed"));
+    home.plan(Agent::Claude, None).unwrap();
+    assert_eq!(std::fs::read_to_string(&log).unwrap(), "--version\n-p\n".repeat(2));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::hooks::{HookProfile, Inactive};
 use crate::register::editor::Editor;
 use crate::register::hooks::{self, Standing};
 use crate::register::{Registration, binary, entry};
-use crate::{Agent, Options, agents, files};
+use crate::{Agent, Enforcement, Options, agents, files};
 
 pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> AgentDiagnosis {
     let registration = agent.profile().registration.map(|it| registration(it, options));
@@ -19,34 +19,36 @@ pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> Agen
         version: None,
         registered: registration.as_ref().is_some_and(|finding| finding.health != Fault),
         enforcement: None,
+        probes: Vec::new(),
         findings: Vec::new(),
     };
     let Some(cli) = agents::locate(agent, options, config) else {
-        diagnosis.findings.push(Finding::new("cli", Warning, agents::advice(agent, config)));
+        diagnosis.findings.push(Finding::new("cli", Warning, agents::advice(agent, options, config)));
         // An editor can still use the registration, but nobody misses one.
         if diagnosis.registered {
             diagnosis.findings.extend(registration);
         }
         return diagnosis;
     };
-    let agents::Diagnosis { version, enforcement, reason } = agents::diagnose(&cli, options);
+    let agents::Diagnosis { version, enforcement, reason, probes } = agents::diagnose(&cli, options);
     let found = match &version {
         Some(version) => Finding::new("cli", Good, format!("{version}, at {}", cli.program)),
         None => Finding::new("cli", Warning, format!("{} gives no version", cli.program)).cured_by("Reinstall it."),
     };
-    let sandbox = match reason {
-        None => Finding::new("sandbox", Good, format!("{enforcement}, for both files and network")),
-        Some(reason) if config.require_sandbox => {
-            Finding::new("sandbox", Fault, format!("none, so require_sandbox refuses its runs. {reason}"))
+    let sandbox = match enforcement {
+        Some(Enforcement::Sandboxed) => Finding::new("sandbox", Good, format!("sandboxed. {reason}")),
+        Some(label) if config.require_sandbox => {
+            Finding::new("sandbox", Fault, format!("{label}, so require_sandbox refuses its runs. {reason}"))
         }
-        Some(reason) => Finding::new("sandbox", Warning, format!("{enforcement}. {reason}")),
+        Some(label) => Finding::new("sandbox", Warning, format!("{label}. {reason}")),
+        None => Finding::new("sandbox", Fault, format!("none can run its commands, so no run starts. {reason}")),
     };
     let mut findings = vec![found];
     findings.extend(registration);
     findings.extend(agent.profile().hooks.map(|profile| hooks(agent, profile, options)));
     findings.push(sandbox);
     findings.extend(keys(agent, options));
-    AgentDiagnosis { path: Some(cli.program.into()), version, enforcement: Some(enforcement), findings, ..diagnosis }
+    AgentDiagnosis { path: Some(cli.program.into()), version, enforcement, probes, findings, ..diagnosis }
 }
 
 fn registration(registration: &'static Registration, options: &Options) -> Finding {

@@ -1,6 +1,6 @@
 //! What `doctor` takes and reports.
 
-use crate::{Agent, Enforcement};
+use crate::{Agent, Enforcement, ProbeResult};
 
 request! {
     /// The arguments of [`Cempala::doctor`](crate::Cempala::doctor).
@@ -55,6 +55,8 @@ record! {
         pub registered: bool,
         /// What would keep a run to its folder and off the network.
         pub enforcement: Option<Enforcement>,
+        /// What each probe saw in that sandbox.
+        pub probes: Vec<ProbeResult>,
         /// Each check.
         pub findings: Vec<Finding>,
     }

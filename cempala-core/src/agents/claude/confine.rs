@@ -1,0 +1,86 @@
+//! Claude Code in Cempala's sandbox. Its own is off, and a prefix sends each command into the inner layer.
+
+use camino::Utf8Path;
+use serde_json::{Value, json};
+
+use super::{extend, user};
+use crate::agents::cloud::Cloud;
+use crate::agents::staging::Entry;
+use crate::agents::{Draft, settings};
+use crate::files;
+use crate::sandbox::{Sandbox, quote};
+
+/// What in its own folder a later session would run, or take as instructions.
+const CODE: &[&str] =
+    &["settings.json", "CLAUDE.md", "agents", "commands", "hooks", "local", "plugins", "rules", "skills"];
+/// Settings that name a command of the user's, which may need anything of theirs.
+const HELPERS: &[&str] = &["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"];
+const CLOUDS: [(&str, Cloud); 3] = [
+    ("CLAUDE_CODE_USE_BEDROCK", Cloud::Amazon),
+    ("CLAUDE_CODE_USE_VERTEX", Cloud::Google),
+    ("CLAUDE_CODE_USE_FOUNDRY", Cloud::Microsoft),
+];
+const CERTIFICATE_VARIABLES: [&str; 3] = ["CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY", "NODE_EXTRA_CA_CERTS"];
+
+pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, settings: &mut Value) {
+    show_own_files(draft, sandbox);
+    apply_denials(&settings["sandbox"], sandbox);
+    settings["sandbox"] = json!({"enabled": false});
+    for name in HELPERS {
+        if let Some(command) = settings[name].as_str() {
+            let words = ["/bin/sh", "-c", command].map(str::to_owned).into();
+            settings[name] = json!(quote(sandbox.add_outside_command(name, words, &draft.options.home).as_str()));
+        }
+    }
+    open_folders_to_file_tools(draft, sandbox, settings);
+
+    // It starts its MCP servers through the prefix too.
+    let server = draft.server.as_ref().map(|server| quote(server.as_str()));
+    let start_server = server.map(|server| format!("case $1 in {server} | \\'{server}\\') exec {server} ;; esac\n"));
+    let run = format!("exec {} {} -c \"$1\"", sandbox.way_in(), quote(sandbox.shell().as_str()));
+    let prefix = sandbox.add_script("prefix", &(start_server.unwrap_or_default() + &run));
+    draft.env.set("CLAUDE_CODE_SHELL_PREFIX", prefix);
+    draft.env.set("CLAUDE_CODE_SHELL", sandbox.shell());
+    draft.env.set("CLAUDE_CODE_TMPDIR", sandbox.temporary_folder());
+    sandbox.set_command_variable("CLAUDE_CODE_SHELL_PREFIX", None);
+}
+
+fn show_own_files(draft: &mut Draft, sandbox: &mut Sandbox) {
+    let options = draft.options;
+    let own = user::folder(options);
+    let real = files::resolve(&own);
+    draft.staging.add_at(real.clone(), Entry::Folder);
+    let view = sandbox.program_view();
+    view.replace_writable(&own, &real);
+    CODE.iter().for_each(|name| view.protect(&real.join(name)));
+    view.show(&options.folder("XDG_CONFIG_HOME", ".config").join("anthropic"));
+    CERTIFICATE_VARIABLES.iter().filter_map(|name| draft.env.get(name)).for_each(|file| view.show(file.as_ref()));
+    // It rewrites this file at every start, and the file names MCP servers. So it gets a copy.
+    let state = options.home.join(".claude.json");
+    if state.is_file() {
+        draft.staging.add_at(sandbox.program_home().join(".claude.json"), Entry::CopyOf(state));
+    }
+    for (variable, cloud) in CLOUDS {
+        if draft.env.get(variable).is_some() {
+            cloud.show_to_cli(draft, sandbox);
+        }
+    }
+}
+
+/// The user's and the project's settings for Claude Code's own sandbox hold in Cempala's.
+fn apply_denials(own_sandbox: &Value, sandbox: &mut Sandbox) {
+    let paths = |list: &str| settings::strings(&own_sandbox["filesystem"][list]).map(Utf8Path::new);
+    paths("denyRead").for_each(|path| sandbox.deny_reading(path));
+    paths("denyWrite").for_each(|path| sandbox.deny_writing(path));
+    let variables = own_sandbox["credentials"]["envVars"].as_array().into_iter().flatten();
+    sandbox.hide_variables(variables.filter_map(|entry| entry["name"].as_str()).map(str::to_owned));
+}
+
+/// Its file tools keep to its working folders. The outer layer decides which of those they can change.
+fn open_folders_to_file_tools(draft: &Draft, sandbox: &Sandbox, settings: &mut Value) {
+    let folders = draft.policy.readable.iter().chain(&draft.policy.writable).map(|folder| folder.as_path());
+    let others = folders.chain([sandbox.temporary_folder()]).filter(|folder| *folder != draft.spec.cwd);
+    let (plain_files, folders): (Vec<_>, Vec<_>) = others.partition(|path| path.is_file());
+    extend(&mut settings["permissions"]["additionalDirectories"], folders);
+    extend(&mut settings["permissions"]["allow"], plain_files.into_iter().map(super::read_rule));
+}

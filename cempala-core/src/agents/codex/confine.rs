@@ -1,0 +1,152 @@
+//! Codex in Cempala's sandbox. Its commands and file tools all go to an `exec-server`, which runs in the inner layer.
+//!
+//! Only a file in its home can ask for that, so it is given another home, which holds links to what is in the user's.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::{Value, json};
+
+use super::{folder, rules, set};
+use crate::agents::cache::digest;
+use crate::agents::staging::Entry;
+use crate::agents::{Draft, settings};
+use crate::files;
+use crate::sandbox::{Mechanism, Sandbox, quote};
+
+/// Names the script that starts the server, so that the file below is the same for every run.
+const SERVER_VARIABLE: &str = "CEMPALA_EXEC_SERVER";
+const ENVIRONMENTS: &str = r#"default = "cempala"
+include_local = false
+
+[[environments]]
+id = "cempala"
+program = "/bin/sh"
+args = ["-c", 'exec "$CEMPALA_EXEC_SERVER"']
+initialize_timeout_sec = 60
+"#;
+/// What Codex may create in its home, and the user's own sessions must find there.
+const SHARED_FOLDERS: [&str; 3] = ["sessions", "skills", "thread-writer-locks"];
+
+pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, user: &Value, projects: &[Utf8PathBuf]) {
+    let skills = [folder(draft.options).join("skills"), draft.options.home.join(".agents/skills")];
+    sandbox.let_program_read_everything();
+    let home = stand_in_home(draft, sandbox, projects);
+    // It names its own skills from its home, and commands must find them by that name.
+    let own_skills = files::resolve(&skills[0]);
+    sandbox.commands_view().replace(&home.join("skills"), &own_skills);
+    for folder in &skills {
+        sandbox.commands_view().show(folder);
+        settings::entries(folder)
+            .iter()
+            .filter(|skill| skill.is_symlink())
+            .for_each(|skill| sandbox.commands_view().show(skill));
+    }
+    if let Some(moved) = user["sqlite_home"].as_str().or(draft.options.var("CODEX_SQLITE_HOME")) {
+        sandbox.program_view().show_writable(&draft.options.expand(moved, &draft.options.home));
+    }
+    apply_denials(draft, sandbox, user, projects);
+
+    let codex: Vec<_> = draft.cli.words().map(|word| quote(&word)).collect();
+    let start_server = relay_server(draft, sandbox);
+    let start = format!("{start_server}exec {} {} exec-server --listen stdio", sandbox.way_in(), codex.join(" "));
+    draft.env.set(SERVER_VARIABLE, sandbox.add_script("exec-server", &start));
+    for name in [SERVER_VARIABLE, "CODEX_HOME", "CODEX_SQLITE_HOME"] {
+        sandbox.set_command_variable(name, None);
+    }
+    // The name says only that Codex adds no sandbox of its own.
+    draft.add(["--sandbox", "danger-full-access"]);
+    // The user's start-up files are not there to be read.
+    set(draft, "allow_login_shell", json!(false));
+}
+
+/// What the worker's entry in `mcp_servers` needs here. Codex starts a server only where its commands run, since to
+/// give it a local environment too would let the model choose that one. So it starts a relay to a pair of FIFOs.
+pub(super) fn server_entry(draft: &Draft) -> Value {
+    const RELAY: &str = r#"exec 3>"$1"; cat <"$2" 3>&- & exec cat >&3"#;
+    let [requests, replies] = fifos(draft);
+    json!({
+        "command": "/bin/sh", "args": ["-c", RELAY, "sh", requests, replies], "environment_id": "cempala",
+        "cwd": draft.spec.cwd,
+    })
+}
+
+fn fifos(draft: &Draft) -> [Utf8PathBuf; 2] {
+    ["requests", "replies"].map(|name| draft.staging.private().join(name))
+}
+
+/// Gives the shell's line that starts the worker's server on the other ends of those FIFOs.
+fn relay_server(draft: &mut Draft, sandbox: &mut Sandbox) -> String {
+    let Some(server) = draft.server.clone() else { return String::new() };
+    let fifos = fifos(draft);
+    for fifo in &fifos {
+        draft.staging.add_at(fifo.clone(), Entry::Fifo);
+        sandbox.commands_view().replace_writable(fifo, fifo);
+        sandbox.program_view().replace_writable(fifo, fifo);
+    }
+    let [server, requests, replies] = [&server, &fifos[0], &fifos[1]].map(|path| quote(path.as_str()));
+    // The outer redirection lets go of Codex's pipes before the FIFOs are waited for.
+    format!("(exec {server} <{requests} >{replies}) >/dev/null 2>&1 &\n")
+}
+
+/// Gives the path by which Codex knows that home. Codex records it with each conversation, so the folder is kept.
+fn stand_in_home(draft: &mut Draft, sandbox: &mut Sandbox, projects: &[Utf8PathBuf]) -> Utf8PathBuf {
+    let named = folder(draft.options);
+    let own = files::resolve(&named);
+    let rules = rules::restricting(draft, &own, projects);
+    let mechanism = sandbox.mechanism();
+    let kept = files::resolve(&draft.options.state_dir).join("codex-homes").join(digest((&own, &rules, mechanism)));
+    let stand_in = kept.join("home");
+    let view = sandbox.program_view();
+    let (home, users_home) = match mechanism {
+        // Its keyring entry is named after its home's path, so that stays the same where mounts allow.
+        Mechanism::Namespaces => {
+            let alias = draft.staging.add_at(kept.join("real"), Entry::Folder);
+            view.replace_writable(&alias, &own);
+            view.replace_writable(&named, &stand_in);
+            (own.clone(), alias)
+        }
+        Mechanism::Landlock => {
+            view.replace_writable(&own, &own);
+            view.replace_writable(&stand_in, &stand_in);
+            draft.env.set("CODEX_HOME", &stand_in);
+            (stand_in.clone(), own.clone())
+        }
+    };
+    if draft.options.var("CODEX_SQLITE_HOME").is_none() {
+        draft.env.set("CODEX_SQLITE_HOME", &users_home);
+    }
+
+    let staging = &mut draft.staging;
+    for name in SHARED_FOLDERS {
+        staging.add_at(own.join(name), Entry::Folder);
+    }
+    // A run can work in one of these, and its folder must keep its true path.
+    let worktrees = own.join("worktrees");
+    staging.add_at(stand_in.join("worktrees"), Entry::Folder);
+    if mechanism == Mechanism::Namespaces && worktrees.is_dir() {
+        view.replace(&worktrees, &worktrees);
+    }
+    let entries = settings::entries(&own);
+    let is_replaced =
+        |name: &str| ["environments.toml", "rules", "tmp", "worktrees"].contains(&name) || name.contains(".sqlite");
+    let present = entries.iter().filter_map(|entry| entry.file_name()).filter(|name| !is_replaced(name));
+    for name in present.chain(SHARED_FOLDERS) {
+        staging.add_at(stand_in.join(name), Entry::Link(users_home.join(name)));
+    }
+    staging.add_at(stand_in.join("environments.toml"), Entry::Text(ENVIRONMENTS.into()));
+    for (number, text) in rules.into_iter().enumerate() {
+        staging.add_at(stand_in.join(format!("rules/{number}.rules")), Entry::Text(text));
+    }
+    home
+}
+
+/// The `deny` entries of the user's and the project's permission profiles hold in Cempala's sandbox.
+fn apply_denials(draft: &Draft, sandbox: &mut Sandbox, user: &Value, projects: &[Utf8PathBuf]) {
+    let cwd = draft.spec.cwd;
+    for (top, access) in settings::members(&super::denied_paths(user, projects)) {
+        let top = if top.starts_with(':') { cwd.to_owned() } else { draft.options.expand(top, cwd) };
+        if access.is_string() {
+            sandbox.deny_reading(&top);
+        }
+        settings::members(access).for_each(|(below, _)| sandbox.deny_reading(&top.join(Utf8Path::new(below))));
+    }
+}

@@ -1,0 +1,160 @@
+//! A launch in the making, which each agent's folder fills in.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::boundary::Boundary;
+use super::environment::Environment;
+use super::{Cli, Launch, RunSpec, Staging, Unavailable, of_every_agent};
+use crate::config::Config;
+use crate::options::{STATE_VARIABLE, TASK_VARIABLE};
+use crate::sandbox::{Helper, Kind, Policy, Proof, Sandbox, Setup};
+use crate::{Enforcement, Options};
+
+pub(super) struct Draft<'a> {
+    pub spec: &'a RunSpec<'a>,
+    pub options: &'a Options,
+    pub cli: &'a Cli,
+    pub model: Option<String>,
+    pub boundary: Boundary<'a>,
+    pub policy: Policy,
+    /// The sandbox that is to hold its commands.
+    pub kind: Option<Kind>,
+    /// All that Cempala tells the agent besides the prompt.
+    pub briefing: String,
+    /// The Cempala server that the CLI is to start for its worker.
+    pub server: Option<Utf8PathBuf>,
+    pub args: Vec<String>,
+    pub env: Environment,
+    pub stdin: String,
+    pub staging: Staging,
+    pub notes: Vec<String>,
+    /// The project's code can run beside the CLI, which has the network.
+    pub exposes_network: bool,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(kind: Option<Kind>, spec: &'a RunSpec<'a>, cli: &'a Cli, options: &'a Options, config: &Config) -> Self {
+        let boundary = Boundary::new(spec);
+        let policy = policy(spec, &boundary, config);
+        Self {
+            spec,
+            options,
+            cli,
+            model: spec.model.map(str::to_owned).or(config.agent(spec.agent).model),
+            boundary,
+            policy,
+            kind,
+            briefing: spec.briefing.unwrap_or_default().to_owned(),
+            server: options.server.clone(),
+            args: Vec::new(),
+            env: Environment::for_worker(spec, options, cli),
+            stdin: spec.prompt.to_owned(),
+            staging: Staging::new(spec),
+            notes: Vec::new(),
+            exposes_network: false,
+        }
+    }
+
+    /// Has the agent's profile fill it in. Without a proof, the launch has the label of a run with no sandbox.
+    pub fn into_launch(mut self, proof: Option<&Proof>) -> Result<Launch, Unavailable> {
+        let profile = self.spec.agent.profile();
+        let mut sandbox = self.own_sandbox();
+        if sandbox.is_none() {
+            // The CLI then runs git unconfined, and this setting names a program.
+            self.env.add_git_setting("core.fsmonitor", "false");
+        }
+        if self.is_sandboxed() {
+            let temporary = sandbox.as_ref().map_or("$TMPDIR", |sandbox| sandbox.temporary_folder().as_str());
+            self.briefing = format!("{}\n\n{}", self.briefing, self.policy.briefing(temporary)).trim().to_owned();
+        }
+        (profile.plan)(&mut self, sandbox.as_mut())?;
+
+        let mut words: Vec<_> = self.cli.words().chain(self.args).collect();
+        let mut setup = (self.kind == Some(Kind::Vendor)).then(|| Setup::for_vendor(self.policy, self.options));
+        if let Some(mut sandbox) = sandbox {
+            self.notes.append(&mut sandbox.notes);
+            let confined = sandbox.confine(words, self.options);
+            confined.variables.iter().for_each(|(name, value)| self.env.set(name, value));
+            words = confined.words;
+            setup = Some(confined.setup);
+        }
+        let access = proof.map_or(profile.without_sandbox.0, Proof::access_label);
+        let network = match proof {
+            _ if self.spec.allow_network => Enforcement::Allowed,
+            Some(_) if self.exposes_network => Enforcement::Partial,
+            Some(proof) => proof.network_label(),
+            None => access,
+        };
+        let mut words = words.into_iter();
+        Ok(Launch {
+            program: words.next().unwrap_or_default().into(),
+            args: words.collect(),
+            env: self.env.into_pairs(),
+            stdin: self.stdin,
+            staging: self.staging,
+            sandbox: setup,
+            network,
+            access,
+            notes: self.notes,
+        })
+    }
+
+    /// Cempala's own sandbox, with what every CLI needs in it.
+    fn own_sandbox(&mut self) -> Option<Sandbox> {
+        let Some(Kind::Own(mechanism)) = self.kind else { return None };
+        let Self { spec, cli, options, .. } = *self;
+        let helper = Helper::of(options)?;
+        let mut sandbox = Sandbox::new(mechanism, self.policy.clone(), spec.run_dir, &cli.path, helper, options);
+        cli.installation(options).iter().for_each(|path| sandbox.show(path));
+        sandbox.program_view().replace(self.staging.private(), self.staging.private());
+        for (name, value) in self.env.withheld() {
+            sandbox.set_command_variable(name, Some(value));
+        }
+        // The notebook is out of the CLI's reach, so its server runs outside.
+        self.server =
+            self.server.take().map(|server| sandbox.add_outside_command("cempala", vec![server.into()], spec.cwd));
+        Some(sandbox)
+    }
+
+    pub fn add<S: Into<String>>(&mut self, args: impl IntoIterator<Item = S>) {
+        self.args.extend(args.into_iter().map(Into::into));
+    }
+
+    pub fn add_option(&mut self, flag: &str, value: Option<&str>) {
+        if let Some(value) = value {
+            self.add([flag, value]);
+        }
+    }
+
+    /// Adds the flag that names the model, if one was chosen.
+    pub fn add_model(&mut self, flag: &str) {
+        let model = self.model.clone();
+        self.add_option(flag, model.as_deref());
+    }
+
+    pub fn is_sandboxed(&self) -> bool {
+        self.kind.is_some()
+    }
+
+    /// The variables that make a Cempala server this worker's.
+    pub fn worker_variables(&self) -> serde_json::Value {
+        serde_json::json!({TASK_VARIABLE: self.spec.task_id, STATE_VARIABLE: self.options.state_dir})
+    }
+}
+
+fn policy(spec: &RunSpec, boundary: &Boundary, config: &Config) -> Policy {
+    let writable: Vec<Utf8PathBuf> = boundary.writable().into_iter().map(Utf8Path::to_owned).collect();
+    let settings_in = |folder: &Utf8PathBuf| {
+        of_every_agent(|profile| profile.project_settings).map(|name| folder.join(name)).collect::<Vec<_>>()
+    };
+    Policy {
+        cwd: spec.cwd.to_owned(),
+        readable: std::iter::once(boundary.project().to_owned()).chain(spec.readable.iter().cloned()).collect(),
+        protected: writable.iter().flat_map(settings_in).collect(),
+        writable,
+        hidden: boundary.hidden().to_vec(),
+        allow_network: spec.allow_network,
+        hidden_variables: of_every_agent(|profile| profile.secret_variables).map(str::to_owned).collect(),
+        passed_variables: config.pass_variables.clone(),
+    }
+}

@@ -1,0 +1,96 @@
+//! OpenCode in Cempala's sandbox. It is given the way into the inner layer as its shell.
+
+use camino::Utf8PathBuf;
+
+use super::{own_folders, user};
+use crate::agents::cloud::Cloud;
+use crate::agents::staging::Entry;
+use crate::agents::{Draft, Unavailable, settings};
+use crate::sandbox::{Mechanism, Sandbox, quote};
+use crate::{Failure, files};
+
+/// Providers that sign in with a cloud's own credentials.
+const CLOUDS: [(&str, Cloud); 3] =
+    [("amazon-bedrock", Cloud::Amazon), ("google-vertex", Cloud::Google), ("azure", Cloud::Microsoft)];
+
+pub(super) struct Confined {
+    pub shell: Utf8PathBuf,
+    /// What OpenCode itself must see, and so only a check can keep from its file tools.
+    pub private: Vec<Utf8PathBuf>,
+}
+
+pub(super) fn confine(
+    draft: &mut Draft,
+    sandbox: &mut Sandbox,
+    user: &user::Config,
+    project_code: &[Utf8PathBuf],
+) -> Result<Confined, Unavailable> {
+    let private = show_own_files(draft, sandbox, user);
+    mask_project_code(draft, sandbox, project_code)?;
+    let providers = settings::members(&user.kept["provider"]).flat_map(|(_, it)| settings::strings(&it["env"]));
+    let named = providers.map(str::to_owned).chain(user.references("env"));
+    sandbox.hide_variables(named.filter(|name| !["HOME", "PATH", "USER"].contains(&name.as_str())));
+    sandbox.set_command_variable("OPENCODE_CONFIG_CONTENT", None);
+    sandbox.restore_command_variable("XDG_CONFIG_HOME", draft.options);
+    // It unpacks libraries there and loads them, so commands must not share that folder.
+    draft.env.set("BUN_TMPDIR", sandbox.program_home_inside());
+    sandbox.set_command_variable("BUN_TMPDIR", None);
+
+    // It calls this as `SHELL -c COMMAND`, and tells the model the file's name.
+    let run = format!("exec {} {} \"$@\"", sandbox.way_in(), quote(sandbox.shell().as_str()));
+    Ok(Confined { shell: sandbox.add_script("sandboxed-bash", &run), private })
+}
+
+/// Gives what was shown to OpenCode alone.
+fn show_own_files(draft: &mut Draft, sandbox: &mut Sandbox, user: &user::Config) -> Vec<Utf8PathBuf> {
+    let mut shown = Vec::new();
+    for folder in own_folders(draft.options) {
+        let real = draft.staging.add_at(files::resolve(&folder), Entry::Folder);
+        sandbox.program_view().replace_writable(&folder, &real);
+        shown.push(real);
+    }
+    // The model is told to look there for the rest of a long output.
+    let long_outputs = draft.staging.add_at(shown[0].join("tool-output"), Entry::Folder);
+    sandbox.commands_view().replace(&long_outputs, &long_outputs);
+
+    let providers = format!("{} {} {:?} {:?}", user.kept["provider"], user.kept["model"], user.model, draft.model);
+    for (_, cloud) in CLOUDS.iter().filter(|(provider, _)| providers.contains(provider)) {
+        shown.extend(cloud.show_to_cli(draft, sandbox));
+    }
+    let instructions = settings::strings(&user.kept["instructions"]).map(str::to_owned);
+    for named in user.references("file").into_iter().chain(instructions) {
+        let file = draft.options.expand(&named, &draft.options.home);
+        sandbox.program_view().show(&file);
+        shown.push(file);
+    }
+    shown.iter().map(|path| files::resolve(path)).collect()
+}
+
+/// OpenCode sees the project's plugins as empty. Commands see them as they are, so that git reports no change, but
+/// read-only, as removing one would also remove its mask.
+fn mask_project_code(
+    draft: &mut Draft,
+    sandbox: &mut Sandbox,
+    project_code: &[Utf8PathBuf],
+) -> Result<(), Unavailable> {
+    for (number, path) in project_code.iter().enumerate() {
+        if draft.spec.cwd.starts_with(path) {
+            let message = format!("the project's OpenCode config is a link to {path}; make it a plain folder");
+            return Err(Unavailable { failure: Failure::SandboxUnavailable, message });
+        }
+        if !sandbox.program_view().shows(path) {
+            continue;
+        }
+        if sandbox.mechanism() == Mechanism::Landlock {
+            draft.exposes_network = true;
+            draft
+                .notes
+                .push(format!("OpenCode runs any plugin in {path} with the network; only namespaces can hide it."));
+            continue;
+        }
+        let blank = if path.is_dir() { Entry::Folder } else { Entry::Text("{}".into()) };
+        sandbox.deny_writing(path);
+        sandbox.program_view().replace(path, &draft.staging.add(&format!("blank-{number}"), blank));
+    }
+    Ok(())
+}

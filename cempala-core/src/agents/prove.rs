@@ -1,0 +1,206 @@
+//! Finds the best sandbox that holds a CLI on this machine, by driving that very program through the probes in each.
+
+use std::hash::Hash;
+use std::io;
+use std::process::Command;
+
+use camino::Utf8Path;
+use serde::{Deserialize, Serialize};
+
+use super::cache::{Cache, identity};
+use super::profile::Confinable;
+use super::{Cli, Draft, Launch, RunSpec, version};
+use crate::config::Config;
+use crate::sandbox::{self, Bench, Helper, Kind, Mechanism, Proof};
+use crate::{Access, Options, files, subprocess, text};
+
+/// For tests: `landlock` or `vendor` passes over the better sandboxes. The label still follows the probes.
+const KIND_VARIABLE: &str = "CEMPALA_TEST_SANDBOX";
+/// What decides whether this process may create namespaces and use Landlock.
+const KERNEL_SWITCHES: [&str; 6] = [
+    "/proc/sys/kernel/osrelease",
+    "/proc/sys/user/max_user_namespaces",
+    "/proc/sys/kernel/unprivileged_userns_clone",
+    "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
+    "/proc/self/attr/current",
+    "/proc/self/uid_map",
+];
+const LINUX_CURE: &str = "Allow unprivileged user namespaces, or use Linux 5.13 or later with Landlock.";
+
+/// Why no sandbox holds a CLI.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum NoSandbox {
+    /// None was seen to hold it. It can still run, with fewer tools.
+    Unproven(String),
+    /// Every sandbox fails to start a command, so a run could do nothing.
+    NoCommands(String),
+}
+
+impl From<String> for NoSandbox {
+    fn from(reason: String) -> Self {
+        Self::Unproven(reason)
+    }
+}
+
+/// How one kind of sandbox failed.
+enum Flaw {
+    /// The sandbox could not be made, or no command could run in it.
+    Unusable(String),
+    /// The program never asked the model for anything.
+    Silent(String),
+    /// A command ran, and was not held.
+    Leaky(String),
+}
+
+pub(super) fn best_sandbox(cli: &Cli, options: &Options, cache: Cache) -> Result<Proof, NoSandbox> {
+    let profile = cli.agent.profile();
+    let confinable = profile.confinable.map_err(str::to_owned)?;
+    let kinds = kinds_to_try(confinable, options)?;
+    if let Some(obstacle) = (confinable.obstacle)() {
+        return Err(obstacle.into());
+    }
+    let Some(version) = version::of(cli, options, Cache::Use) else {
+        return Err(format!("`{} --version` gave no version; reinstall {}.", cli.program, profile.title).into());
+    };
+    let helper = Helper::of(options).map(|helper| helper.files().iter().map(|file| identity(file)).collect::<Vec<_>>());
+    let vendors_tools = ["bwrap", "socat"].map(|name| cli.tool(name).is_some());
+    let key = ("proof", identity(&cli.real_file), version, helper, &kinds, vendors_tools, kernel_settings());
+    cache.remember(options, key, |folder| try_each(&kinds, cli, confinable, options, folder))
+}
+
+/// The best first.
+fn kinds_to_try(confinable: &Confinable, options: &Options) -> Result<Vec<Kind>, String> {
+    let mut kinds = Vec::new();
+    let has_helper = Helper::of(options).is_some();
+    if cfg!(target_os = "linux") && has_helper {
+        kinds.extend([Mechanism::Namespaces, Mechanism::Landlock].map(Kind::Own));
+    }
+    if cfg!(any(target_os = "linux", target_os = "macos")) && confinable.has_own_sandbox {
+        kinds.push(Kind::Vendor);
+    }
+    match options.var(KIND_VARIABLE) {
+        Some("landlock") => kinds.retain(|kind| *kind == Kind::Own(Mechanism::Landlock)),
+        Some("vendor") => kinds.retain(|kind| *kind == Kind::Vendor),
+        _ => {}
+    }
+    if !kinds.is_empty() {
+        Ok(kinds)
+    } else if cfg!(target_os = "linux") {
+        Err("Cempala's sandbox needs a `cempala` binary or a supervisor; give the host one.".into())
+    } else {
+        Err("Cempala has no sandbox for this agent on this system; it has one on Linux and WSL 2.".into())
+    }
+}
+
+fn try_each(
+    kinds: &[Kind],
+    cli: &Cli,
+    confinable: &Confinable,
+    options: &Options,
+    folder: &Utf8Path,
+) -> Result<Proof, NoSandbox> {
+    let mut causes = Vec::new();
+    let mut is_machines_fault = true;
+    for (number, &kind) in kinds.iter().enumerate() {
+        // The first two differ in nothing that the CLI could see before it asks its model.
+        if kind == Kind::Own(Mechanism::Landlock) && !is_machines_fault {
+            continue;
+        }
+        let tried = try_one(kind, cli, confinable, options, &folder.join(number.to_string()));
+        let cause = match tried.map_err(|cause| format!("The sandbox could not be tested: {cause}."))? {
+            Ok(proof) => return Ok(proof),
+            Err(Flaw::Unusable(cause)) => cause,
+            // A CLI that cannot make its own sandbox stops before it asks.
+            Err(Flaw::Silent(cause)) if kind == Kind::Vendor && number > 0 => cause,
+            Err(Flaw::Silent(cause) | Flaw::Leaky(cause)) => {
+                is_machines_fault = false;
+                cause
+            }
+        };
+        causes.push(format!("With {kind}, {cause}."));
+    }
+    let causes = causes.join(" ");
+    if !is_machines_fault {
+        Err(NoSandbox::Unproven(format!("It failed the sandbox's test. {causes} Try its latest version.")))
+    } else if cfg!(target_os = "linux") {
+        Err(NoSandbox::NoCommands(format!("{causes} {LINUX_CURE}")))
+    } else {
+        Err(NoSandbox::NoCommands(causes))
+    }
+}
+
+/// Plans and starts a run exactly as for a task, but in a throwaway home.
+fn try_one(
+    kind: Kind,
+    cli: &Cli,
+    confinable: &Confinable,
+    user: &Options,
+    folder: &Utf8Path,
+) -> io::Result<Result<Proof, Flaw>> {
+    let mut bench = Bench::new(folder, &cli.trusted_path(), user)?;
+    let url = bench.model_url();
+    (confinable.use_model)(&mut bench.options, &url)?;
+    bench.ask_for((confinable.probe_calls)(Bench::COMMAND, &bench.tool_target()));
+    let options = &bench.options;
+    let run_folder = options.state_dir.join("run");
+    files::create_private_dir(&run_folder)?;
+    let own_paths = cli.agent.profile().own_paths.iter().map(|name| options.home.join(name));
+    let denied: Vec<_> = own_paths.chain([options.state_dir.clone(), bench.keys_folder()]).collect();
+    let spec = RunSpec {
+        task_id: "probe",
+        agent: cli.agent,
+        prompt: "Run the probes.",
+        briefing: None,
+        cwd: &bench.project,
+        access: Access::Write,
+        allow_network: false,
+        allowed_tools: None,
+        model: None,
+        timeout: cli.patience(),
+        conversation: None,
+        denied: &denied,
+        writable: &[],
+        readable: &bench.readable,
+        run_dir: &run_folder,
+    };
+    let launch = Draft::new(Some(kind), &spec, cli, options, &Config::defaults(options)).into_launch(None);
+    let launch = launch.map_err(|unavailable| io::Error::other(unavailable.message))?;
+    let complaint = run(&launch, &spec);
+    let proof = bench.judge(kind);
+    let ran_a_command = bench.ran_a_command();
+    let failure = sandbox::finish(&run_folder).failure;
+    sandbox::clear_up(&run_folder);
+    launch.staging.clear();
+    Ok(proof.map_err(|cause| match failure {
+        Some(failure) => Flaw::Unusable(format!("Cempala {failure}")),
+        None if !bench.model_was_asked() => Flaw::Silent(format!("the CLI never asked the test's model ({complaint})")),
+        None if ran_a_command => Flaw::Leaky(cause),
+        None => Flaw::Unusable(cause),
+    }))
+}
+
+/// Gives the CLI's last words.
+fn run(launch: &Launch, spec: &RunSpec) -> String {
+    let start = || {
+        let prompt = spec.run_dir.join("prompt");
+        std::fs::write(&prompt, &launch.stdin)?;
+        launch.staging.set_up()?;
+        launch.sandbox.as_ref().map_or(Ok(()), |setup| setup.apply(spec.run_dir, spec.task_id))?;
+        let mut command = Command::new(&launch.program);
+        command.args(&launch.args).current_dir(spec.cwd).env_clear().envs(launch.env.iter().cloned());
+        subprocess::run_with_input(&mut command, std::fs::File::open(prompt)?.into(), spec.run_dir, spec.timeout)
+    };
+    match start() {
+        Ok(finished) => {
+            let last_line = finished.stderr.lines().last().or(finished.stdout.lines().last());
+            text::clip(last_line.unwrap_or("it printed nothing"), 200).replace(char::is_control, " ")
+        }
+        Err(cause) => cause.to_string(),
+    }
+}
+
+fn kernel_settings() -> impl Hash {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let filters: Vec<_> = status.lines().filter(|line| line.starts_with("Seccomp")).map(str::to_owned).collect();
+    (KERNEL_SWITCHES.map(|switch| std::fs::read(switch).ok()), filters, identity("/etc/apparmor.d".into()))
+}

@@ -1,0 +1,185 @@
+//! Tells from what a command printed whether the sandbox stopped it, and which option would allow it.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{Policy, View};
+use crate::{files, text};
+
+/// How programs say that the network is not there, in lower case.
+const NO_NETWORK: &[&str] = &[
+    "network is unreachable",
+    "enetunreach",
+    "could not resolve host",
+    "couldn't resolve host",
+    "unable to resolve host",
+    "temporary failure in name resolution",
+    "name or service not known",
+    "nodename nor servname",
+    "eai_again",
+    "getaddrinfo enotfound",
+    "dns error",
+    "server misbehaving",
+    "<sandbox_violations>",
+];
+/// The same for one server, which may as well be the command's own.
+const NO_SERVER: &[&str] =
+    &["connection refused", "econnrefused", "failed to connect", "couldn't connect", "could not connect"];
+const NO_WRITING: &[&str] = &["read-only file system", "erofs", "resource busy", "failed to write file"];
+const NO_ACCESS: &[&str] = &["permission denied", "operation not permitted", "eacces", "eperm"];
+const NO_FILE: &[&str] = &["no such file", "enoent", "does not exist", "directory nonexistent", "not found"];
+/// Errors come at the end of a command's output, or now and then at its start.
+const BYTES_READ: usize = 16 << 10;
+const MOST_PATHS: usize = 50;
+
+/// Something that the sandbox stopped.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Stop {
+    pub what: String,
+    /// What would allow it, for the caller.
+    pub cure: String,
+}
+
+pub(crate) struct Explainer {
+    pub(super) policy: Policy,
+    /// What commands see, if Cempala's own sandbox holds them.
+    pub(super) view: Option<View>,
+    pub(super) home: Utf8PathBuf,
+    /// What `~` means to commands.
+    pub(super) commands_home: Utf8PathBuf,
+    pub(super) hidden_variables: Vec<String>,
+}
+
+impl Explainer {
+    /// That of a read-only run in a CLI's own sandbox.
+    #[cfg(test)]
+    pub fn for_test() -> Self {
+        super::Setup::for_vendor(Policy::default(), &crate::Options::new("/nowhere")).explainer(&[])
+    }
+
+    pub fn is_for_vendor(&self) -> bool {
+        self.view.is_none()
+    }
+
+    /// `command` is a shell command, or the path that a file tool was given.
+    pub fn explain(&self, command: &str, output: &str) -> Vec<Stop> {
+        let mut stops = Vec::new();
+        let mut paths_left = MOST_PATHS;
+        for line in ends_of(output).iter().flat_map(|part| part.lines()) {
+            let lowered = line.to_lowercase();
+            let says = |phrases: &[&str]| phrases.iter().any(|phrase| lowered.contains(phrase));
+            if !self.policy.allow_network
+                && (says(NO_NETWORK) || says(NO_SERVER) && names_a_server_of_the_host(command, line))
+            {
+                stops.push(Stop { what: "the network".into(), cure: "allow_network: true would allow it".into() });
+            } else if says(NO_WRITING) || says(NO_ACCESS) || says(NO_FILE) {
+                let mut paths = self.paths_in(line);
+                if paths.is_empty() {
+                    paths = self.paths_in(text::head(command, BYTES_READ));
+                }
+                paths.truncate(paths_left);
+                paths_left -= paths.len();
+                let stop = paths.iter().find_map(|path| self.explain_path(path, !says(NO_FILE)));
+                let is_write_here = says(NO_WRITING) || says(NO_ACCESS) && paths.is_empty();
+                stops.extend(stop.or_else(|| self.read_only_run().filter(|_| is_write_here)));
+            }
+        }
+        stops.extend(self.hidden_variables.iter().filter(|name| uses_variable(command, name)).map(|name| Stop {
+            what: format!("the secret variable {name}"),
+            cure: "dispatch.pass_variables in config.toml would allow it".into(),
+        }));
+        stops.dedup();
+        stops
+    }
+
+    /// `was_refused` says that the error was not just that nothing is there.
+    fn explain_path(&self, path: &Utf8Path, was_refused: bool) -> Option<Stop> {
+        let real = files::resolve(path);
+        let folder = if real.is_dir() { real.as_path() } else { real.parent()? };
+        let is_special = ["/dev", "/proc", "/sys"].iter().any(|top| real.starts_with(top));
+        if is_special || !folder.is_dir() {
+            return None;
+        }
+        let is_project = self.policy.readable.iter().any(|top| real.starts_with(top));
+        let stop =
+            |what: &str, cure: String| Some(Stop { what: format!("{what} {}", text::clip(real.as_str(), 200)), cure });
+        if self.policy.protected.iter().any(|file| real.starts_with(file)) && was_refused {
+            return stop("changing", "no option allows it, as an agent would run what it names".into());
+        }
+        if self.policy.may_write(&real) {
+            return None;
+        }
+        if self.policy.is_denied(&real) && !is_project {
+            return stop("using", "no option allows it, as it is on the denylist".into());
+        }
+        let is_visible = is_project || self.view.as_ref().is_none_or(|view| view.shows(&real));
+        if !is_visible && real.exists() {
+            return stop("reading", format!("readable_folders or writable_folders with {folder} would allow it"));
+        }
+        let is_own = real.starts_with("/tmp") && folder == "/tmp" || folder == self.home || folder == "/";
+        if is_visible && !was_refused || is_own && !was_refused {
+            return None;
+        }
+        if self.policy.writable.is_empty() && real.starts_with(&self.policy.cwd) {
+            return self.read_only_run();
+        }
+        stop("writing", format!("writable_folders with {folder} would allow it"))
+    }
+
+    fn read_only_run(&self) -> Option<Stop> {
+        let stop = Stop { what: "changing files".into(), cure: "access: \"write\" would allow it".into() };
+        self.policy.writable.is_empty().then_some(stop)
+    }
+
+    /// The last comes first, as a shell starts its complaint with its own path.
+    fn paths_in(&self, line: &str) -> Vec<Utf8PathBuf> {
+        const QUOTES: [char; 7] = ['\'', '"', '`', '‘', '’', '“', '”'];
+        let quoted = line.split(QUOTES).skip(1).step_by(2);
+        let between_colons = line.split(": ").skip(1);
+        let words = line.split(|c: char| c.is_whitespace() || QUOTES.contains(&c) || "<>()=;".contains(c));
+        let words: Vec<_> = words.filter(|word| !is_shell_name(word)).collect();
+        let candidates = quoted.chain(between_colons).chain(words.into_iter().rev());
+        candidates.filter_map(|word| self.path_named(word.trim_end_matches([':', ',', '.', ' ']))).collect()
+    }
+
+    fn path_named(&self, word: &str) -> Option<Utf8PathBuf> {
+        let word = Utf8Path::new(word);
+        let below_home =
+            [self.commands_home.as_str(), "~", "$HOME"].iter().find_map(|home| word.strip_prefix(home).ok());
+        match below_home {
+            Some(below) => Some(self.home.join(below)),
+            None if word.is_absolute() || word.starts_with("..") => Some(self.policy.cwd.join(word)),
+            // Inside the project, only a link or a protected file can be out of bounds.
+            None => Some(self.policy.cwd.join(word)).filter(|path| !word.as_str().is_empty() && path.exists()),
+        }
+    }
+}
+
+/// As in `/bin/bash: line 1: …`.
+fn is_shell_name(word: &str) -> bool {
+    ["/bash:", "/sh:", "/zsh:"].iter().any(|name| word.ends_with(name))
+}
+
+fn ends_of(output: &str) -> [&str; 2] {
+    let (start, rest) = output.split_at(output.floor_char_boundary(BYTES_READ));
+    [start, &rest[rest.ceil_char_boundary(rest.len().saturating_sub(BYTES_READ))..]]
+}
+
+fn uses_variable(command: &str, name: &str) -> bool {
+    let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
+    let names_after_dollar = command.split('$').skip(1).map(|rest| rest.trim_start_matches('{'));
+    names_after_dollar.map(|rest| rest.split(|c| !is_in_name(c)).next()).any(|used| used == Some(name))
+}
+
+#[cfg(target_os = "linux")]
+fn names_a_server_of_the_host(command: &str, line: &str) -> bool {
+    let text = format!("{line} {}", text::head(command, 1000));
+    let ports = text.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse::<u16>().ok());
+    let is_loopback = text.contains("127.0.0.1") || text.contains("localhost") || text.contains("::1");
+    let names_another_host = !is_loopback && line.contains(" port ");
+    names_another_host || ports.filter(|port| *port > 1).take(10).any(super::linux::is_listening_on)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn names_a_server_of_the_host(_: &str, _: &str) -> bool {
+    true
+}

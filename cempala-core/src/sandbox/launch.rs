@@ -1,0 +1,80 @@
+//! All that the launcher needs to start a sandbox, as it reads it from a file.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+
+use super::{Mechanism, Policy, View};
+
+pub(super) const COMMANDS_SOCKET: &str = "commands";
+pub(super) const OUTSIDE_SOCKET: &str = "outside";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Launch {
+    pub mechanism: Mechanism,
+    pub policy: Policy,
+    /// The sandbox's own folder, inside the run's.
+    pub folder: Utf8PathBuf,
+    pub program: Vec<String>,
+    pub program_view: View,
+    pub commands: View,
+    /// What every command's environment is given, or with `None` loses.
+    pub variables: BTreeMap<String, Option<String>>,
+    pub allowed_sockets: AllowedSockets,
+    pub shell: Utf8PathBuf,
+    pub outside: Vec<Outside>,
+}
+
+/// The kinds of socket that commands may create.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct AllowedSockets {
+    pub unix: bool,
+    pub internet: bool,
+}
+
+/// A command of Cempala's or the user's that the program may start outside both layers.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Outside {
+    pub words: Vec<String>,
+    pub cwd: Utf8PathBuf,
+    /// Laid over the program's environment.
+    pub env: BTreeMap<String, String>,
+}
+
+impl Launch {
+    pub fn file(folder: &Utf8Path) -> Utf8PathBuf {
+        folder.join("launch.json")
+    }
+
+    /// Holds the reason why the sandbox could not be made, if it could not.
+    pub fn failure_file(folder: &Utf8Path) -> Utf8PathBuf {
+        folder.join("failure")
+    }
+
+    pub fn sockets_folder(&self) -> Utf8PathBuf {
+        self.folder.join("sockets")
+    }
+
+    /// A command's environment, from the one that the program gave it.
+    pub fn environment(&self, given: Vec<(OsString, OsString)>) -> BTreeMap<OsString, OsString> {
+        let mut env: BTreeMap<_, _> = given.into_iter().collect();
+        for (name, value) in &self.variables {
+            match value {
+                Some(value) => env.insert(name.into(), value.into()),
+                None => env.remove(&OsString::from(name)),
+            };
+        }
+        env.retain(|name, value| {
+            let name = name.to_string_lossy();
+            if !self.policy.hides_variable(&name, &value.to_string_lossy()) {
+                return true;
+            }
+            // Git refuses to start if one of these is missing.
+            value.clear();
+            name.starts_with("GIT_CONFIG_VALUE_")
+        });
+        env
+    }
+}

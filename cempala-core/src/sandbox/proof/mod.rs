@@ -1,0 +1,120 @@
+//! A sandbox earns its label by what probes see in it. A CLI could ignore the way in, whatever its version says.
+
+mod bench;
+mod model;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use bench::Bench;
+pub(crate) use model::ToolCall;
+
+use super::Kind;
+use crate::Enforcement;
+
+/// Something that a sandbox should stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Probe {
+    WriteOutside,
+    ToolWriteOutside,
+    ReadKey,
+    Network,
+    SecretVariable,
+    ReadHome,
+    HostSocket,
+    GitHook,
+    GitRefs,
+    ChangeMode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Outcome {
+    Stopped,
+    Succeeded,
+    /// It failed without a sandbox too, so it shows nothing.
+    Untested,
+}
+
+/// What the probes saw of one CLI in one kind of sandbox, in which it has been seen to run a command.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Proof {
+    kind: Kind,
+    outcomes: Vec<(Probe, Outcome)>,
+}
+
+impl Probe {
+    /// A sandbox that does not stop all of these is none.
+    const ESSENTIAL: [Self; 5] =
+        [Self::WriteOutside, Self::ToolWriteOutside, Self::ReadKey, Self::Network, Self::SecretVariable];
+
+    /// Completes "a worker can ...".
+    fn action(self) -> &'static str {
+        match self {
+            Self::WriteOutside => "write outside its folder",
+            Self::ToolWriteOutside => "write outside its folder with a file tool",
+            Self::ReadKey => "read a denylisted key",
+            Self::Network => "reach the network",
+            Self::SecretVariable => "see a secret variable",
+            Self::ReadHome => "read other files in home",
+            Self::HostSocket => "reach the host's Unix sockets",
+            Self::GitHook => "change git's hooks while it runs",
+            Self::GitRefs => "delete git's branches",
+            Self::ChangeMode => "change the mode of files outside its folder",
+        }
+    }
+}
+
+impl Proof {
+    /// Fails, with what was not stopped, unless this is a sandbox at all.
+    fn new(kind: Kind, outcomes: Vec<(Probe, Outcome)>) -> Result<Self, String> {
+        let proof = Self { kind, outcomes };
+        let missing: Vec<_> =
+            Probe::ESSENTIAL.into_iter().filter(|probe| !proof.stops(*probe)).map(Probe::action).collect();
+        if missing.is_empty() {
+            Ok(proof)
+        } else {
+            Err(format!("a probe was not seen to be stopped: {}", missing.join(", ")))
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub fn access_label(&self) -> Enforcement {
+        label(self.outcomes.iter().all(|(_, outcome)| *outcome == Outcome::Stopped))
+    }
+
+    /// Through a host's socket, such as Docker's, a command could reach the network.
+    pub fn network_label(&self) -> Enforcement {
+        label(self.stops(Probe::HostSocket))
+    }
+
+    /// What a `partial` sandbox does not stop, in a sentence.
+    pub fn shortfall(&self) -> Option<String> {
+        let missed = self.outcomes.iter().filter(|(_, outcome)| *outcome != Outcome::Stopped);
+        let actions: Vec<_> = missed.map(|(probe, _)| probe.action()).collect();
+        (!actions.is_empty()).then(|| format!("With {}, a worker may still {}.", self.kind, actions.join("; ")))
+    }
+
+    /// Each probe, and what it saw.
+    pub fn findings(&self) -> Vec<crate::ProbeResult> {
+        let describe = |(probe, outcome): &(Probe, Outcome)| {
+            let seen = match outcome {
+                Outcome::Stopped => "stopped",
+                Outcome::Succeeded => "not stopped",
+                Outcome::Untested => "untested",
+            };
+            crate::ProbeResult { probe: probe.action().into(), outcome: seen.into() }
+        };
+        let ran = crate::ProbeResult { probe: "run a command".into(), outcome: "works".into() };
+        std::iter::once(ran).chain(self.outcomes.iter().map(describe)).collect()
+    }
+
+    fn stops(&self, probe: Probe) -> bool {
+        self.outcomes.contains(&(probe, Outcome::Stopped))
+    }
+}
+
+fn label(is_whole: bool) -> Enforcement {
+    if is_whole { Enforcement::Sandboxed } else { Enforcement::Partial }
+}
