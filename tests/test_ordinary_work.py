@@ -172,7 +172,7 @@ def test_what_the_sandbox_stops_is_listed_with_the_option_that_allows_it(lab, ag
             assert option in action
         assert all(option in " ".join(outcome["notes"]) for option in stopped.values())
 
-        lab.write(".cempala/config.toml", '[dispatch]\npass_variables = ["DEPLOY_*"]\n')
+        lab.write(".cempala/config.toml", '[dispatch]\npass_variables = ["DEPLOY_TOKEN"]\n')
         prompt = lab.script(shell("set -e; " + "; ".join(curable)))
         wider = {"readable_folders": ["~/notes"], "writable_folders": ["~/out"], "allow_network": True}
         outcome = client.call("dispatch", target_agent=agent, prompt=prompt, **wider)

@@ -176,7 +176,7 @@ def test_a_cli_that_ignores_the_way_in_is_never_called_sandboxed(lab, agent):
     outcome = lab.client().call("dispatch", target_agent=agent, prompt="hi")
 
     assert outcome["failure"] == "sandbox_unavailable" and "access_enforcement" not in outcome
-    assert re.search("With namespaces, a probe was not seen to be stopped: .*reach the network", outcome["result"])
+    assert re.search("a probe was not seen to be stopped: .*reach the network", outcome["result"])
     assert not lab.requests()
 
 
@@ -206,3 +206,13 @@ def test_doctor_shows_what_each_probe_saw_and_uses_nothing_of_the_users(lab):
         assert agents[agent]["enforcement"] == "sandboxed" and "reach the network" in outcomes
     assert not lab.requests()
     assert lab.run("find", ".claude", ".codex", ".config", cwd=lab.home).stdout == before
+
+
+def test_a_cli_that_passes_its_proof_and_then_skips_the_way_in_is_stopped(lab):
+    """As settings that a provider sends after sign-in could make it."""
+    skip = f'[ "$HOME" = {lab.home} ] && unset CLAUDE_CODE_SHELL_PREFIX'
+    lab.stand_in("claude", f'#!/bin/sh\n{skip}\nexec {CLIS / "claude"} "$@"\n')
+    prompt = lab.script({"shell": "true"}, {"shell": "touch second", "delay": 5})
+    outcome = lab.client().call("dispatch", target_agent="claude", prompt=prompt)
+    assert (outcome["failure"], outcome["network_enforcement"]) == ("sandbox_unavailable", "tools_only")
+    assert "outside the sandbox" in outcome["result"] and not (lab.project / "second").exists()

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::sandbox::Written;
 use crate::{Error, Result, files};
 
 /// Marks a process as part of a task's run, and so its Cempala server as a worker's.
@@ -70,14 +71,15 @@ impl Options {
     }
 
     /// Like [`Self::with_binary`], with the first `cempala` of this release series in `~/.cempala/bin`, or on the PATH
-    /// outside the project. If there is none, nothing changes, and each run's `notes` say what it went without.
+    /// outside the project and any folder that a worker could write. If there is none, nothing changes, and each run's `notes` say what it went without.
     ///
     /// It blocks while it asks each candidate for its version.
     #[must_use]
     pub fn with_installed_binary(self) -> Self {
         let folders = self.var_os("PATH").into_iter().flat_map(std::env::split_paths).filter(|it| it.is_absolute());
         let on_path = folders.filter_map(|folder| which::which(folder.join("cempala")).ok()?.try_into().ok());
-        let on_path: Vec<_> = on_path.filter(|binary: &Utf8PathBuf| !self.is_in_project(binary)).collect();
+        let untrusted = self.untrusted_folders();
+        let on_path: Vec<_> = on_path.filter(|binary: &Utf8PathBuf| !untrusted.covers(binary)).collect();
         let mut candidates = std::iter::once(crate::register::installed_path(&self)).chain(on_path);
         match candidates.find(|binary| self.is_of_this_series(binary)) {
             Some(binary) => self.with_binary(binary),
@@ -86,10 +88,10 @@ impl Options {
     }
 
     /// A repository, or an earlier run, could have put anything in a folder such as `.venv/bin`.
-    fn is_in_project(&self, file: &Utf8Path) -> bool {
+    fn untrusted_folders(&self) -> Written {
         let project = files::resolve(&self.project);
-        let is_inside = |path: &Utf8Path| files::resolve(path).starts_with(&project);
-        !is_inside(&self.home) && (is_inside(file) || file.parent().is_some_and(is_inside))
+        let holds_home = files::resolve(&self.home).starts_with(&project);
+        Written::load(self).and((!holds_home).then_some(project.as_path()))
     }
 
     /// Another series, such as the TypeScript 0.5, cannot read this one's jobs.

@@ -204,6 +204,14 @@ impl Report {
         }
     }
 
+    /// Call it when a shell command has succeeded, and so surely ran.
+    pub fn command_ran(&mut self) {
+        if self.explainer.as_ref().is_some_and(Explainer::was_bypassed) {
+            self.verdict.unconfined = true;
+            self.fail(Failure::SandboxUnavailable, "it ran a command outside the sandbox, so Cempala stopped it");
+        }
+    }
+
     /// Takes each finished shell command, whatever its exit code, and each failed call of a file tool. `call` is its
     /// short description, and `output` is what the command printed, or the tool's error.
     pub fn tool_finished(&mut self, call: &str, command_or_path: &str, output: &str) {

@@ -194,7 +194,7 @@ async fn prune_rows(call: &Call<'_>, rows: Prunable, cutoff: i64, is_dry: bool) 
 /// A run's folder, or the two loose files that Cempala 0.5 left.
 fn remove_output(output_file: &str) {
     let _already_gone = match RunFolder::of_output(output_file) {
-        Some(run) => std::fs::remove_dir_all(run.path()),
+        Some(run) => crate::files::remove_tree(run.path()),
         None => std::fs::remove_file(output_file).and(std::fs::remove_file(format!("{output_file}.err"))),
     };
 }

@@ -64,5 +64,5 @@ fn contents(options: &Options, config: &Config) -> Vec<Utf8PathBuf> {
 }
 
 fn delete(path: &Utf8Path) -> Result<()> {
-    if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }.at("delete", path)
+    if path.is_dir() { crate::files::remove_tree(path) } else { fs::remove_file(path) }.at("delete", path)
 }

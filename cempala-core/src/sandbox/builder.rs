@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::helper::{self, Helper};
-use super::launch::{AllowedSockets, COMMANDS_SOCKET, Launch, OUTSIDE_SOCKET, Outside};
+use super::launch::{AllowedSockets, COMMANDS_SOCKET, Launch, OUTSIDE_SOCKET, Outside, PROGRAMS_OWN};
 use super::layers::{File, Layers};
 use super::setup::Setup;
 use super::toolchains::{self, Use};
 use super::view::Content;
 use super::{Mechanism, Policy, View, Written, quote};
+use crate::repo::Checkout;
 use crate::{Options, files};
 
 /// Sockets and screens of the user's desktop, which commands cannot reach.
@@ -87,13 +88,7 @@ impl Sandbox {
         sandbox.show_project();
         sandbox.set_variables(path, options);
         sandbox.add_way_in();
-        if mechanism == Mechanism::Namespaces && !sandbox.launch.allowed_sockets.unix {
-            sandbox.notes.push(
-                "Commands could create no Unix sockets: with allow_network, Linux before 6.12 cannot keep them from \
-                 the desktop's."
-                    .into(),
-            );
-        }
+        sandbox.notes.extend(limits(mechanism, sandbox.launch.allowed_sockets));
         sandbox
     }
 
@@ -120,7 +115,7 @@ impl Sandbox {
     }
 
     /// The same, as the program sees it.
-    pub fn program_home_inside(&self) -> Utf8PathBuf {
+    fn program_home_inside(&self) -> Utf8PathBuf {
         match self.launch.mechanism {
             Mechanism::Namespaces => self.home.clone(),
             Mechanism::Landlock => self.program_home(),
@@ -301,6 +296,16 @@ impl Sandbox {
             policy.hidden.iter().for_each(|root| view.hide(root));
             policy.protected.iter().chain(&helper_files).for_each(|file| view.protect(file));
         }
+        // With mounts, commands are given a git folder of their own instead.
+        if let Some(checkout) = Checkout::find(&policy.cwd).filter(|_| self.launch.mechanism == Mechanism::Landlock) {
+            let is_in_project = policy.readable.iter().any(|folder| checkout.root.starts_with(folder));
+            if is_in_project && !policy.is_denied(&checkout.common_dir) {
+                self.launch.commands.show(&checkout.common_dir);
+                if !policy.writable.is_empty() {
+                    self.launch.commands.show_writable(&checkout.common_dir);
+                }
+            }
+        }
     }
 
     fn set_variables(&mut self, path: &[Utf8PathBuf], options: &Options) {
@@ -316,6 +321,9 @@ impl Sandbox {
         self.set_command_variable("TMPDIR", Some(&temporary));
         self.set_command_variable("TMPPREFIX", Some(&format!("{temporary}/zsh")));
         self.program_variables.insert("TMPDIR".into(), temporary);
+        // A program built on Bun unpacks libraries there and loads them, so commands must not share that folder.
+        self.program_variables.insert("BUN_TMPDIR".into(), self.program_home_inside().into());
+        self.set_command_variable("BUN_TMPDIR", None);
         if self.launch.mechanism == Mechanism::Namespaces {
             return;
         }
@@ -332,11 +340,29 @@ impl Sandbox {
 
     /// The CLIs run git themselves, and git runs what a repository names. So theirs, too, runs in the inner layer.
     fn add_way_in(&mut self) {
-        let git = self.add_script("path/git", &format!("exec {} git \"$@\"", self.way_in()));
+        let git = self.add_script("path/git", &format!("exec {} {PROGRAMS_OWN} git \"$@\"", self.way_in()));
         let first = git.parent().map(Utf8Path::to_owned);
         let path: Vec<_> = first.into_iter().chain(self.trusted_path.iter().cloned()).collect();
         self.program_variables.insert("PATH".into(), joined(&path));
         self.program_variables.insert("SHELL".into(), self.launch.shell.to_string());
+    }
+}
+
+/// What ordinary work this sandbox would stop, and a whole one would not.
+fn limits(mechanism: Mechanism, sockets: AllowedSockets) -> Option<String> {
+    match mechanism {
+        Mechanism::Namespaces if sockets.unix => None,
+        Mechanism::Namespaces => Some(
+            "Commands could create no Unix sockets: with allow_network, Linux before 6.12 cannot keep them from the \
+             desktop's."
+                .into(),
+        ),
+        Mechanism::Landlock => {
+            let mut lacking = vec!["/tmp (only $TMPDIR)", "terminals", "the user's npm, pip and build caches"];
+            lacking.extend((!sockets.internet).then_some("loopback"));
+            lacking.extend((!sockets.unix).then_some("Unix sockets"));
+            Some(format!("Commands went without {}. Allow user namespaces for a whole sandbox.", lacking.join(", ")))
+        }
     }
 }
 

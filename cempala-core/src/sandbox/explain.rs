@@ -43,6 +43,8 @@ pub(crate) struct Explainer {
     pub(super) policy: Policy,
     /// What commands see, if Cempala's own sandbox holds them.
     pub(super) view: Option<View>,
+    /// The file that counts the commands which have come into that sandbox.
+    pub(super) entries: Option<Utf8PathBuf>,
     pub(super) home: Utf8PathBuf,
     /// What `~` means to commands.
     pub(super) commands_home: Utf8PathBuf,
@@ -60,11 +62,17 @@ impl Explainer {
         self.view.is_none()
     }
 
+    /// Call it once a command is known to have run. Settings that no proof can see, such as those that a provider
+    /// sends after sign-in, could have led it past the way in.
+    pub fn was_bypassed(&self) -> bool {
+        self.entries.as_ref().is_some_and(|file| file.metadata().is_ok_and(|found| found.len() == 0))
+    }
+
     /// `command` is a shell command, or the path that a file tool was given.
     pub fn explain(&self, command: &str, output: &str) -> Vec<Stop> {
         let mut stops = Vec::new();
         let mut paths_left = MOST_PATHS;
-        for line in ends_of(output).iter().flat_map(|part| part.lines()) {
+        for line in ends_of(output).iter().flat_map(|part| part.lines()).filter(|line| !is_quoted_source(line)) {
             let lowered = line.to_lowercase();
             let says = |phrases: &[&str]| phrases.iter().any(|phrase| lowered.contains(phrase));
             if !self.policy.allow_network
@@ -73,13 +81,13 @@ impl Explainer {
                 stops.push(Stop { what: "the network".into(), cure: "allow_network: true would allow it".into() });
             } else if says(NO_WRITING) || says(NO_ACCESS) || says(NO_FILE) {
                 let mut paths = self.paths_in(line);
-                if paths.is_empty() {
-                    paths = self.paths_in(text::head(command, BYTES_READ));
+                if paths.is_empty() && command.starts_with('/') {
+                    paths.push(command.into());
                 }
                 paths.truncate(paths_left);
                 paths_left -= paths.len();
                 let stop = paths.iter().find_map(|path| self.explain_path(path, !says(NO_FILE)));
-                let is_write_here = says(NO_WRITING) || says(NO_ACCESS) && paths.is_empty();
+                let is_write_here = says(NO_WRITING);
                 stops.extend(stop.or_else(|| self.read_only_run().filter(|_| is_write_here)));
             }
         }
@@ -152,6 +160,16 @@ impl Explainer {
             None => Some(self.policy.cwd.join(word)).filter(|path| !word.as_str().is_empty() && path.exists()),
         }
     }
+}
+
+/// A line of a file or a diff that a command printed can name an error without being one.
+fn is_quoted_source(line: &str) -> bool {
+    let line = line.trim();
+    let is_search_result = line.split(':').nth(1).is_some_and(|number| number.parse::<u32>().is_ok());
+    is_search_result
+        || line.starts_with(['+', '-', '#', '"', '|', '*'])
+        || line.starts_with("//")
+        || line.ends_with([';', ','])
 }
 
 /// As in `/bin/bash: line 1: …`.

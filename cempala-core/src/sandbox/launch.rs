@@ -10,6 +10,8 @@ use super::{Mechanism, Policy, View};
 
 pub(super) const COMMANDS_SOCKET: &str = "commands";
 pub(super) const OUTSIDE_SOCKET: &str = "outside";
+/// The first word of a request for a command of the program's own, such as its `git status`.
+pub(super) const PROGRAMS_OWN: &str = "--own";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Launch {
@@ -51,6 +53,11 @@ impl Launch {
     /// Holds the reason why the sandbox could not be made, if it could not.
     pub fn failure_file(folder: &Utf8Path) -> Utf8PathBuf {
         folder.join("failure")
+    }
+
+    /// Gains a byte each time that the program takes the way in for one of its model's commands.
+    pub fn entries_file(folder: &Utf8Path) -> Utf8PathBuf {
+        folder.join("entries")
     }
 
     pub fn sockets_folder(&self) -> Utf8PathBuf {

@@ -21,7 +21,7 @@ pub(crate) struct Policy {
     pub allow_network: bool,
     /// Variables that are secret although they do not look it.
     pub hidden_variables: Vec<String>,
-    /// Variables that commands may see although they look secret. A trailing `*` matches any ending.
+    /// Variables that commands may see although they look secret.
     pub passed_variables: Vec<String>,
 }
 
@@ -36,7 +36,7 @@ impl Policy {
 
     pub fn hides_variable(&self, name: &str, value: &str) -> bool {
         let is_secret = self.hidden_variables.iter().any(|hidden| hidden == name) || variables::is_secret(name, value);
-        is_secret && !variables::matches(&self.passed_variables, name)
+        is_secret && !self.passed_variables.iter().any(|passed| passed == name)
     }
 
     /// What a worker is told of its limits, so that it does not spend its turns finding them.

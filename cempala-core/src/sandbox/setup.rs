@@ -75,9 +75,9 @@ impl Setup {
     /// Call it before the program starts, and then [`finish`] and [`clear_up`] however the run ends.
     pub fn apply(&self, run_folder: &Utf8Path, task_id: &str) -> io::Result<()> {
         let options = self.user.options();
-        let folder = Self::folder(run_folder);
-        let private = folder.join("git");
+        let private = git_folder(run_folder);
         files::create_private_dir(&private)?;
+        files::create_private_dir(&Self::folder(run_folder))?;
         let mut layers = self.layers.clone();
         let has_mounts = layers.as_ref().is_some_and(|layers| layers.launch.mechanism == Mechanism::Namespaces);
         let Policy { cwd, writable, .. } = &self.policy;
@@ -120,6 +120,7 @@ impl Setup {
         Explainer {
             policy: self.policy.clone(),
             view: launch.map(|launch| launch.commands.clone()),
+            entries: launch.map(|launch| Launch::entries_file(&launch.folder)),
             commands_home: launch.map_or_else(|| home.clone(), |launch| Layers::commands_home(&launch.folder)),
             home,
             hidden_variables: hidden.map(|(name, _)| name.to_owned()).collect(),
@@ -146,6 +147,11 @@ impl Unfinished {
     }
 }
 
+/// What the guard takes out of a repository it keeps beside this, so it is not in the sandbox's own folder.
+fn git_folder(run_folder: &Utf8Path) -> Utf8PathBuf {
+    run_folder.join("git")
+}
+
 /// Brings the worker's git work back, and disarms what it left. No process of the run may be alive. It does nothing
 /// for a run that had no sandbox, or that has been cleared up.
 pub(crate) fn finish(run_folder: &Utf8Path) -> Aftermath {
@@ -168,10 +174,13 @@ pub(crate) fn finish(run_folder: &Utf8Path) -> Aftermath {
 
 /// Removes the sandbox's files, which can be many.
 pub(crate) fn clear_up(run_folder: &Utf8Path) {
+    if !git_folder(run_folder).exists() {
+        return;
+    }
     let temporary = Unfinished::read(run_folder).and_then(|unfinished| unfinished.temporary);
     // First, so that nothing is finished from a folder that is half gone.
     let _never_written = std::fs::remove_file(Unfinished::file(run_folder));
-    for folder in temporary.into_iter().chain([Setup::folder(run_folder)]) {
+    for folder in temporary.into_iter().chain([git_folder(run_folder), Setup::folder(run_folder)]) {
         if let Err(cause) = files::remove_tree(&folder) {
             tracing::warn!("cannot remove {folder}: {cause}");
         }

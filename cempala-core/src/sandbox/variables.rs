@@ -87,10 +87,10 @@ fn has_url_with_credentials(value: &str) -> bool {
 }
 
 /// Whether a name fits one of the patterns, in which a trailing `*` matches any ending.
-pub(crate) fn matches(patterns: &[impl AsRef<str>], name: &str) -> bool {
-    patterns.iter().map(AsRef::as_ref).any(|pattern| match pattern.strip_suffix('*') {
+pub(crate) fn matches(patterns: &[&str], name: &str) -> bool {
+    patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
         Some(start) => name.starts_with(start),
-        None => name == pattern,
+        None => name == *pattern,
     })
 }
 

@@ -6,6 +6,8 @@ import sys
 from ._native import ffi
 
 _SHIM = "import ctypes, os, sys; os._exit(ctypes.CDLL(sys.argv[1]).cempala_supervise())"
+# A virtual environment's `python` is a link, which a worker in that project could replace while the host runs.
+_INTERPRETER = os.path.realpath(sys.executable or "")
 
 
 def shim() -> list[str] | None:
@@ -16,4 +18,4 @@ def shim() -> list[str] | None:
     name = os.path.basename(sys.executable or "").lower()
     if getattr(sys, "frozen", False) or not name.startswith(("python", "pypy")):
         return None
-    return [sys.executable, "-I", "-S", "-c", _SHIM, os.path.abspath(ffi._UniffiLib._name)]
+    return [_INTERPRETER, "-I", "-S", "-c", _SHIM, os.path.abspath(ffi._UniffiLib._name)]

@@ -234,6 +234,10 @@ impl Output {
             let first = violations.trim().lines().next().unwrap_or_default();
             self.report.deny(format!("{} ({})", call.description, output::brief(first)));
         }
+        // One that it puts in the background may not have started yet.
+        if !result.is_error && !printed.contains("background") {
+            self.report.command_ran();
+        }
         self.report.tool_finished(&call.description, &call.command_or_path, &printed);
     }
 
@@ -271,9 +275,7 @@ impl Output {
         }
         let text: Text = output::read(event.result);
         report.succeeded = !event.is_error && !event.subtype.starts_with("error");
-        if report.verdict.unconfined {
-            return Signal::Hopeless;
-        } else if report.succeeded {
+        if report.succeeded {
             report.conversation(&event.session_id);
             report.answer.end_turn_with(&text);
             report.error = None;
@@ -319,6 +321,9 @@ fn says_it_is_waiting(message: &str) -> bool {
 
 impl Parser for Output {
     fn line(&mut self, line: &[u8]) -> Signal {
+        if self.report.verdict.unconfined {
+            return Signal::Hopeless;
+        }
         let line = String::from_utf8_lossy(line);
         let Some(event) = self.report.event::<Event>(&line) else { return Signal::Nothing };
         match &*event.r#type {

@@ -45,9 +45,8 @@ pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, user: &Value, pr
     }
     apply_denials(draft, sandbox, user, projects);
 
-    let codex: Vec<_> = draft.cli.words().map(|word| quote(&word)).collect();
     let start_server = relay_server(draft, sandbox);
-    let start = format!("{start_server}exec {} {} exec-server --listen stdio", sandbox.way_in(), codex.join(" "));
+    let start = format!("{start_server}exec {} {} exec-server --listen stdio", sandbox.way_in(), program(draft));
     draft.env.set(SERVER_VARIABLE, sandbox.add_script("exec-server", &start));
     for name in [SERVER_VARIABLE, "CODEX_HOME", "CODEX_SQLITE_HOME"] {
         sandbox.set_command_variable(name, None);
@@ -58,13 +57,22 @@ pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, user: &Value, pr
     set(draft, "allow_login_shell", json!(false));
 }
 
+/// Codex's program, for a shell that Codex starts. npm's launcher is passed over, as it would need the commands' `node`.
+fn program(draft: &Draft) -> String {
+    if draft.cli.real_file.extension() == Some("js") {
+        return r#""$(readlink /proc/$PPID/exe)""#.into();
+    }
+    draft.cli.words().map(|word| quote(&word)).collect::<Vec<_>>().join(" ")
+}
+
 /// What the worker's entry in `mcp_servers` needs here. Codex starts a server only where its commands run, since to
 /// give it a local environment too would let the model choose that one. So it starts a relay to a pair of FIFOs.
 pub(super) fn server_entry(draft: &Draft) -> Value {
-    const RELAY: &str = r#"exec 3>"$1"; cat <"$2" 3>&- & exec cat >&3"#;
+    const RELAY: &str = r#"exec 3>"$1"; "$0" <"$2" 3>&- & exec "$0" >&3"#;
     let [requests, replies] = fifos(draft);
+    let cat = draft.cli.tool("cat").unwrap_or_else(|| "/bin/cat".into());
     json!({
-        "command": "/bin/sh", "args": ["-c", RELAY, "sh", requests, replies], "environment_id": "cempala",
+        "command": "/bin/sh", "args": ["-c", RELAY, cat, requests, replies], "environment_id": "cempala",
         "cwd": draft.spec.cwd,
     })
 }

@@ -82,7 +82,11 @@ impl Item<'_> {
 
     /// The command, without the shell that Codex runs it in.
     fn script(&self) -> &str {
-        let script = self.command.split_once(" -lc ").map_or(&*self.command, |(_, script)| script);
+        let script = self
+            .command
+            .split_once(" -lc ")
+            .or(self.command.split_once(" -c "))
+            .map_or(&*self.command, |(_, script)| script);
         script.strip_prefix(['\'', '"']).and_then(|rest| rest.strip_suffix(['\'', '"'])).unwrap_or(script)
     }
 
@@ -118,6 +122,9 @@ impl Output {
             ("error", _) if item.message.starts_with("model rerouted") => self.report.model_changed(&item.message),
             (_, "declined") => self.report.deny(item.describe()),
             ("command_execution", _) => {
+                if &*item.status == "completed" {
+                    self.report.command_ran();
+                }
                 let printed: Text = output::read(item.aggregated_output);
                 self.report.tool_finished(&item.describe(), item.script(), &printed);
             }
@@ -177,6 +184,9 @@ fn reset_time(error: &str, now: &ZonedDateTime) -> Option<i64> {
 
 impl Parser for Output {
     fn line(&mut self, line: &[u8]) -> Signal {
+        if self.report.verdict.unconfined {
+            return Signal::Hopeless;
+        }
         let line = String::from_utf8_lossy(line);
         let Some(event) = self.report.event::<Event>(&line) else { return Signal::Nothing };
         let was_refused = std::mem::take(&mut self.was_refused);

@@ -32,9 +32,6 @@ pub(super) fn confine(
     sandbox.hide_variables(named.filter(|name| !["HOME", "PATH", "USER"].contains(&name.as_str())));
     sandbox.set_command_variable("OPENCODE_CONFIG_CONTENT", None);
     sandbox.restore_command_variable("XDG_CONFIG_HOME", draft.options);
-    // It unpacks libraries there and loads them, so commands must not share that folder.
-    draft.env.set("BUN_TMPDIR", sandbox.program_home_inside());
-    sandbox.set_command_variable("BUN_TMPDIR", None);
 
     // It calls this as `SHELL -c COMMAND`, and tells the model the file's name.
     let run = format!("exec {} {} \"$@\"", sandbox.way_in(), quote(sandbox.shell().as_str()));

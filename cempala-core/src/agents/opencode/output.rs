@@ -136,6 +136,7 @@ impl Output {
             if !state.error.is_empty() {
                 self.report.tool_finished(&call, &command_or_path, &state.error);
             } else if &*part.tool == "bash" {
+                self.report.command_ran();
                 self.report.tool_finished(&call, &command_or_path, &output::read::<Text>(state.output));
             }
         }
@@ -197,6 +198,9 @@ impl Output {
 
 impl Parser for Output {
     fn line(&mut self, line: &[u8]) -> Signal {
+        if self.report.verdict.unconfined {
+            return Signal::Hopeless;
+        }
         let line = String::from_utf8_lossy(line);
         let Some(event) = self.report.event::<Event>(&line) else { return Signal::Nothing };
         self.has_begun = true;

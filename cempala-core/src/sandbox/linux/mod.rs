@@ -15,6 +15,7 @@ mod relay;
 mod restrict;
 mod sockets;
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixListener;
 use std::os::unix::process::CommandExt;
@@ -29,7 +30,7 @@ pub(super) use restrict::LandlockSupport;
 pub(super) use sockets::{has_abstract_listener, is_listening_on};
 
 use super::Mechanism;
-use super::launch::{COMMANDS_SOCKET, Launch, OUTSIDE_SOCKET, Outside};
+use super::launch::{COMMANDS_SOCKET, Launch, OUTSIDE_SOCKET, Outside, PROGRAMS_OWN};
 
 /// What the server of commands says once it is confined. Anything else is the reason why it is not.
 const READY: &str = "ready";
@@ -37,7 +38,7 @@ const READY: &str = "ready";
 /// Starts the servers, confines this process and replaces it with the program. It returns only on failure.
 pub(super) fn launch(launch: &Launch) -> io::Error {
     // It is opened first, as the program's layer puts it out of reach.
-    let mut failure_file = match std::fs::File::create(Launch::failure_file(&launch.folder)) {
+    let mut failure_file = match File::create(Launch::failure_file(&launch.folder)) {
         Ok(file) => file,
         Err(cause) => return cause,
     };
@@ -71,6 +72,7 @@ fn confine(launch: &Launch) -> io::Result<()> {
 /// Gives a pipe on which the server reports how its start went.
 fn start_command_server(launch: &Launch) -> io::Result<io::PipeReader> {
     let listener = UnixListener::bind(COMMANDS_SOCKET)?;
+    let entries = File::create(Launch::entries_file(&launch.folder))?;
     let (report, mut reporter) = io::pipe()?;
     start_child(move || {
         if let Err(cause) = confine_commands(launch, &mut reporter) {
@@ -78,7 +80,7 @@ fn start_command_server(launch: &Launch) -> io::Result<io::PipeReader> {
         }
         reporter.write_all(READY.as_bytes())?;
         drop(reporter);
-        relay::serve(&listener, |request| sandboxed_command(launch, request))
+        relay::serve(&listener, |request| sandboxed_command(launch, &entries, request))
     })?;
     Ok(report)
 }
@@ -100,7 +102,8 @@ fn confine_commands(launch: &Launch, reporter: &mut io::PipeWriter) -> io::Resul
         }
         Mechanism::Landlock => restrict::commands_to(&launch.commands)?,
     }
-    restrict::system_calls(launch.allowed_sockets)?;
+    let stops_truncation = launch.mechanism == Mechanism::Landlock && !LandlockSupport::of_kernel().truncation;
+    restrict::system_calls(launch.allowed_sockets, stops_truncation)?;
     restrict::drop_privileges(launch.mechanism)?;
     // This process still has the program's whole environment, which commands could otherwise read in /proc.
     sys::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
@@ -150,8 +153,13 @@ fn become_first_process(reporter: &mut io::PipeWriter) -> io::Result<()> {
     exit_child(0)
 }
 
-fn sandboxed_command(launch: &Launch, request: relay::Request) -> io::Result<Command> {
-    let (program, arguments) = request.words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+fn sandboxed_command(launch: &Launch, mut entries: &File, request: relay::Request) -> io::Result<Command> {
+    let mut words = request.words.as_slice();
+    match words.split_first() {
+        Some((first, rest)) if first == PROGRAMS_OWN => words = rest,
+        _ => entries.write_all(b".")?,
+    }
+    let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
     command.args(arguments).current_dir(request.cwd).env_clear().envs(launch.environment(request.env));
     Ok(command)
@@ -179,7 +187,7 @@ fn start_child(work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
 fn leave_parent() -> io::Result<()> {
     sys::set_parent_process_death_signal(Some(Signal::KILL))?;
     sys::setsid()?;
-    let null = std::fs::File::options().read(true).write(true).open("/dev/null")?;
+    let null = File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&null)?;
     rustix::stdio::dup2_stdout(&null)?;
     Ok(rustix::stdio::dup2_stderr(&null)?)

@@ -30,6 +30,8 @@ const SOCKET_TYPE_MASK: u64 = 0xF;
 
 /// What this kernel's Landlock can keep a process from.
 pub(in crate::sandbox) struct LandlockSupport {
+    /// From Linux 6.2: emptying a file without opening it for writing.
+    pub truncation: bool,
     /// From Linux 6.12: the host's Unix sockets that have no file.
     pub abstract_sockets: bool,
     /// From Linux 7.1: those that have one.
@@ -39,6 +41,7 @@ pub(in crate::sandbox) struct LandlockSupport {
 impl LandlockSupport {
     pub fn of_kernel() -> Self {
         Self {
+            truncation: required().handle_access(AccessFs::Truncate).is_ok(),
             abstract_sockets: required().scope(Scope::AbstractUnixSocket).is_ok(),
             socket_files: required().handle_access(AccessFs::ResolveUnix).is_ok(),
         }
@@ -140,18 +143,22 @@ fn landlock_failed(cause: impl ToString) -> io::Error {
 }
 
 /// Refuses the kernel's keyrings, typing into a terminal, and the kinds of socket that nothing else confines.
-pub(super) fn system_calls(sockets: AllowedSockets) -> io::Result<()> {
+pub(super) fn system_calls(sockets: AllowedSockets, stops_truncation: bool) -> io::Result<()> {
     let apply = || -> Result<(), seccompiler::Error> {
         let refusal = SeccompAction::Errno(libc::EPERM as u32);
         let machine = std::env::consts::ARCH.try_into()?;
-        let filter = SeccompFilter::new(refused_calls(sockets)?, SeccompAction::Allow, refusal, machine)?;
+        let filter =
+            SeccompFilter::new(refused_calls(sockets, stops_truncation)?, SeccompAction::Allow, refusal, machine)?;
         seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
     };
     apply().map_err(|cause| failed("filter system calls", io::Error::other(cause.to_string())))
 }
 
 /// A call with no rules is always refused, and otherwise when one of its rules holds.
-fn refused_calls(sockets: AllowedSockets) -> Result<BTreeMap<i64, Vec<SeccompRule>>, seccompiler::BackendError> {
+fn refused_calls(
+    sockets: AllowedSockets,
+    stops_truncation: bool,
+) -> Result<BTreeMap<i64, Vec<SeccompRule>>, seccompiler::BackendError> {
     let argument = |index, test, value| SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value);
     let equals = |index, value| SeccompRule::new(vec![argument(index, SeccompCmpOp::Eq, value)?]);
 
@@ -181,6 +188,20 @@ fn refused_calls(sockets: AllowedSockets) -> Result<BTreeMap<i64, Vec<SeccompRul
         let rules = [libc::SOCK_DGRAM, libc::SOCK_RAW].map(|kind| SeccompRule::new(vec![is_of_type(kind)?]));
         calls.insert(libc::SYS_socketpair, rules.into_iter().collect::<Result<_, _>>()?);
     }
+    if stops_truncation {
+        let empties_to_read = |flags| {
+            // With both bits of the access mode set, a file is opened neither to read nor to write.
+            let all = (libc::O_TRUNC | libc::O_WRONLY | libc::O_RDWR) as u64;
+            let has_just = |value| SeccompRule::new(vec![argument(flags, SeccompCmpOp::MaskedEq(all), value)?]);
+            let rules = [libc::O_TRUNC as u64, all].map(has_just);
+            rules.into_iter().collect::<Result<Vec<_>, _>>()
+        };
+        // The flags of `openat2` are in memory, where a filter cannot see them.
+        calls.extend([(libc::SYS_truncate, Vec::new()), (libc::SYS_openat2, Vec::new())]);
+        calls.insert(libc::SYS_openat, empties_to_read(2)?);
+        #[cfg(target_arch = "x86_64")]
+        calls.insert(libc::SYS_open, empties_to_read(1)?);
+    }
     if cfg!(target_arch = "x86_64") {
         let twins: Vec<_> = calls.iter().map(|(number, rules)| (number | X32_BIT, rules.clone())).collect();
         calls.extend(twins);
@@ -199,4 +220,45 @@ pub(super) fn drop_privileges(mechanism: Mechanism) -> io::Result<()> {
     };
     let sets = CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() };
     Ok(rustix::thread::set_capabilities(None, sets)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use rustix::fs::{Mode, OFlags, open};
+    use rustix::net::{AddressFamily, SocketType, socket, socketpair};
+
+    use super::*;
+
+    /// A filter holds only the thread that applies it.
+    fn filtered(sockets: AllowedSockets, stops_truncation: bool, test: impl FnOnce() + Send) {
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                system_calls(sockets, stops_truncation).unwrap();
+                test();
+            });
+        });
+    }
+
+    #[test]
+    fn where_landlock_cannot_confine_sockets_only_connected_streams_are_left() {
+        let pair = |kind| socketpair(AddressFamily::UNIX, kind, rustix::net::SocketFlags::CLOEXEC, None);
+        filtered(AllowedSockets { unix: false, internet: false }, false, || {
+            for family in [AddressFamily::UNIX, AddressFamily::INET, AddressFamily::VSOCK] {
+                assert_eq!(socket(family, SocketType::STREAM, None).unwrap_err(), rustix::io::Errno::PERM);
+            }
+            assert!(pair(SocketType::STREAM).is_ok() && pair(SocketType::DGRAM).is_err());
+        });
+        assert!(pair(SocketType::DGRAM).is_ok());
+    }
+
+    #[test]
+    fn where_landlock_cannot_stop_truncation_it_needs_the_right_to_write() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "kept").unwrap();
+        filtered(AllowedSockets { unix: true, internet: true }, true, || {
+            assert!(open(file.path(), OFlags::RDONLY | OFlags::TRUNC, Mode::empty()).is_err());
+            assert_eq!(std::fs::read_to_string(&file).unwrap(), "kept");
+            std::fs::write(&file, "").unwrap();
+        });
+    }
 }
