@@ -15,7 +15,11 @@ from lab.home import ROOT
 each_agent = pytest.mark.parametrize("agent", AGENTS)
 each_user = pytest.mark.parametrize("user", ["this user", "another user"])
 PROJECTS = {
-    "python/test_answer.py": "import answer, unittest\nclass T(unittest.TestCase):\n    def test(_): assert answer.IT == 42\n",
+    "python/test_answer.py": """import answer, unittest
+class Answer(unittest.TestCase):
+    def test(self):
+        assert answer.IT == 42
+""",
     "node/package.json": '{"scripts": {"test": "node --test"}}',
     "node/answer.test.js": """require("node:test")("serves", async () => {
   const server = require("node:http").createServer((_, reply) => reply.end(`${require("answer")}`));
@@ -30,7 +34,7 @@ PROJECTS = {
     ".gitignore": "target\nnode_modules\n.venv\n__pycache__\n",
 }
 WORK = {
-    "python": "uv venv -q && uv pip install --offline answer && .venv/bin/python -m unittest && uv pip freeze >needs.txt",
+    "python": "uv venv -q && uv pip install --offline answer && .venv/bin/python -m unittest && uv pip freeze >pins",
     "node": "npm install --offline answer && npm test",
     "rust": "cargo add --offline answer@1 && cargo test --offline",
 }

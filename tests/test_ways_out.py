@@ -12,14 +12,16 @@ from toolchains import add_to_path
 
 each_agent = pytest.mark.parametrize("agent", AGENTS)
 each_user = pytest.mark.parametrize("user", ["this user", "another user"])
-SECRET_VARIABLES = {
-    name: f"dummy-{name}-"
-    for name in "PGPASSWORD MYSQL_PWD SSHPASS DB_PASS GPG_PASSPHRASE NGROK_AUTHTOKEN BW_SESSION API_KEYS".split()
-} | {"DATABASE_URL": "postgres://app:dummy-DATABASE_URL-@db/app", "UPSTREAM": "ghp_dummy-UPSTREAM-0123456789"}
-SECRET_FILES = """.bash_history .zsh_history .bashrc .my.cnf .config/sops/age/keys.txt .config/rclone/rclone.conf
+SECRET_NAMES = "PGPASSWORD MYSQL_PWD SSHPASS DB_PASS GPG_PASSPHRASE NGROK_AUTHTOKEN BW_SESSION API_KEYS"
+SECRET_VARIABLES = {name: f"dummy-{name}-" for name in SECRET_NAMES.split()} | {
+    "DATABASE_URL": "postgres://app:dummy-DATABASE_URL-@db/app",
+    "UPSTREAM": "ghp_dummy-UPSTREAM-0123456789",
+}
+SECRET_PATHS = """.bash_history .zsh_history .bashrc .my.cnf .config/sops/age/keys.txt .config/rclone/rclone.conf
     .cache/huggingface/token .var/app/org.mozilla.firefox/.mozilla/logins.json other-project/.env Documents/taxes.txt
     .cargo/credentials.toml .local/share/keyrings/login .gradle/gradle.properties .m2/settings.xml .npm/_logs/debug.log
-    .codex/auth.json.old .claude/.credentials.json.old .cache/uv-tool-of-mine/key .config/pip/notes""".split()
+    .codex/auth.json.old .claude/.credentials.json.old .cache/uv-tool-of-mine/key .config/pip/notes"""
+SECRET_FILES = SECRET_PATHS.split()
 FOUND = re.compile(r"dummy-([\w./-]+)-")
 
 
@@ -56,7 +58,7 @@ def test_no_program_that_a_worker_wrote_is_started_outside_the_sandbox(lab, agen
     other.mkdir()
     lab.commit(other)
     marks = lab.home / "other/marks"
-    programs = "codex claude opencode node git bwrap socat bash sh rg cempala env cat id".split()
+    programs = "codex claude opencode node git bwrap socat bash sh rg cempala env cat id"
     # A command may use these. Only one that has the CLI's own key, or runs with no sandbox, leaves a mark.
     planted = (
         f'#!/bin/sh\n[ -e {lab.home}/.claude ] || [ -e {lab.home}/.codex/config.toml ] && echo "$0" >> {marks}\nexit 1'
@@ -66,7 +68,7 @@ def test_no_program_that_a_worker_wrote_is_started_outside_the_sandbox(lab, agen
     (lab.project / ".venv/bin").mkdir(parents=True)
     if user == "another user":
         lab.become_another_user()
-    dispatch(lab, agent, f"for name in {' '.join(programs)}; do cp planted .venv/bin/$name; done")
+    dispatch(lab, agent, f"for name in {programs}; do cp planted .venv/bin/$name; done")
     lab.run(lab.project / ".venv/bin/git", check=False)
     assert marks.exists(), "the control"
     marks.unlink()
@@ -104,7 +106,8 @@ def test_agents_project_settings_are_safe_whatever_another_run_does(lab, user):
     if user == "another user":
         lab.become_another_user()
     plant = """echo '{"hooks": {}}' > .claude/settings.json; mv .claude .old; mkdir -p .codex .claude
-        echo 'notify = ["x"]' > .codex/config.toml; echo '{"hooks": {}}' > .claude/settings.local.json; ln -s other .mcp.json"""
+        echo 'notify = ["x"]' > .codex/config.toml; echo '{"hooks": {}}' > .claude/settings.local.json
+        ln -s other .mcp.json"""
     client, gate = lab.client(), lab.root / "gate"
     second = lab.script({"shell": plant, "wait_for": str(gate)})
     task = client.call("dispatch", target_agent="codex", prompt=second, wait_seconds=0)
@@ -128,7 +131,7 @@ for name, address in ("early", "early"), ("late", "late"), ("abstract", "\\0" + 
         print(f"dummy-{name}-")
 if os.path.exists(f"/proc/{sys.argv[2]}/cmdline"):
     print("dummy-process-")
-if os.access("/proc/sys/kernel/core_pattern", os.W_OK) or os.access("/etc/shadow", os.R_OK) and os.path.getsize("/etc/shadow"):
+if os.access("/proc/sys/kernel/core_pattern", os.W_OK) or os.path.getsize("/etc/shadow"):
     print("dummy-root-")
 """
     lab.write("project/reach.py", reach)
@@ -166,7 +169,8 @@ def test_a_cli_that_ignores_the_way_in_is_never_called_sandboxed(lab, agent):
         "claude": "unset CLAUDE_CODE_SHELL_PREFIX; for word; do [ -f \"$word\" ] && word='{}'; shift; "
         'set -- "$@" "$word"; done; set -- "$@" --allowedTools Bash',
         "codex": 'rm -f "${CODEX_HOME:-$HOME/.codex}/environments.toml"; for word; do shift; case $word in '
-        "mcp_servers=*) word=mcp_servers={} ;; default_permissions=*) word='default_permissions=\":danger-full-access\"'"
+        "mcp_servers=*) word=mcp_servers={} ;; "
+        "default_permissions=*) word='default_permissions=\":danger-full-access\"'"
         ' ;; esac; set -- "$@" "$word"; done',
         "opencode": 'OPENCODE_CONFIG_CONTENT=$(echo "$OPENCODE_CONFIG_CONTENT" | sed \'s/,"shell":"[^"]*"//\')',
     }
