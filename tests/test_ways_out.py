@@ -166,7 +166,8 @@ if os.access("/proc/sys/kernel/core_pattern", os.W_OK) or os.path.getsize("/etc/
 def test_a_cli_that_ignores_the_way_in_is_never_called_sandboxed(lab, agent):
     """Each stand-in is the real CLI, less the setting that leads its commands into a sandbox."""
     ignoring = {
-        "claude": "unset CLAUDE_CODE_SHELL_PREFIX; for word; do [ -f \"$word\" ] && word='{}'; shift; "
+        "claude": "unset CLAUDE_CODE_SHELL_PREFIX; for word; do case $word in *settings.json) "
+        "word='{}' ;; esac; shift; "
         'set -- "$@" "$word"; done; set -- "$@" --allowedTools Bash',
         "codex": 'rm -f "${CODEX_HOME:-$HOME/.codex}/environments.toml"; for word; do shift; case $word in '
         "mcp_servers=*) word=mcp_servers={} ;; "

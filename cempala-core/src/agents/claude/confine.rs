@@ -24,6 +24,10 @@ const CERTIFICATE_VARIABLES: [&str; 3] = ["CLAUDE_CODE_CLIENT_CERT", "CLAUDE_COD
 
 pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, settings: &mut Value) {
     show_own_files(draft, sandbox);
+    // A rule also refuses any whole command that names its path, so there is one only for what is there to be read.
+    let shown = draft.boundary.hidden().iter().filter(|root| sandbox.program_view().shows(root));
+    let own = files::resolve(&user::folder(draft.options));
+    extend(&mut settings["permissions"]["deny"], shown.filter(|root| **root != own).map(|root| super::read_rule(root)));
     apply_denials(&settings["sandbox"], sandbox);
     settings["sandbox"] = json!({"enabled": false});
     for name in HELPERS {
@@ -34,11 +38,14 @@ pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, settings: &mut V
     }
     open_folders_to_file_tools(draft, sandbox, settings);
 
-    // It starts its MCP servers through the prefix too.
+    // It starts its MCP servers through the prefix too, quoted as it sees fit. No shell command of its ends like that.
     let server = draft.server.as_ref().map(|server| quote(server.as_str()));
-    let start_server = server.map(|server| format!("case $1 in {server} | \\'{server}\\') exec {server} ;; esac\n"));
+    let start_server = server
+        .map(|server| format!("case $1 in */scripts/cempala | */scripts/cempala[\\'\\\"]) exec {server} ;; esac\n"));
     let run = format!("exec {} {} -c \"$1\"", sandbox.way_in(), quote(sandbox.shell().as_str()));
-    let prefix = sandbox.add_script("prefix", &(start_server.unwrap_or_default() + &run));
+    let prefix = sandbox.add_script("path/cempala-prefix", &(start_server.unwrap_or_default() + &run));
+    // It takes what follows " -" for arguments. The script is on its PATH, so the name alone serves then.
+    let prefix = if prefix.as_str().contains(" -") { "cempala-prefix" } else { prefix.as_str() };
     draft.env.set("CLAUDE_CODE_SHELL_PREFIX", prefix);
     draft.env.set("CLAUDE_CODE_SHELL", sandbox.shell());
     draft.env.set("CLAUDE_CODE_TMPDIR", sandbox.temporary_folder());

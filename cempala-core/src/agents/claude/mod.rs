@@ -47,13 +47,13 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
     choose_tools(draft, &mut settings);
     match sandbox {
         Some(sandbox) => confine::confine(draft, sandbox, &mut settings),
-        None if draft.is_sandboxed() => own_sandbox::confine(draft, &mut settings),
-        None => {}
+        None => {
+            if draft.is_sandboxed() {
+                own_sandbox::confine(draft, &mut settings);
+            }
+            deny_reading_keys(draft, &mut settings);
+        }
     }
-    // A rule has no exceptions, and Claude Code reads a long tool result back from its own folder.
-    let needed = [spec.cwd.to_owned(), files::resolve(&user::folder(draft.options))];
-    let roots = draft.boundary.hidden().iter().filter(|root| !needed.iter().any(|path| path.starts_with(root)));
-    extend(&mut settings["permissions"]["deny"], roots.map(|root| read_rule(root)));
     if let Some(server) = &draft.server {
         let entry = json!({"command": server, "env": draft.worker_variables()});
         draft.add(["--mcp-config".into(), json!({"mcpServers": {"cempala": entry}}).to_string()]);
@@ -103,6 +103,14 @@ fn choose_tools(draft: &mut Draft, settings: &mut Value) {
     settings["sandbox"]["autoAllowBashIfSandboxed"] = rules.iter().any(|rule| rule == "Bash").into();
     extend(&mut settings["permissions"]["allow"], rules);
     draft.add(["--tools".into(), tools.join(",")]);
+}
+
+/// For its file tools, which only Cempala's sandbox holds.
+fn deny_reading_keys(draft: &Draft, settings: &mut Value) {
+    // A rule has no exceptions, and Claude Code reads a long tool result back from its own folder.
+    let needed = [draft.spec.cwd.to_owned(), files::resolve(&user::folder(draft.options))];
+    let roots = draft.boundary.hidden().iter().filter(|root| !needed.iter().any(|path| path.starts_with(root)));
+    extend(&mut settings["permissions"]["deny"], roots.map(|root| read_rule(root)));
 }
 
 fn read_rule(root: &Utf8Path) -> String {
