@@ -10,7 +10,8 @@ use tempfile::TempDir;
 
 use super::{Checkout, read};
 use crate::error::IoContext;
-use crate::files::{create_private_dir, resolve};
+use crate::files::create_private_dir;
+use crate::sandbox::Written;
 use crate::subprocess::{self, Finished};
 use crate::{Error, Options, Result};
 
@@ -57,9 +58,8 @@ impl<'a> Git<'a> {
     }
 
     /// Like `new`, but git is told the git folder. So it works with no working tree, and heeds no `.git` file.
-    pub(super) fn on_real(program: Option<&Utf8Path>, checkout: &Checkout, options: &'a Options) -> Result<Self> {
-        let program = program.map_or_else(|| find(checkout, options), |program| Ok(program.into()))?;
-        let mut git = Self::plain(program, checkout.clone(), options);
+    pub(super) fn on_real(checkout: &Checkout, options: &'a Options) -> Result<Self> {
+        let mut git = Self::plain(find(checkout, options)?, checkout.clone(), options);
         git.places.push(("GIT_DIR", checkout.git_dir.clone()));
         // The user's own git may hold a ref for a moment.
         git.overrides
@@ -201,23 +201,21 @@ impl<'a> Git<'a> {
     }
 }
 
-/// The first git that is not in a working tree of this repository or in a task's worktree.
+/// The first git that no worker could have written, and that is not in a working tree of this repository.
 fn find(checkout: &Checkout, options: &Options) -> Result<Utf8PathBuf> {
     let main = checkout.common_dir.parent().filter(|_| checkout.common_dir.ends_with(".git"));
-    let worktrees = super::worktree::parent_folder(options);
-    let writable = [&checkout.root, main.unwrap_or(&checkout.common_dir), &worktrees];
-    let is_outside = |path: &Utf8Path| !writable.iter().any(|folder| resolve(path).starts_with(folder));
+    let written = Written::load(options).and([&checkout.root, main.unwrap_or(&checkout.common_dir)]);
     let on_path =
         std::env::split_paths(options.var("PATH").unwrap_or_default()).filter_map(|path| path.try_into().ok());
     on_path
         .chain(USUAL_PLACES.iter().map(Utf8PathBuf::from))
-        .filter(|folder: &Utf8PathBuf| folder.is_absolute() && is_outside(folder))
+        .filter(|folder: &Utf8PathBuf| folder.is_absolute())
         .map(|folder| folder.join(format!("git{}", std::env::consts::EXE_SUFFIX)))
         .find(|program| {
-            is_outside(program)
-                && which::which_in_global(program, None::<&str>).is_ok_and(|mut all| all.next().is_some())
+            which::which_in_global(program, None::<&str>).is_ok_and(|mut all| all.next().is_some())
+                && !written.covers(program)
         })
         .ok_or_else(|| {
-            Error::invalid_state("a worktree needs git, which is not on PATH; install it, or run without `worktree`")
+            Error::invalid_state("this needs git, and the PATH has none outside the folders that workers may write")
         })
 }

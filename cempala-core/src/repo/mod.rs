@@ -20,7 +20,7 @@ mod worktree;
 mod tests;
 
 pub(crate) use checkout::Checkout;
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 use guard::Finished;
 pub(crate) use guard::{GitGuard, Scope, Substitution, user_config_for_worker};
 pub(crate) use snapshot::{Snapshot, View};

@@ -60,6 +60,12 @@ impl Layers {
     /// Gives commands their own git folders. The program sees the same, and cannot write to them.
     pub fn substitute(&mut self, substitutions: &[Substitution]) {
         for Substitution { path, source, is_writable } in substitutions {
+            // A repository in a hidden or protected folder must not open that folder up again.
+            match self.launch.commands.mount_of(path).map(|mount| &mount.content) {
+                Some(Content::Hidden) => continue,
+                Some(Content::ReadOnly(_)) if path == source && *is_writable => continue,
+                _ => {}
+            }
             let read_only = Content::ReadOnly(source.clone());
             let for_commands = if *is_writable { Content::Writable(source.clone()) } else { read_only.clone() };
             // One that only pins a folder in place must not take it from the program's file tools.
@@ -74,6 +80,15 @@ impl Layers {
             if path != source && hooks.is_dir() && !hooks.is_symlink() {
                 self.launch.commands.add(&path.join("hooks"), Content::ReadOnly(hooks));
             }
+        }
+    }
+
+    /// Without mounts, commands use the real git folder, which may lie outside the folders that they can write.
+    pub fn open_git_folder(&mut self, folder: &Utf8Path) {
+        if self.launch.policy.writable.is_empty() {
+            self.launch.commands.show(folder);
+        } else {
+            self.launch.commands.show_writable(folder);
         }
     }
 

@@ -81,17 +81,13 @@ impl Setup {
         let mut layers = self.layers.clone();
         let has_mounts = layers.as_ref().is_some_and(|layers| layers.launch.mechanism == Mechanism::Namespaces);
         let Policy { cwd, writable, .. } = &self.policy;
-        let git = GitGuard::prepare(&Scope {
-            cwd,
-            writable,
-            private: &private,
-            has_mounts,
-            task_id,
-            options: &options,
-            git: None,
-        })?;
+        let git =
+            GitGuard::prepare(&Scope { cwd, writable, private: &private, has_mounts, task_id, options: &options })?;
         if let Some(layers) = &mut layers {
             layers.substitute(git.mounts());
+            if let Some(folder) = git.folder_to_open() {
+                layers.open_git_folder(folder);
+            }
             let (config, named_files) = repo::user_config_for_worker(cwd, &options);
             layers.give_git_config(config, &named_files);
         }

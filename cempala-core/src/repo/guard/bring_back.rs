@@ -83,7 +83,7 @@ fn bring_back(repository: &Repository, run: &Run, options: &Options, report: &mu
     objects::remove_all_but_objects(&stand_in).at("write in", &stand_in)?;
     objects::bring_large_files(repository).at("copy Git LFS files to", &repository.common_dir)?;
 
-    let works = repository.checkouts.iter().map(|checkout| Work::read(repository, checkout, run, options));
+    let works = repository.checkouts.iter().map(|checkout| Work::read(repository, checkout, options));
     let works = works.collect::<Result<Vec<_>>>()?;
     let Some(Work { git, .. }) = works.first() else { return Ok(()) };
     let refs = git.read(Refs::read)?;

@@ -51,8 +51,6 @@ pub(crate) struct Scope<'a> {
     pub has_mounts: bool,
     pub task_id: &'a str,
     pub options: &'a Options,
-    /// A git that no worker could have written. With none, one is looked for when it is needed.
-    pub git: Option<&'a Utf8Path>,
 }
 
 /// A mount that shows `source`, as it is outside the sandbox, at `path`.
@@ -80,12 +78,13 @@ struct Run {
     cwd: Utf8PathBuf,
     /// Where the paths in a result start.
     base: Utf8PathBuf,
+    /// The checkout that holds `cwd`.
+    project: Option<Checkout>,
     /// None of them holds another.
     writable: Vec<Utf8PathBuf>,
     private: Utf8PathBuf,
     has_mounts: bool,
     task_id: String,
-    git: Option<Utf8PathBuf>,
     began: Duration,
 }
 
@@ -94,20 +93,23 @@ impl Run {
         let cwd = resolve(scope.cwd);
         let mut writable: Vec<_> = scope.writable.iter().map(|folder| resolve(folder)).collect();
         let checkout = Checkout::find(&cwd);
+        let base = checkout.as_ref().map_or(&cwd, |checkout| &checkout.root).clone();
+        // A repository of all of home, as for dotfiles, is not the project's.
+        let project = checkout.filter(|it| it.root == cwd || !resolve(&scope.options.home).starts_with(&it.root));
         // To let the worker commit from a subfolder or a linked worktree, such a sandbox opens the real git folder.
         if !scope.has_mounts && !writable.is_empty() {
-            writable.extend(checkout.as_ref().map(|checkout| checkout.common_dir.clone()));
+            writable.extend(project.as_ref().map(|checkout| checkout.common_dir.clone()));
         }
         writable.sort_unstable();
         writable.dedup_by(|inner, outer| inner.starts_with(outer));
         Self {
-            base: checkout.map_or_else(|| cwd.clone(), |checkout| checkout.root),
+            base,
+            project,
             cwd,
             writable,
             private: resolve(scope.private),
             has_mounts: scope.has_mounts,
             task_id: scope.task_id.into(),
-            git: scope.git.map(Utf8Path::to_owned),
             began: since_1970(SystemTime::now()),
         }
     }
@@ -142,6 +144,13 @@ impl GitGuard {
     /// To apply after the project's own mounts, in this order.
     pub(crate) fn mounts(&self) -> &[Substitution] {
         &self.mounts
+    }
+
+    /// Without mounts, the real git folder that the worker needs, to write unless the run is read-only.
+    pub(crate) fn folder_to_open(&self) -> Option<&Utf8Path> {
+        let project = self.run.project.as_ref()?;
+        let is_sound = project.git_dir.starts_with(&project.common_dir);
+        if is_sound && !self.run.has_mounts { Some(&project.common_dir) } else { None }
     }
 
     /// Call it once every process of the run is gone, and before listing the files that changed. A second call gives

@@ -90,9 +90,7 @@ impl Survey {
         if run.writable.is_empty() && !run.has_mounts {
             return Ok(survey);
         }
-        // A repository of all of home, as for dotfiles, is not the project's.
-        let is_the_project = |it: &Checkout| it.root == run.cwd || !resolve(&options.home).starts_with(&it.root);
-        if let Some(checkout) = Checkout::find(&run.cwd).filter(is_the_project) {
+        if let Some(checkout) = run.project.clone() {
             survey.add(checkout, run);
         }
         let mut candidates = Vec::new();

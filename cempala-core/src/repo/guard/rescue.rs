@@ -124,7 +124,7 @@ fn put_back_refs(repository: &Repository, run: &Run, options: &Options, report: 
     state::make_readable(repository, &before).at("write in", &before)?;
     let mut opened = Vec::new();
     for checkout in repository.checkouts.iter().filter(|checkout| tree::is_folder(&checkout.git_dir)) {
-        let real = Git::on_real(run.git.as_deref(), checkout, options)?;
+        let real = Git::on_real(checkout, options)?;
         let copy = real.on_copy(&repository.git_dir_in(&before, checkout));
         let (old, new) = (Head::read(&copy)?, Head::read(&real)?);
         if old != new {

@@ -36,15 +36,10 @@ pub(super) struct Work<'a> {
 }
 
 impl<'a> Work<'a> {
-    pub(super) fn read(
-        repository: &Repository,
-        checkout: &'a Checkout,
-        run: &Run,
-        options: &'a Options,
-    ) -> Result<Self> {
+    pub(super) fn read(repository: &Repository, checkout: &'a Checkout, options: &'a Options) -> Result<Self> {
         let [before, worker] =
             [repository.before(), repository.stand_in()].map(|it| repository.git_dir_in(&it, checkout));
-        let user = Git::on_real(run.git.as_deref(), checkout, options)?;
+        let user = Git::on_real(checkout, options)?;
         let git = Sides { before: user.on_copy(&before), worker: user.on_copy(&worker), user };
         let mut staged = None;
         if !staged::is_unchanged(&before, &worker, repository.is_sha256()) {

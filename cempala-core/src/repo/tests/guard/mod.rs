@@ -48,7 +48,6 @@ impl Project {
             has_mounts: sandbox != Sandbox::NoMounts,
             task_id: "task-1",
             options: &self.options,
-            git: None,
         };
         // As whoever settles a lost run gets it.
         let guard = serde_json::from_str(&crate::text::json(&GitGuard::prepare(&scope).unwrap())).unwrap();
