@@ -86,6 +86,10 @@ fn permissions(draft: &Draft, user: &user::Config, writable: &[Utf8PathBuf]) -> 
     let mut rules = json!({"*_*": "deny", "cempala_*": "allow"});
     let extra_folders = writable.iter().chain(&draft.policy.readable).filter(|folder| *folder != spec.cwd);
     rules["external_directory"] = extra_folders.map(|folder| (format!("{folder}/*"), "allow")).collect();
+    if draft.is_sandboxed() {
+        // Its own check refuses any whole command that names another folder. The sandbox is exact, and says why.
+        rules["external_directory"] = json!({"*": "allow"});
+    }
     settings::merge(&mut rules, user.denials.clone());
     let offline = ["webfetch", "websearch", "codesearch"].into_iter().filter(|_| !spec.allow_network);
     let edits = (spec.access == Access::ReadOnly).then_some("edit");
