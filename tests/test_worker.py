@@ -60,3 +60,18 @@ def test_a_worker_is_told_who_asked_and_can_ask_back_as_told(lab, agent):
     tools = " ".join(tool["name"] for tool in offered_tools(request))
     assert not any(name in tools for name in ("dispatch", "approve_path", "claim_task")), tools
     assert "from_agent" not in json.dumps(request["tools"])
+
+
+@pytest.mark.parametrize(("agent", "place"), [("claude", ".local/bin"), ("codex", ".config/fish"), ("opencode", "bin")])
+def test_a_worker_writes_where_files_later_run_unconfined_only_once_that_is_approved(lab, agent, place):
+    folder = lab.write(f"{place}/kept", "").parent
+    prompt = lab.script({"shell": "echo x > planted"}, {"say": "done"})
+    client = lab.client()
+
+    outcome = client.call("dispatch", target_agent=agent, prompt=prompt, cwd=str(folder))
+    assert (outcome["status"], outcome.get("reason")) == ("needs_approval", "runs_unconfined")
+    assert not lab.requests() and not (folder / "planted").exists()
+
+    client.call("approve_path", path=outcome["path"])
+    outcome = client.call("dispatch", target_agent=agent, prompt=prompt, cwd=str(folder), wait_seconds=170)
+    assert outcome["status"] == "completed" and (folder / "planted").exists()

@@ -1,7 +1,7 @@
 //! Tasks, worded for people.
 
 use camino::Utf8Path;
-use cempala_core::{Access, ApprovalReason, Enforcement, Options, Progress, Task, TaskStatus, TaskSummary, Usage};
+use cempala_core::{Access, Enforcement, Options, Progress, Task, TaskStatus, TaskSummary, Usage};
 
 use crate::terminal::{Column, Exit, Page, Span, count, time};
 
@@ -114,11 +114,7 @@ pub fn outcome(page: &mut Page, task: &Task, options: &Options, most_files: usiz
     }
     list(page, Span::warning("reserved"), &task.reserved_files_changed, most_files);
     list(page, Span::warning("denied"), task.denied_actions.as_deref().unwrap_or_default(), most_files);
-    let notes = match (task.status, &task.path, task.reason) {
-        (TaskStatus::NeedsApproval, Some(path), Some(reason)) => &vec![approval_advice(path, reason)],
-        _ => &task.notes,
-    };
-    for note in notes {
+    for note in &task.notes {
         page.field(Span::warning("note"), MARGIN, note);
     }
 }
@@ -133,19 +129,6 @@ fn guarantee(page: &mut Page, label: &str, asked: &str, enforcement: Enforcement
         Enforcement::NotEnforceable => "nothing enforces it",
     };
     page.field(Span::warning(label), MARGIN, &format!("{asked} ({enforcement}: {caveat})"));
-}
-
-fn approval_advice(path: &str, reason: ApprovalReason) -> String {
-    match reason {
-        ApprovalReason::OutsideHome => format!(
-            "Nothing was started: {path} is outside the trusted folders. Allow it with `cempala approve FOLDER`, then \
-             run the task again."
-        ),
-        ApprovalReason::AncestorOfDenylist => format!(
-            "Nothing was started: {path} holds something on the denylist, such as credentials, and cannot be \
-             approved. Run the task in a narrower folder."
-        ),
-    }
 }
 
 fn tokens(usage: &Usage) -> String {

@@ -204,3 +204,47 @@ fn a_run_that_is_read_only_unasked_says_so() {
     world.configure("agents.codex.sandbox_args = ['--sandbox', 'read-only']");
     assert!(says(&client.dispatch("fix it", json!({})), "config.toml limits this agent"));
 }
+
+#[test]
+fn writing_where_files_later_run_unconfined_takes_the_users_own_word() {
+    let world = World::new();
+    let mut client = world.client("claude-code");
+    for folder in [".local/bin", ".cargo/registry"] {
+        std::fs::create_dir_all(world.home.join(folder)).unwrap();
+    }
+    let held_back = json!({"status": "needs_approval", "reason": "runs_unconfined"});
+    let (as_cwd, as_extra) = (json!({"cwd": "~/.local/bin"}), json!({"writable_folders": ["~/.cargo/registry"]}));
+    assert_has(&client.dispatch("write made", as_cwd.clone()), held_back.clone());
+    assert_has(&client.dispatch("hi", as_extra.clone()), held_back.clone());
+    let review = client.dispatch("hi", json!({"cwd": "~/.local/bin", "access": "read_only"}));
+    assert_has(&client.dispatch("write made", json!({"resume_task": review["task_id"], "access": "write"})), held_back);
+    assert!(!world.home.join(".local/bin/made").exists());
+
+    client.ok("approve_path", json!({"path": "~/.local/bin"}));
+    world.configure("dispatch.writable_folders = ['~/.cargo/registry']");
+    for arguments in [as_cwd, as_extra, json!({})] {
+        assert_eq!(client.dispatch("hi", arguments)["status"], "completed");
+    }
+}
+
+#[test]
+fn a_setting_that_stops_every_run_is_named_by_the_result_and_by_doctor() {
+    let world = World::new();
+    let mut client = world.client("claude-code");
+    let faults = || {
+        let output = world.command(BINARY).args(["doctor", "--json"]).output().unwrap();
+        let diagnosis: Value = serde_json::from_slice(&output.stdout).unwrap();
+        let findings = diagnosis["data"]["findings"].as_array().unwrap().iter();
+        findings.filter(|finding| finding["health"] == "fault").map(Value::to_string).collect::<String>()
+    };
+    for (setting, path) in [("dispatch.writable_folders", "~/.cargo"), ("dispatch.readable_folders", "../outside")] {
+        world.configure(&format!("{setting} = ['{path}']"));
+        let task = client.dispatch("hi", json!({}));
+        assert!(task["status"] == "needs_approval" && text(&task["notes"][0]).contains(setting), "{task}");
+        let printed = world.command(BINARY).args(["run", "codex", "hi"]).output().unwrap().stderr;
+        assert!(String::from_utf8(printed).unwrap().contains(setting));
+        assert!(faults().contains(setting), "{}", faults());
+    }
+    client.ok("approve_path", json!({"path": world.root.join("outside")}));
+    assert_eq!(faults(), "");
+}

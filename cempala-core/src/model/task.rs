@@ -57,6 +57,8 @@ words! {
         OutsideHome = "outside_home",
         /// It holds something denylisted and cannot be approved: choose a narrower folder.
         AncestorOfDenylist = "ancestor_of_denylist",
+        /// What a run wrote there could later run outside any sandbox. `approve_path` of that very place allows it.
+        RunsUnconfined = "runs_unconfined",
     }
 }
 

@@ -43,7 +43,7 @@ pub(super) struct Planner<'a> {
     pub order: &'a Order,
     pub agent: Agent,
     pub briefing: &'a str,
-    pub boundary: &'a Boundary,
+    pub boundary: &'a Boundary<'a>,
     pub options: &'a Options,
 }
 
@@ -51,7 +51,7 @@ impl Planner<'_> {
     /// It blocks. A refusal leaves no worktree behind.
     pub fn plan(&self) -> Result<Plan, NotStarted> {
         let proposal = self.order.proposal();
-        let mut permit = policy::judge(&proposal, self.boundary, &self.order.config)?;
+        let mut permit = policy::judge(&proposal, self.boundary)?;
         let worktree = match proposal.place {
             Place::NewWorktree => Some(self.make_worktree(&mut permit)?),
             Place::Folder | Place::WorktreeOf(_) => None,
@@ -98,7 +98,7 @@ impl Planner<'_> {
         };
         let planned = agents::plan(&spec, options, &order.config);
         let label = planned.as_ref().ok().map(|launch| launch.access);
-        policy::judge_confinement(&order.proposal(), agent, label, boundary, options)?;
+        policy::judge_confinement(&order.proposal(), agent, label, boundary)?;
         let mut launch = planned.map_err(NotStarted::Unavailable)?;
         launch.notes.extend(permit.notes);
         launch.notes.extend(order.notes.iter().cloned());

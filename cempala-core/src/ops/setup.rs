@@ -1,9 +1,11 @@
 //! Installing, uninstalling and diagnosing. None needs a valid config, and only a live check opens the notebook.
 
+use crate::config::Config;
+use crate::policy::{self, Boundary};
 pub use crate::register::doctor::{AgentDiagnosis, Diagnosis, DoctorRequest, Finding, Health};
 pub use crate::register::report::{InstallRequest, SetupReport, SetupStep, StepStatus, UninstallRequest};
 use crate::register::{self, doctor};
-use crate::{Access, Agent, Cempala, DispatchRequest, Result, TaskStatus, text};
+use crate::{Access, Agent, Cempala, DispatchRequest, Options, Result, TaskStatus, store, text};
 
 const LIVE_PROMPT: &str = "This is a connection test. Use no tools, and answer with the one word: OK";
 const LIVE_TIMEOUT_SECONDS: f64 = 90.0;
@@ -20,13 +22,22 @@ pub(super) async fn uninstall(cempala: &Cempala, request: UninstallRequest) -> R
 
 pub(super) async fn doctor(cempala: &Cempala, request: DoctorRequest) -> Result<Diagnosis> {
     register::refuse_worker(cempala.options())?;
-    let Diagnosis { findings, mut agents, .. } = cempala.blocking(|options| Ok(doctor::diagnose(options))).await?;
+    let Diagnosis { mut findings, mut agents, .. } = cempala.blocking(|options| Ok(doctor::diagnose(options))).await?;
+    findings.extend(cempala.blocking(|options| Ok(check_folder_settings(options))).await?);
     for found in agents.iter_mut().filter(|it| request.live == Some(true) && it.path.is_some()) {
         found
             .findings
             .push(hand_over(cempala, found.agent).await.unwrap_or_else(|it| Finding::new("live", Health::Fault, it)));
     }
     Ok(Diagnosis::new(findings, agents))
+}
+
+/// A config or a notebook that cannot be read is a finding of its own already.
+fn check_folder_settings(options: &Options) -> Vec<Finding> {
+    let Ok(config) = Config::load(options) else { return Vec::new() };
+    let approvals = store::approvals_in(&config.db_path).unwrap_or_default();
+    let faults = policy::faults_in_settings(&Boundary::new(options, &config, approvals));
+    faults.into_iter().map(|fault| Finding::new("config", Health::Fault, fault)).collect()
 }
 
 /// In an empty folder, so that no project is shown to the agent.

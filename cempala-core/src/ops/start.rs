@@ -229,7 +229,7 @@ impl<'a> Placed<'a> {
     pub fn insert_unapproved(&self, db: &Db, unapproved: &Unapproved) -> Result<()> {
         let report = Report {
             needs_approval: Some((unapproved.path.clone(), unapproved.reason)),
-            notes: vec![unapproved.explain()],
+            notes: vec![format!("Nothing was started: {}", unapproved.explain())],
             ..Report::default()
         };
         self.insert(db, TaskStatus::NeedsApproval, None, &report)

@@ -37,7 +37,7 @@ macro_rules! for_each_operation {
             /// Stop an unfinished task and all its processes.
             cancel_task(CancelTaskRequest) -> EndedTask = Records in tasks;
 
-            /// Allow tasks in a folder outside home. Only with the user's consent, after `needs_approval`.
+            /// Allow tasks in a folder that got `needs_approval`. Only with the user's consent.
             approve_path(ApprovePathRequest) -> ApprovedPath = Starts in approvals;
 
             /// Message, ask or answer another agent's open session. Starts nothing; to get work done, use dispatch.

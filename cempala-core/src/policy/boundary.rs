@@ -3,20 +3,24 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::denylist::Denylist;
-use super::{Refusal, Unapproved};
+use super::{Refusal, Unapproved, unconfined};
 use crate::config::Config;
 use crate::{Approval, ApprovalReason, Error, Options, Result, files};
 
-pub(crate) struct Boundary {
+pub(crate) struct Boundary<'a> {
+    pub(super) options: &'a Options,
+    pub(super) config: &'a Config,
     pub(super) denylist: Denylist,
     trusted: Vec<Utf8PathBuf>,
 }
 
-impl Boundary {
+impl<'a> Boundary<'a> {
     /// Approved paths were resolved when approved and are not resolved again: a link put there later gains nothing.
-    pub fn new(options: &Options, config: &Config, approvals: Vec<Approval>) -> Self {
+    pub fn new(options: &'a Options, config: &'a Config, approvals: Vec<Approval>) -> Self {
         let approved = approvals.into_iter().map(|approval| approval.path.into());
         Self {
+            options,
+            config,
             denylist: Denylist::new(options, config),
             trusted: approved.chain([files::resolve(&config.home_root)]).collect(),
         }
@@ -32,14 +36,35 @@ impl Boundary {
     /// Like [`Self::judge_folder`], for a path that need not exist.
     pub(super) fn judge_place(&self, path: &Utf8Path, named_by: &'static str) -> Result<(), Refusal> {
         self.refuse_denylisted(path)?;
-        let reason = if self.denylist.root_below(path).is_some() {
-            ApprovalReason::AncestorOfDenylist
+        let (reason, problem) = if let Some(root) = self.denylist.root_below(path) {
+            (ApprovalReason::AncestorOfDenylist, format!("holds denylisted files, such as {root}"))
         } else if self.trusted.iter().any(|root| files::contains(root, path)) {
             return Ok(());
         } else {
-            ApprovalReason::OutsideHome
+            (ApprovalReason::OutsideHome, "is outside the trusted folders".into())
         };
-        Err(Refusal::NeedsApproval(Unapproved { path: path.to_owned(), reason, named_by }))
+        Err(Refusal::NeedsApproval(Unapproved { path: path.to_owned(), named_by, reason, problem }))
+    }
+
+    /// Judges a folder that has passed [`Self::judge_place`] as one that a run may change.
+    pub(super) fn judge_writing(&self, folder: &Utf8Path, named_by: &'static str) -> Result<(), Refusal> {
+        // Naming a folder in the config is the user's own decision, as an approval is.
+        let configured: Vec<_> = self.config.writable_folders.iter().map(|it| files::resolve(it)).collect();
+        let is_approved = |place: &Utf8Path| {
+            let mut covering = self.trusted.iter().chain(&configured).filter(|root| files::contains(root, folder));
+            covering.any(|root| files::contains(place, root) || files::contains(folder, root))
+        };
+        let hazards = unconfined::hazards(folder, self.denylist.home(), self.options);
+        let Some(hazard) = hazards.into_iter().find(|hazard| !is_approved(&hazard.place)) else { return Ok(()) };
+        Err(Refusal::NeedsApproval(Unapproved {
+            path: folder.to_owned(),
+            named_by,
+            reason: ApprovalReason::RunsUnconfined,
+            problem: format!(
+                "{}, so what an agent writes there could later run outside any sandbox",
+                hazard.description
+            ),
+        }))
     }
 
     /// Whether a resolved path may be approved.

@@ -73,7 +73,7 @@ const BROWSERS_AND_KEYCHAINS: &[&str] = &[
 ];
 
 /// Folders inside an agent's own where it keeps worktrees, which are ordinary projects.
-const WORKTREE_FOLDERS: [&str; 2] = ["worktrees", "worktree"];
+pub(super) const WORKTREE_FOLDERS: [&str; 2] = ["worktrees", "worktree"];
 
 /// A variable, and the folder below home that it moves.
 const MOVES: &[(&str, &str)] = &[

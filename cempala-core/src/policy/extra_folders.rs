@@ -3,7 +3,6 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Boundary, Proposal, Refusal};
-use crate::config::Config;
 use crate::{Access, Error, files};
 
 #[derive(Default)]
@@ -25,7 +24,8 @@ const READABLE_OPTION: List = List { name: "readable_folders", access: Access::R
 const WRITABLE_SETTING: List = List { name: "dispatch.writable_folders in config.toml", access: Access::Write };
 const READABLE_SETTING: List = List { name: "dispatch.readable_folders in config.toml", access: Access::ReadOnly };
 
-pub(super) fn judge(proposal: &Proposal, boundary: &Boundary, config: &Config) -> Result<ExtraFolders, Refusal> {
+pub(super) fn judge(proposal: &Proposal, boundary: &Boundary) -> Result<ExtraFolders, Refusal> {
+    let config = boundary.config;
     let mut extra = judge_options(proposal, boundary)?;
     if proposal.access == Access::Write {
         for folder in &config.writable_folders {
@@ -38,12 +38,26 @@ pub(super) fn judge(proposal: &Proposal, boundary: &Boundary, config: &Config) -
     Ok(extra)
 }
 
+/// For each entry of the config's lists that would stop runs: what is wrong, and the cure.
+pub(crate) fn faults_in_settings(boundary: &Boundary) -> Vec<String> {
+    let writable = boundary.config.writable_folders.iter().map(|path| (path, WRITABLE_SETTING));
+    let readable = boundary.config.readable_folders.iter().map(|path| (path, READABLE_SETTING));
+    let refusals =
+        writable.chain(readable).filter_map(|(path, list)| list.judge(&files::resolve(path), boundary).err());
+    let explain = |refusal| match refusal {
+        Refusal::NeedsApproval(unapproved) => unapproved.explain(),
+        Refusal::Denied(error) => error.to_string(),
+    };
+    refusals.map(explain).collect()
+}
+
 /// The call's own lists.
 pub(super) fn judge_options(proposal: &Proposal, boundary: &Boundary) -> Result<ExtraFolders, Refusal> {
     let mut extra = ExtraFolders::default();
     if proposal.access == Access::Write {
         for folder in proposal.writable_folders {
             extra.add_asked(folder, WRITABLE_OPTION, boundary)?;
+            boundary.judge_writing(folder, WRITABLE_OPTION.name)?;
         }
     } else if !proposal.writable_folders.is_empty() {
         extra.notes.push("The run was read-only, so writable_folders had no effect.".into());

@@ -5,18 +5,20 @@
 
 mod boundary;
 mod denylist;
+mod dotfiles;
 mod extra_folders;
 mod prompt;
 #[cfg(test)]
 mod tests;
+mod unconfined;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 pub(crate) use boundary::Boundary;
+pub(crate) use extra_folders::faults_in_settings;
 
-use crate::config::Config;
 use crate::repo::Checkout;
-use crate::{Access, Agent, ApprovalReason, Enforcement, Error, Options};
+use crate::{Access, Agent, ApprovalReason, Enforcement, Error};
 
 /// The run that is asked for. Every path is resolved.
 pub(crate) struct Proposal<'a> {
@@ -76,26 +78,26 @@ pub(crate) struct Unapproved {
     pub reason: ApprovalReason,
     /// The option or setting that asked for it, such as `cwd`.
     pub named_by: &'static str,
+    /// Completes a sentence that begins with the path.
+    pub problem: String,
 }
 
 impl Unapproved {
     /// What is wrong, and the next step.
     pub fn explain(&self) -> String {
-        let Self { path, reason, named_by } = self;
-        match reason {
-            ApprovalReason::OutsideHome => format!(
-                "{path} ({named_by}) is outside the trusted folders. If the user agrees, call approve_path, then ask \
-                 again."
-            ),
-            ApprovalReason::AncestorOfDenylist => {
-                format!("{path} holds denylisted files and cannot be approved. Ask again with a narrower {named_by}.")
-            }
-        }
+        let Self { path, named_by, reason, problem } = self;
+        let approve = "If the user agrees, approve it with approve_path or `cempala approve FOLDER`";
+        let cure = match reason {
+            ApprovalReason::OutsideHome => format!("{approve}, then ask again."),
+            ApprovalReason::AncestorOfDenylist => "It cannot be approved; name a narrower folder.".into(),
+            ApprovalReason::RunsUnconfined => format!("{approve}, then ask again. A read-only run needs no approval."),
+        };
+        format!("{path} ({named_by}) {problem}. {cure}")
     }
 }
 
 /// Judges all that does not depend on how the agent would be confined.
-pub(crate) fn judge(proposal: &Proposal, boundary: &Boundary, config: &Config) -> Result<Permit, Refusal> {
+pub(crate) fn judge(proposal: &Proposal, boundary: &Boundary) -> Result<Permit, Refusal> {
     let writes = proposal.access == Access::Write || matches!(proposal.place, Place::NewWorktree);
     if proposal.caller_is_read_only && writes {
         return Err(Refusal::Denied(Error::forbidden(
@@ -103,9 +105,9 @@ pub(crate) fn judge(proposal: &Proposal, boundary: &Boundary, config: &Config) -
              worktree, or restart the session with write access",
         )));
     }
-    prompt::refuse_always(proposal.prompt, &config.denied_prompts)?;
+    prompt::refuse_always(proposal.prompt, &boundary.config.denied_prompts)?;
     let folder = judge_folder(proposal, boundary)?;
-    let extra = extra_folders::judge(proposal, boundary, config)?;
+    let extra = extra_folders::judge(proposal, boundary)?;
     Ok(Permit {
         folder,
         denied: boundary.denylist.roots().to_vec(),
@@ -121,10 +123,9 @@ pub(crate) fn judge_confinement(
     agent: Agent,
     label: Option<Enforcement>,
     boundary: &Boundary,
-    options: &Options,
 ) -> Result<(), Error> {
     if !matches!(label, Some(Enforcement::Sandboxed | Enforcement::Partial)) {
-        prompt::refuse_unconfined(proposal.prompt, proposal.cwd, &boundary.denylist, options)?;
+        prompt::refuse_unconfined(proposal.prompt, proposal.cwd, &boundary.denylist, boundary.options)?;
     }
     if proposal.caller_is_read_only && label == Some(Enforcement::NotEnforceable) {
         let agent = agent.title();
@@ -149,6 +150,9 @@ fn judge_folder(proposal: &Proposal, boundary: &Boundary) -> Result<Utf8PathBuf,
     match proposal.place {
         Place::Folder => {
             boundary.judge_folder(cwd)?;
+            if proposal.access == Access::Write {
+                boundary.judge_writing(cwd, "cwd")?;
+            }
             Ok(cwd.to_owned())
         }
         Place::NewWorktree => {

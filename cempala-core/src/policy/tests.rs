@@ -2,7 +2,8 @@ use proptest::prelude::*;
 
 use super::denylist::Denylist;
 use super::*;
-use crate::{Approval, files};
+use crate::config::Config;
+use crate::{Approval, Options, files};
 
 struct World {
     _root: tempfile::TempDir,
@@ -124,6 +125,145 @@ fn proposal(cwd: &Utf8Path) -> Proposal<'_> {
     }
 }
 
+impl World {
+    /// Writes a file, whose path starts at home.
+    fn write(&self, path: &str, text: &str) {
+        let file = self.options.home.join(path);
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(file, text).unwrap();
+    }
+
+    fn git_folder(&self, path: &str) {
+        self.write(&format!("{path}/HEAD"), "ref: refs/heads/main");
+        self.write(&format!("{path}/objects/kept"), "");
+    }
+
+    /// Whether a writable run in a folder below home, which is made, is held back as `runs_unconfined`.
+    fn is_held_back(&self, folder: &str, approved: &[&str]) -> bool {
+        let home = &self.options.home;
+        let folder = files::resolve(&home.join(folder));
+        std::fs::create_dir_all(&folder).unwrap();
+        let approval = |path| Approval { path: home.join(path).into(), approved_by: String::new(), approved_at: 0 };
+        let config = Config::defaults(&self.options);
+        let boundary = Boundary::new(&self.options, &config, approved.iter().map(approval).collect());
+        judge(&Proposal { access: Access::ReadOnly, ..proposal(&folder) }, &boundary).unwrap();
+        match judge(&proposal(&folder), &boundary) {
+            Ok(_) => false,
+            Err(Refusal::NeedsApproval(Unapproved { reason: ApprovalReason::RunsUnconfined, .. })) => true,
+            Err(other) => panic!("{other:?}"),
+        }
+    }
+
+    #[track_caller]
+    fn assert_held_back(&self, held_back: &[&str], allowed: &[&str]) {
+        for folder in held_back {
+            assert!(self.is_held_back(folder, &[]), "{folder} was allowed");
+        }
+        for folder in allowed {
+            assert!(!self.is_held_back(folder, &[]), "{folder} was held back");
+        }
+    }
+}
+
+#[test]
+fn homes_tool_folders_need_approval_for_writing() {
+    let mut world = World::new();
+    let home = world.options.home.clone();
+    for (variable, folder) in [("RUSTUP_HOME", "rust"), ("GOBIN", "app/tools"), ("ZDOTDIR", "")] {
+        world.options.env.insert(variable.into(), home.join(folder).into());
+    }
+    let hidden = [".local/bin", ".cargo/bin", ".config/systemd/user", ".config/fish", ".oh-my-zsh", ".any/tool"];
+    let others = ["bin", "Library/LaunchAgents", "AppData/Roaming/npm", "go/bin", "go", "rust/toolchains"];
+    let worktrees = [".codex/worktrees/a1/app", ".cempala-worktrees/app-1", ".cursor/worktrees/app/x"];
+    let projects = ["app", "app/.github", "app/bin", "binary", "go/src/app", "Library/CloudStorage/Box/app"];
+    world.assert_held_back(&hidden, &worktrees);
+    world.assert_held_back(&others, &projects);
+}
+
+#[test]
+fn a_folder_on_the_path_needs_approval_but_not_the_project_around_it() {
+    let mut world = World::new();
+    let entries = ["scripts", "app/.venv/bin", "app/node_modules/.bin"].map(|it| world.options.home.join(it));
+    let path = std::env::join_paths(entries.iter().map(|it| it.as_str()).chain([".", ""])).unwrap();
+    world.options.env.insert("PATH".into(), path);
+    world.assert_held_back(&["scripts", "app/.venv/bin"], &["app", "app/src"]);
+}
+
+#[test]
+fn a_git_folder_needs_approval_but_not_a_checkout_inside_one() {
+    let world = World::new();
+    for path in ["app/.git", "app/.git/modules/lib", "site.git", "layout/.bare", "site.git/main/.git"] {
+        world.git_folder(path);
+    }
+    world.assert_held_back(
+        &[
+            "app/.git",
+            "app/.git/hooks",
+            "app/.git/modules/lib",
+            "app/.git/worktrees/a",
+            "site.git/hooks",
+            "layout/.bare",
+        ],
+        &["app", "app/src", "layout", "site.git/main", "site.git/main/src"],
+    );
+}
+
+#[test]
+fn a_folder_that_start_up_files_load_from_needs_approval() {
+    let world = World::new();
+    world.git_folder("code/dots/.git");
+    for file in
+        ["code/dots/zsh/rc", "my shell/env", "work/gitconfig", "hooks/pre-commit", "app/.venv/bin/activate", "old/rc"]
+    {
+        world.write(file, "");
+    }
+    world.write(
+        ".zshrc",
+        "\u{feff}[ -f x ] && source $HOME/code/dots/zsh/rc; true\r\n. \"${HOME}/my shell/env\"\r\n\
+         source ~/app/.venv/bin/activate\r\n# source ~/old/rc\r\nsource .env\r\n",
+    );
+    world.write(".gitconfig", "[includeIf \"gitdir:~/work/\"]\npath = work/gitconfig\n[core]\nhooksPath = ~/hooks");
+    world.assert_held_back(
+        &["code/dots", "code/dots/vim", "code", "my shell", "work", "hooks"],
+        &["code/app", "work/app", "app", "old"],
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_repository_that_start_up_files_link_into_needs_approval() {
+    for (link, target) in [(".bashrc", "dots/bash/rc"), (".gitconfig", "dots/git/config"), (".vim", "dots/vim")] {
+        let world = World::new();
+        // Home can be a repository too, which says nothing of the projects in it.
+        world.git_folder(".git");
+        world.git_folder("dots/.git");
+        world.write(".profile", "");
+        world.write(target, "");
+        assert!(!world.is_held_back("dots", &[]));
+        std::os::unix::fs::symlink(target, world.options.home.join(link)).unwrap();
+        world.assert_held_back(&["dots", "dots/other"], &["app"]);
+        assert!(!world.is_held_back("dots/other", &["dots"]));
+    }
+}
+
+#[test]
+fn only_an_approval_of_that_very_place_allows_writing() {
+    let world = World::new();
+    world.git_folder(".oh-my-zsh/.git");
+    world.git_folder("code/app/.git");
+    for (folder, approved, is_held_back) in [
+        (".oh-my-zsh", ".oh-my-zsh", false),
+        (".oh-my-zsh/custom", ".oh-my-zsh", false),
+        (".oh-my-zsh/.git", ".oh-my-zsh", true),
+        (".oh-my-zsh", ".oh-my-zsh/custom", true),
+        (".local/bin", ".local/lib", true),
+        ("code/app/.git/hooks", "code", true),
+        ("code/app/.git/hooks", "code/app/.git", false),
+    ] {
+        assert_eq!(world.is_held_back(folder, &[approved]), is_held_back, "{folder} with {approved}");
+    }
+}
+
 #[test]
 fn a_calls_folders_add_to_the_configs() {
     let world = World::new();
@@ -137,11 +277,11 @@ fn a_calls_folders_add_to_the_configs() {
     let (writable, readable) = ([out.clone()], [notes.clone()]);
     let asked = Proposal { writable_folders: &writable, readable_folders: &readable, ..proposal(&app) };
 
-    let permit = judge(&asked, &boundary, &config).unwrap();
+    let permit = judge(&asked, &boundary).unwrap();
     assert_eq!((permit.writable, &permit.readable), (vec![out, cache], &vec![notes, docs]));
     assert!(permit.notes[0].contains("gone, of dispatch.readable_folders"), "{:?}", permit.notes);
 
-    let read_only = judge(&Proposal { access: Access::ReadOnly, ..asked }, &boundary, &config).unwrap();
+    let read_only = judge(&Proposal { access: Access::ReadOnly, ..asked }, &boundary).unwrap();
     assert_eq!((read_only.writable, read_only.readable), (vec![], permit.readable));
     assert!(read_only.notes[0].contains("writable_folders had no effect"));
 }

@@ -14,6 +14,7 @@ mod scan;
 mod settings;
 mod snapshot;
 mod stamp;
+mod user_paths;
 mod worktree;
 
 #[cfg(test)]
@@ -24,4 +25,5 @@ pub(crate) use checkout::Checkout;
 use guard::Finished;
 pub(crate) use guard::{GitGuard, Scope, Substitution, user_config_for_worker};
 pub(crate) use snapshot::{Snapshot, View};
+pub(crate) use user_paths::users_git_paths;
 pub(crate) use worktree::{Worktree, parent_folder as worktrees_folder};

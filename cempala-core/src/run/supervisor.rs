@@ -118,7 +118,7 @@ pub fn supervise() -> io::Result<()> {
     let answer = prepared.as_ref().map_or_else(|error| format!("{error}"), |_| format!("ready {}", std::process::id()));
     let answered = writeln!(io::stdout(), "{answer}").and_then(|()| io::stdout().flush());
     let prepared = prepared?;
-    // The host sends one more byte once the row is `running`. If a claim won the row, it hangs up instead.
+    // The host sends one more byte once the row is `running`. If it cannot write the row, it hangs up instead.
     match answered.and_then(|()| input.read_exact(&mut [0])) {
         Ok(()) => prepared.run(Home::OwnProcess),
         Err(_) => prepared.abandon(),

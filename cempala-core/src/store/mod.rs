@@ -24,7 +24,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql};
 pub(crate) use audit::{AuditFilter, AuditRow};
 pub(crate) use hooks::Told;
 pub(crate) use messages::{Letter, MailFilter, MailQuery, NewMessage, Reader};
-pub(crate) use open::{check_health, compact};
+pub(crate) use open::{approvals_in, check_health, compact};
 pub(crate) use prune::Prunable;
 pub(crate) use sessions::{Hooks, SessionRow, WAKE_CAP};
 pub(crate) use tasks::{Ending, NewRun, NewTask, Report, TaskFilter, TaskRow, Terms};

@@ -12,7 +12,7 @@ use rusqlite::{Connection, OpenFlags};
 use super::{Db, PATIENCE, Store, explain};
 use crate::config::beside_notebook::{BACKUP, BACKUP_DRAFT, LOCK, LOG, LOG_INDEX};
 use crate::error::IoContext;
-use crate::{Error, Result, agent_id, files};
+use crate::{Approval, Error, Result, agent_id, files};
 
 /// Step N takes `user_version` from N to N + 1. A released step never changes.
 const STEPS: &[&str] = &[include_str!("schema_1.sql")];
@@ -114,6 +114,12 @@ pub(crate) fn check_health(path: &Utf8Path) -> Result<()> {
         finding if finding == "ok" => Ok(()),
         finding => Err(failure(path, rusqlite::ffi::SQLITE_CORRUPT, finding)),
     }
+}
+
+/// The approvals in an existing notebook, which is not changed. 0.5 kept them in the same table.
+pub(crate) fn approvals_in(path: &Utf8Path) -> Result<Vec<Approval>> {
+    let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    Db { connection: &connection, path }.approvals()
 }
 
 /// Writes the notebook anew and empties its log, so that nothing deleted can be read in either and the space is
