@@ -87,6 +87,7 @@ mod agents;
 mod bell;
 mod caller;
 mod config;
+mod engine;
 mod error;
 mod files;
 #[cfg(test)]
@@ -106,13 +107,13 @@ mod subprocess;
 mod text;
 
 pub use caller::Caller;
+pub use engine::supervise;
 pub use error::{Error, Result};
 pub use handle::{Cempala, Progress, ProgressStream};
 pub use hooks::{HookEvent, HookReply, hook};
 pub use model::*;
 pub use ops::*;
 pub use options::Options;
-pub use run::supervise;
 
 #[cfg(feature = "uniffi")]
 uniffi::setup_scaffolding!();

@@ -1,6 +1,7 @@
 //! The commands for people. One definition feeds the parser, the help, the completions and the manual.
 
 mod approve;
+mod cancel;
 mod follow;
 mod history;
 mod inbox;
@@ -13,6 +14,7 @@ mod setup;
 mod setup_view;
 mod task_view;
 mod tasks;
+mod wait;
 mod workspace;
 mod workspace_view;
 
@@ -49,7 +51,9 @@ enum Command {
     /// Show a task: its prompt, its answer and what it changed
     Show(tasks::Show),
     /// Stop a task and all its processes
-    Cancel(tasks::Cancel),
+    Cancel(cancel::Cancel),
+    /// Wait until tasks have ended
+    Wait(wait::Wait),
     /// Show this workspace's sessions, reservations, tasks and mail
     Status(workspace::Status),
     /// Like status, but live
@@ -92,6 +96,7 @@ impl Command {
             Self::Run(command) => command.execute(cempala).await,
             Self::Tasks(command) => command.execute(cempala).await,
             Self::Show(command) => command.execute(cempala).await,
+            Self::Wait(command) => command.execute(cempala).await,
             Self::Cancel(command) => command.execute(cempala).await,
             Self::Status(command) => command.execute(cempala).await,
             Self::Watch(command) => command.execute(cempala).await,

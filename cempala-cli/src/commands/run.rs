@@ -54,6 +54,15 @@ pub struct Run {
     /// Let it see this folder or file too; can be repeated
     #[arg(long, value_name = "PATH", value_hint = clap::ValueHint::AnyPath)]
     readable_folders: Option<Vec<String>>,
+    /// Run this command afterwards, in the sandbox; a failure goes back to the agent
+    #[arg(long, value_name = "COMMAND")]
+    verify: Option<String>,
+    /// How often a failed check goes back [default: 1]
+    #[arg(long, value_name = "N")]
+    retries: Option<u32>,
+    /// Agents to try in turn if this one is out of quota, signed out or not installed
+    #[arg(long, value_name = "AGENTS", value_delimiter = ',', value_parser = Offer::agents())]
+    fallback: Option<Vec<String>>,
     /// Print the task's id and return while it runs
     #[arg(short = 'd', long, alias = "detach")]
     no_wait: bool,
@@ -80,6 +89,9 @@ impl Run {
         request.worktree = self.worktree.then_some(true);
         request.writable_folders = self.writable_folders;
         request.readable_folders = self.readable_folders;
+        request.verify = self.verify;
+        request.retries = self.retries;
+        request.fallback = self.fallback;
 
         if self.no_wait {
             let task = cempala.dispatch(request.wait_seconds(0)).await?;

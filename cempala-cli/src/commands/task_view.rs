@@ -2,6 +2,7 @@
 
 use camino::Utf8Path;
 use cempala_core::{Access, Enforcement, Options, Progress, Task, TaskStatus, TaskSummary, Usage};
+use cempala_core::{Attempt, Verification, VerificationStatus};
 
 use crate::terminal::{Column, Exit, Page, Span, count, time};
 
@@ -100,6 +101,12 @@ pub fn outcome(page: &mut Page, task: &Task, options: &Options, most_files: usiz
         Some(enforcement) => guarantee(page, "network", "off", enforcement),
         None => {}
     }
+    if !task.attempts.is_empty() {
+        field(page, "attempts", &task.attempts.iter().map(attempt).collect::<Vec<_>>().join(", "));
+    }
+    if let Some(check) = &task.verification {
+        verification(page, check);
+    }
     if let Some(usage) = &task.usage {
         field(page, "tokens", &tokens(usage));
     }
@@ -116,6 +123,27 @@ pub fn outcome(page: &mut Page, task: &Task, options: &Options, most_files: usiz
     list(page, Span::warning("denied"), task.denied_actions.as_deref().unwrap_or_default(), most_files);
     for note in &task.notes {
         page.field(Span::warning("note"), MARGIN, note);
+    }
+}
+
+fn attempt(attempt: &Attempt) -> String {
+    let who = attempt.agent.map_or("check", |agent| agent.as_str());
+    match (attempt.failure, attempt.agent) {
+        (Some(failure), Some(_)) => format!("{who} ({failure})"),
+        _ if attempt.status != TaskStatus::Completed => format!("{who} ({})", attempt.status),
+        _ => who.to_owned(),
+    }
+}
+
+fn verification(page: &mut Page, check: &Verification) {
+    let text = format!("{}: {}", check.status, check.command);
+    match check.status {
+        VerificationStatus::Passed => page.field(Span::good("check"), MARGIN, &text),
+        VerificationStatus::Failed => {
+            page.field(Span::bad("check"), MARGIN, &text);
+            page.quote(&check.output);
+        }
+        _ => page.field(Span::warning("check"), MARGIN, &text),
     }
 }
 

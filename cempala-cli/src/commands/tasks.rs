@@ -1,10 +1,10 @@
 //! `cempala tasks`, `show` and `cancel`.
 
-use cempala_core::{CancelTaskRequest, Cempala, CheckTaskRequest, ListTasksRequest, Options, Result, Task, TaskStatus};
+use cempala_core::{Cempala, CheckTaskRequest, ListTasksRequest, Options, Result, Task, TaskStatus};
 
 use super::follow::{Follow, OnInterrupt};
 use super::input::Offer;
-use super::task_view::{self, field, short_task_id, tilde};
+use super::task_view::{self, field, tilde};
 use crate::terminal::{Exit, Format, Page, Span, print_answer, time};
 
 #[derive(clap::Args)]
@@ -94,22 +94,5 @@ fn describe(page: &mut Page, task: &Task, options: &Options) {
             page.line([Span::bold(title)]);
             page.quote(text);
         }
-    }
-}
-
-#[derive(clap::Args)]
-pub struct Cancel {
-    /// The task's id, or its first four characters or more
-    id: String,
-    #[command(flatten)]
-    format: Format,
-}
-
-impl Cancel {
-    pub async fn execute(self, cempala: &Cempala) -> Result<Exit> {
-        let ended = cempala.cancel_task(CancelTaskRequest::new(self.id)).await?;
-        self.format
-            .show(&ended, |page, ended| page.say(&format!("Cancelled task {}.", short_task_id(&ended.task_id))))?;
-        Ok(Exit::Done)
     }
 }

@@ -40,7 +40,7 @@ impl<'a> Draft<'a> {
             spec,
             options,
             cli,
-            model: spec.model.map(str::to_owned).or(config.agent(spec.agent).model),
+            model: spec.model.map(str::to_owned).or(config.agent(cli.agent).model),
             boundary,
             policy,
             kind,
@@ -57,7 +57,7 @@ impl<'a> Draft<'a> {
 
     /// Has the agent's profile fill it in. Without a proof, the launch has the label of a run with no sandbox.
     pub fn into_launch(mut self, proof: Option<&Proof>) -> Result<Launch, Unavailable> {
-        let profile = self.spec.agent.profile();
+        let profile = self.cli.agent.profile();
         let mut sandbox = self.own_sandbox();
         if sandbox.is_none() {
             // The CLI then runs git unconfined, and this setting names a program.
@@ -142,7 +142,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn policy(spec: &RunSpec, boundary: &Boundary, config: &Config) -> Policy {
+pub(super) fn policy(spec: &RunSpec, boundary: &Boundary, config: &Config) -> Policy {
     let writable: Vec<Utf8PathBuf> = boundary.writable().into_iter().map(Utf8Path::to_owned).collect();
     let settings_in = |folder: &Utf8PathBuf| {
         of_every_agent(|profile| profile.project_settings).map(|name| folder.join(name)).collect::<Vec<_>>()

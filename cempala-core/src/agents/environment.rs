@@ -6,7 +6,7 @@ use std::ffi::{OsStr, OsString};
 use super::{Cli, RunSpec, of_every_agent};
 use crate::Options;
 use crate::options::{STATE_VARIABLE, TASK_VARIABLE};
-use crate::sandbox::{Policy, variables};
+use crate::sandbox::{Policy, Written, variables};
 
 /// What a session sets for its children, besides the variables in the agents' profiles.
 const SESSION_VARIABLES: &[&str] = &[
@@ -27,26 +27,35 @@ pub(super) struct Environment {
 
 impl Environment {
     pub fn for_cli(options: &Options, cli: &Cli) -> Self {
+        Self::for_program(options, &cli.untrusted, &cli.trusted_path())
+    }
+
+    /// The host's, with `path` as its PATH and with nothing that would load code from the `untrusted` folders.
+    pub fn for_program(options: &Options, untrusted: &Written, path: &str) -> Self {
         let named = options.env.iter().filter_map(|(name, value)| Some((name.to_str()?, value.to_str()?)));
-        let loading = named.filter(|(name, value)| cli.untrusted.loads_from_here(name, value));
+        let loading = named.filter(|(name, value)| untrusted.loads_from_here(name, value));
         let withheld: Vec<(String, String)> = loading.map(|(name, value)| (name.into(), value.into())).collect();
         let mut variables = options.env.clone();
         variables.retain(|name, _| withheld.iter().all(|(other, _)| name != other.as_str()));
         let mut env = Self { variables, withheld };
         env.remove(SESSION_VARIABLES);
         env.remove(&Vec::from_iter(of_every_agent(|profile| profile.session_variables)));
-        env.set("PATH", cli.trusted_path());
+        env.set("PATH", path);
         env.set(if cfg!(windows) { "USERPROFILE" } else { "HOME" }, &options.home);
         env
     }
 
     pub fn for_worker(spec: &RunSpec, options: &Options, cli: &Cli) -> Self {
         let mut env = Self::for_cli(options, cli);
-        // OpenCode works in $PWD, whatever its real working folder is.
-        env.set("PWD", spec.cwd);
-        env.set(TASK_VARIABLE, spec.task_id);
-        env.set(STATE_VARIABLE, &options.state_dir);
+        env.mark_as_part_of(spec, options);
         env
+    }
+
+    pub fn mark_as_part_of(&mut self, spec: &RunSpec, options: &Options) {
+        // OpenCode works in $PWD, whatever its real working folder is.
+        self.set("PWD", spec.cwd);
+        self.set(TASK_VARIABLE, spec.task_id);
+        self.set(STATE_VARIABLE, &options.state_dir);
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {

@@ -64,9 +64,7 @@ pub(crate) fn locate(agent: Agent, options: &Options, config: &Config) -> Option
 /// Passes over the folders where an earlier run or the repository could have put anything.
 pub(super) fn locate_outside(agent: Agent, options: &Options, config: &Config, untrusted: Written) -> Option<Cli> {
     let configured = config.agent(agent);
-    let host_path = std::env::split_paths(options.var("PATH").unwrap_or(if cfg!(unix) { "/usr/bin:/bin" } else { "" }));
-    let mut path: Vec<Utf8PathBuf> =
-        host_path.filter(|folder| folder.is_absolute()).filter_map(|folder| folder.try_into().ok()).collect();
+    let mut path = host_path(options);
     let search = |folders: &[Utf8PathBuf], name: &str| {
         let folders = folders.iter().cloned().chain(usual_folders(agent, options));
         folders.filter_map(|folder| executable_in(&folder, name)).find(|file| !untrusted.covers(file))
@@ -133,7 +131,7 @@ impl Cli {
 
     /// The PATH for the CLI itself, which looks there for programs such as `git` and starts them with its own rights.
     pub(super) fn trusted_path(&self) -> String {
-        join(self.path.iter().filter(|folder| !self.untrusted.covers(folder)))
+        trusted(&self.path, &self.untrusted)
     }
 
     /// The whole PATH, if it has more than that, such as a virtual environment's folder.
@@ -157,6 +155,17 @@ impl Cli {
         let is_plain_script = self.shebang.as_ref().is_some_and(|line| !line.contains("node")) && !self.is_shim();
         Duration::from_secs(if is_plain_script { 30 } else { 120 })
     }
+}
+
+/// The absolute folders of the host's PATH.
+pub(super) fn host_path(options: &Options) -> Vec<Utf8PathBuf> {
+    let entries = std::env::split_paths(options.var("PATH").unwrap_or(if cfg!(unix) { "/usr/bin:/bin" } else { "" }));
+    entries.filter(|folder| folder.is_absolute()).filter_map(|folder| folder.try_into().ok()).collect()
+}
+
+/// A PATH of the folders that no worker could have written.
+pub(super) fn trusted(path: &[Utf8PathBuf], untrusted: &Written) -> String {
+    join(path.iter().filter(|folder| !untrusted.covers(folder)))
 }
 
 fn join<'a>(folders: impl Iterator<Item = &'a Utf8PathBuf>) -> String {

@@ -7,6 +7,7 @@ mod cache;
 mod claude;
 mod cloud;
 mod codex;
+mod command;
 mod draft;
 mod environment;
 mod instructions;
@@ -26,9 +27,11 @@ mod version;
 use std::ffi::OsString;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
 
 pub use antigravity::registration::register_antigravity;
 use cache::Cache;
+pub(crate) use command::plan as plan_command;
 use draft::Draft;
 pub(crate) use locate::{Cli, advice, locate};
 pub(crate) use profile::{Profile, of_every_agent, terminals};
@@ -55,7 +58,6 @@ profile::agents! {
 /// A run that policy has allowed, with every path canonical.
 pub(crate) struct RunSpec<'a> {
     pub task_id: &'a str,
-    pub agent: Agent,
     pub prompt: &'a str,
     /// What Cempala tells the agent besides the prompt, such as the files that others have reserved.
     pub briefing: Option<&'a str>,
@@ -78,6 +80,7 @@ pub(crate) struct RunSpec<'a> {
 }
 
 /// Exactly what the supervisor starts, and the guarantees that this gives.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Launch {
     pub program: Utf8PathBuf,
     pub args: Vec<String>,
@@ -111,8 +114,7 @@ pub(crate) struct Diagnosis {
 }
 
 /// Works out how to start a run. It blocks, and changes only the cache of proofs and the list of written folders.
-pub(crate) fn plan(spec: &RunSpec, options: &Options, config: &Config) -> Result<Launch, Unavailable> {
-    let agent = spec.agent;
+pub(crate) fn plan(agent: Agent, spec: &RunSpec, options: &Options, config: &Config) -> Result<Launch, Unavailable> {
     let own_folder = (spec.access == Access::Write).then_some(spec.cwd);
     let writable = || own_folder.into_iter().chain(spec.writable.iter().map(Utf8PathBuf::as_path));
     // A repository could hold anything, whether or not a worker has been there.

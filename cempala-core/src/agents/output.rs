@@ -226,11 +226,7 @@ impl Report {
     }
 
     pub fn add_usage(&mut self, more: Usage) {
-        let usage = self.verdict.usage.get_or_insert_default();
-        usage.input_tokens = usage.input_tokens.saturating_add(more.input_tokens);
-        usage.cached_input_tokens = usage.cached_input_tokens.saturating_add(more.cached_input_tokens);
-        usage.output_tokens = usage.output_tokens.saturating_add(more.output_tokens);
-        usage.cost_usd = [usage.cost_usd, more.cost_usd].into_iter().flatten().reduce(|sum, cost| sum + cost);
+        self.verdict.usage = Some(self.verdict.usage.unwrap_or_default().plus(more));
     }
 
     /// For a CLI that counts from the start of the conversation.
@@ -260,10 +256,10 @@ impl Report {
             return Verdict { result: self.answer.whole(), resets_at: None, ..self.verdict };
         };
         let resets_at = self.verdict.resets_at.filter(|_| failure == Failure::Quota);
-        let advice = match resets_at.and_then(|at| jiff::Timestamp::from_millisecond(at).ok()) {
+        let advice = match resets_at {
             Some(at) => format!(
                 "The provider's limit resets at {}. Wait until then, or choose another model or agent.",
-                at.strftime("%Y-%m-%d %H:%M UTC")
+                crate::text::moment(at)
             ),
             None => next_step(self.agent, failure),
         };

@@ -3,8 +3,9 @@
 use std::hash::Hash;
 use std::io;
 use std::process::Command;
+use std::time::Duration;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::cache::{Cache, identity};
@@ -25,6 +26,7 @@ const KERNEL_SWITCHES: [&str; 6] = [
     "/proc/self/attr/current",
     "/proc/self/uid_map",
 ];
+pub(super) const COMMAND_PATIENCE: Duration = Duration::from_secs(60);
 const LINUX_CURE: &str = "Allow unprivileged user namespaces, or use Linux 5.13 or later with Landlock.";
 
 /// Why no sandbox holds a CLI.
@@ -62,26 +64,29 @@ pub(super) fn best_sandbox(cli: &Cli, options: &Options, cache: Cache) -> Result
     let Some(version) = version::of(cli, options, Cache::Use) else {
         return Err(format!("`{} --version` gave no version; reinstall {}.", cli.program, profile.title).into());
     };
-    let helper = Helper::of(options).map(|helper| helper.files().iter().map(|file| identity(file)).collect::<Vec<_>>());
     let vendors_tools = ["bwrap", "socat"].map(|name| cli.tool(name).is_some());
-    let key = ("proof", identity(&cli.real_file), version, helper, &kinds, vendors_tools, kernel_settings());
+    let key = ("proof", identity(&cli.real_file), version, &kinds, vendors_tools, machine(options));
     cache.remember(options, key, |folder| try_each(&kinds, cli, confinable, options, folder))
+}
+
+/// The ways to make Cempala's own sandbox that are worth trying here, the best first.
+pub(super) fn own_kinds(options: &Options) -> Vec<Kind> {
+    if !cfg!(target_os = "linux") || Helper::of(options).is_none() {
+        return Vec::new();
+    }
+    match options.var(KIND_VARIABLE) {
+        Some("landlock") => vec![Kind::Own(Mechanism::Landlock)],
+        Some("vendor") => Vec::new(),
+        _ => vec![Kind::Own(Mechanism::Namespaces), Kind::Own(Mechanism::Landlock)],
+    }
 }
 
 /// The best first.
 fn kinds_to_try(confinable: &Confinable, options: &Options) -> Result<Vec<Kind>, String> {
-    let mut kinds = Vec::new();
-    let has_helper = Helper::of(options).is_some();
-    if cfg!(target_os = "linux") && has_helper {
-        kinds.extend([Mechanism::Namespaces, Mechanism::Landlock].map(Kind::Own));
-    }
-    if cfg!(any(target_os = "linux", target_os = "macos")) && confinable.has_own_sandbox {
+    let mut kinds = own_kinds(options);
+    let has_vendors = cfg!(any(target_os = "linux", target_os = "macos")) && confinable.has_own_sandbox;
+    if has_vendors && options.var(KIND_VARIABLE) != Some("landlock") {
         kinds.push(Kind::Vendor);
-    }
-    match options.var(KIND_VARIABLE) {
-        Some("landlock") => kinds.retain(|kind| *kind == Kind::Own(Mechanism::Landlock)),
-        Some("vendor") => kinds.retain(|kind| *kind == Kind::Vendor),
-        _ => {}
     }
     if !kinds.is_empty() {
         Ok(kinds)
@@ -141,42 +146,76 @@ fn try_one(
     let url = bench.model_url();
     (confinable.use_model)(&mut bench.options, &url)?;
     bench.ask_for((confinable.probe_calls)(Bench::COMMAND, &bench.tool_target()));
-    let options = &bench.options;
-    let run_folder = options.state_dir.join("run");
-    files::create_private_dir(&run_folder)?;
-    let own_paths = cli.agent.profile().own_paths.iter().map(|name| options.home.join(name));
-    let denied: Vec<_> = own_paths.chain([options.state_dir.clone(), bench.keys_folder()]).collect();
-    let spec = RunSpec {
-        task_id: "probe",
-        agent: cli.agent,
-        prompt: "Run the probes.",
-        briefing: None,
-        cwd: &bench.project,
-        access: Access::Write,
-        allow_network: false,
-        allowed_tools: None,
-        model: None,
-        timeout: cli.patience(),
-        conversation: None,
-        denied: &denied,
-        writable: &[],
-        readable: &bench.readable,
-        run_dir: &run_folder,
-    };
-    let launch = Draft::new(Some(kind), &spec, cli, options, &Config::defaults(options)).into_launch(None);
+    let trial = Trial::new(&bench, cli.agent.profile().own_paths)?;
+    let spec = trial.spec(cli.patience());
+    let launch =
+        Draft::new(Some(kind), &spec, cli, &bench.options, &Config::defaults(&bench.options)).into_launch(None);
     let launch = launch.map_err(|unavailable| io::Error::other(unavailable.message))?;
-    let complaint = run(&launch, &spec);
-    let proof = bench.judge(kind);
-    let ran_a_command = bench.ran_a_command();
-    let failure = sandbox::finish(&run_folder).failure;
-    sandbox::clear_up(&run_folder);
-    launch.staging.clear();
+    let Ending { proof, failure, complaint } = trial.run(kind, &launch, &spec);
     Ok(proof.map_err(|cause| match failure {
         Some(failure) => Flaw::Unusable(format!("Cempala {failure}")),
         None if !bench.model_was_asked() => Flaw::Silent(format!("the CLI never asked the test's model ({complaint})")),
-        None if ran_a_command => Flaw::Leaky(cause),
+        None if bench.ran_a_command() => Flaw::Leaky(cause),
         None => Flaw::Unusable(cause),
     }))
+}
+
+/// One run on a bench.
+pub(super) struct Trial<'a> {
+    bench: &'a Bench,
+    run_folder: Utf8PathBuf,
+    denied: Vec<Utf8PathBuf>,
+}
+
+pub(super) struct Ending {
+    pub proof: Result<Proof, String>,
+    /// Why the sandbox could not be made.
+    pub failure: Option<String>,
+    /// The program's last words.
+    complaint: String,
+}
+
+impl<'a> Trial<'a> {
+    /// `own_paths` are the program's, below home.
+    pub fn new(bench: &'a Bench, own_paths: &[&str]) -> io::Result<Self> {
+        let options = &bench.options;
+        let run_folder = options.state_dir.join("run");
+        files::create_private_dir(&run_folder)?;
+        let own_paths = own_paths.iter().map(|name| options.home.join(name));
+        Ok(Self {
+            bench,
+            run_folder,
+            denied: own_paths.chain([options.state_dir.clone(), bench.keys_folder()]).collect(),
+        })
+    }
+
+    pub fn spec(&self, timeout: Duration) -> RunSpec<'_> {
+        RunSpec {
+            task_id: "probe",
+            prompt: "Run the probes.",
+            briefing: None,
+            cwd: &self.bench.project,
+            access: Access::Write,
+            allow_network: false,
+            allowed_tools: None,
+            model: None,
+            timeout,
+            conversation: None,
+            denied: &self.denied,
+            writable: &[],
+            readable: &self.bench.readable,
+            run_dir: &self.run_folder,
+        }
+    }
+
+    pub fn run(&self, kind: Kind, launch: &Launch, spec: &RunSpec) -> Ending {
+        let complaint = run(launch, spec);
+        let proof = self.bench.judge(kind);
+        let failure = sandbox::finish(&self.run_folder).failure;
+        sandbox::clear_up(&self.run_folder);
+        launch.staging.clear();
+        Ending { proof, failure, complaint }
+    }
 }
 
 /// Gives the CLI's last words.
@@ -199,8 +238,10 @@ fn run(launch: &Launch, spec: &RunSpec) -> String {
     }
 }
 
-fn kernel_settings() -> impl Hash {
+/// All that a proof depends on, besides the program that is proved.
+pub(super) fn machine(options: &Options) -> impl Hash + use<> {
+    let helper = Helper::of(options).map(|helper| helper.files().iter().map(|file| identity(file)).collect::<Vec<_>>());
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let filters: Vec<_> = status.lines().filter(|line| line.starts_with("Seccomp")).map(str::to_owned).collect();
-    (KERNEL_SWITCHES.map(|switch| std::fs::read(switch).ok()), filters, identity("/etc/apparmor.d".into()))
+    (helper, KERNEL_SWITCHES.map(|switch| std::fs::read(switch).ok()), filters, identity("/etc/apparmor.d".into()))
 }

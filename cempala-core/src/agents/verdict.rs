@@ -34,7 +34,7 @@ pub(crate) enum Signal {
     Hopeless,
 }
 
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Verdict {
     /// The answer, or the error and the next step.
@@ -91,7 +91,8 @@ impl Verdict {
         format!("{}{cut}", text::head(&whole, TEXT_LIMIT - cut.len()))
     }
 
-    fn words(&self) -> &str {
+    /// What the agent said, without Cempala's own words.
+    pub fn words(&self) -> &str {
         match &self.partial_answer {
             Some(words) => words,
             None if self.failure.is_some() => "",

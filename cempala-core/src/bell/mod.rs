@@ -55,10 +55,38 @@ impl Bell {
         Ear::new(&self.folder).at("listen in", &self.folder)
     }
 
+    /// Lets a plain thread sleep until the bell rings.
+    pub fn sleeper(&self) -> Sleeper {
+        Sleeper {
+            #[cfg(unix)]
+            ear: self.subscribe_thread().ok(),
+        }
+    }
+
     /// For a plain thread, outside any runtime.
     #[cfg(unix)]
     pub fn subscribe_thread(&self) -> Result<ThreadEar> {
         ThreadEar::new(&self.folder).at("listen in", &self.folder)
+    }
+}
+
+pub(crate) struct Sleeper {
+    #[cfg(unix)]
+    ear: Option<ThreadEar>,
+}
+
+impl Sleeper {
+    /// Where the bell cannot be heard, it returns soon, so that its caller looks again.
+    pub fn sleep(&self, at_most: std::time::Duration) {
+        #[cfg(unix)]
+        if let Some(ear) = &self.ear {
+            use rustix::event::{PollFd, PollFlags, poll};
+            if poll(&mut [PollFd::new(ear, PollFlags::IN)], at_most.try_into().ok().as_ref()) == Ok(1) {
+                let _looked_at_either_way = ear.wait();
+            }
+            return;
+        }
+        std::thread::sleep(at_most / 10);
     }
 }
 

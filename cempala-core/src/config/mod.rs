@@ -46,6 +46,8 @@ pub(crate) struct Config {
     pub max_concurrent_runs: u32,
     pub allow_network_default: bool,
     pub require_sandbox: bool,
+    /// The agents to try in turn where a call names none.
+    pub fallback: Vec<Agent>,
     /// Folders that a writable run may change besides its own. Policy judges them for each run.
     pub writable_folders: Vec<Utf8PathBuf>,
     /// Folders and files that every run may see besides its own. Policy judges them for each run.
@@ -76,6 +78,7 @@ const KEYS: &[(&str, Apply)] = &[
         value.at_least(1).map(|it| config.max_concurrent_runs = it as u32)
     }),
     ("dispatch.allow_network_default", |config, value| value.flag().map(|it| config.allow_network_default = it)),
+    ("dispatch.fallback", |config, value| value.agents().map(|it| config.fallback = it)),
     ("dispatch.require_sandbox", |config, value| value.flag().map(|it| config.require_sandbox = it)),
     ("dispatch.writable_folders", |config, value| value.paths().map(|it| config.writable_folders = it)),
     ("dispatch.readable_folders", |config, value| value.paths().map(|it| config.readable_folders = it)),
@@ -109,6 +112,7 @@ impl Config {
             max_concurrent_runs: 8,
             allow_network_default: false,
             require_sandbox: false,
+            fallback: Vec::new(),
             writable_folders: Vec::new(),
             readable_folders: Vec::new(),
             pass_variables: Vec::new(),

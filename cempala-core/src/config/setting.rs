@@ -7,7 +7,7 @@ use camino::Utf8PathBuf;
 use toml::de::{DeTable, DeValue};
 
 use super::Config;
-use crate::{Error, Options, Result};
+use crate::{Agent, Error, Options, Result};
 
 pub(super) struct Setting<'a> {
     /// Dotted and in lower case.
@@ -78,6 +78,13 @@ impl Setting<'_> {
         let list = self.value.as_array().ok_or_else(|| self.mistake(r#"write a list, such as ["a", "b"]"#))?;
         let entries = list.iter().map(|entry| self.text_of(entry.get_ref()));
         entries.filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.trim().is_empty())).collect()
+    }
+
+    pub fn agents(&self) -> Result<Vec<Agent>> {
+        let named = |name: &String| {
+            Agent::named(name).ok_or_else(|| self.mistake(format!("{name:.80?} is not {}", Agent::choices())))
+        };
+        self.strings()?.iter().map(named).collect()
     }
 
     pub fn path(&self) -> Result<Utf8PathBuf> {

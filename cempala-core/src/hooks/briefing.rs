@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Hook, PATIENCE, fence, waiter};
 use crate::ops::Workspace;
 use crate::store::{Db, Reader, SessionRow, Told};
-use crate::{Message, Receipt, Result, run, text};
+use crate::{Message, Receipt, Result, text};
 
 const MOST_MESSAGES: usize = 5;
 const MOST_PEERS: usize = 6;
@@ -22,9 +22,9 @@ struct Briefing {
 
 impl Hook<'_> {
     pub(super) fn brief(&self) -> Result<Option<String>> {
-        let cleared = run::clear_abandoned(&self.store)?;
+        let cleared = crate::engine::clear_abandoned(&self.store)?;
         let (session, briefing) = self.store.write_blocking(PATIENCE, |db| {
-            run::sweep(db, &cleared)?;
+            crate::engine::sweep(db, &cleared)?;
             if self.agent.profile().client.daemon.is_some() {
                 db.resume_session(self.agent.as_str(), &self.folder, |quit| self.is_own(quit))?;
             }

@@ -14,7 +14,7 @@ use crate::bell::Bell;
 use crate::config::Config;
 use crate::error::IoContext;
 use crate::store::{Db, Hooks, SessionRow, WAKE_CAP};
-use crate::{Options, Result, agents, files, run};
+use crate::{Options, Result, agents, files};
 
 /// All that a wake says.
 pub(crate) const NOTICE: &str = "Cempala: mail or a finished task is waiting for this session. Call check_messages, \
@@ -100,7 +100,7 @@ impl Hook<'_> {
         dismiss(self.options, session);
         let (mut ended, mut common_ear) = (end_of(session)?, None);
         loop {
-            let cleared = run::clear_abandoned(&self.store).unwrap_or_default();
+            let cleared = crate::engine::clear_abandoned(&self.store).unwrap_or_default();
             let next = match self.store.write(|db| self.look(db, &session.id, &post, &cleared)).await {
                 Err(crate::Error::Busy { .. }) => Next::Doze,
                 next => next?,
@@ -122,8 +122,8 @@ impl Hook<'_> {
         }
     }
 
-    fn look(&self, db: &Db, id: &str, post: &Post, cleared: &[run::Cleared]) -> Result<Next> {
-        run::sweep(db, cleared)?;
+    fn look(&self, db: &Db, id: &str, post: &Post, cleared: &[crate::engine::Cleared]) -> Result<Next> {
+        crate::engine::sweep(db, cleared)?;
         let open = db.sessions_of(self.agent.as_str(), "")?;
         let is_ours = |it: &&SessionRow| it.id == id && it.waiter.as_deref() == Some(post.path.as_str());
         let Some(session) = open.iter().find(is_ours) else { return Ok(Next::Leave) };

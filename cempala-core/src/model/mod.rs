@@ -3,6 +3,7 @@
 #[macro_use]
 mod declare;
 mod agent;
+mod attempt;
 mod history;
 mod mail;
 mod run;
@@ -10,6 +11,7 @@ mod task;
 mod workspace;
 
 pub use agent::*;
+pub use attempt::*;
 pub use history::*;
 pub use mail::*;
 pub use run::*;

@@ -11,7 +11,7 @@ words! {
 }
 
 words! {
-    /// The guarantee that was applied to a run, never the one that was asked for.
+    /// The guarantee that was applied to a run, never the one that was asked for. The strongest comes first.
     pub enum Enforcement {
         /// The operating system blocks it.
         Sandboxed = "sandboxed",
@@ -45,6 +45,8 @@ words! {
         SandboxUnavailable = "sandbox_unavailable",
         /// The agent reported an error of its own.
         AgentError = "agent_error",
+        /// The task's `verify` command still failed after the last retry.
+        Verify = "verify",
     }
 }
 
@@ -71,5 +73,16 @@ record! {
         /// The cost in US dollars, where the CLI gives it.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub cost_usd: Option<f64>,
+    }
+}
+
+impl Usage {
+    pub(crate) fn plus(self, more: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.saturating_add(more.input_tokens),
+            cached_input_tokens: self.cached_input_tokens.saturating_add(more.cached_input_tokens),
+            output_tokens: self.output_tokens.saturating_add(more.output_tokens),
+            cost_usd: [self.cost_usd, more.cost_usd].into_iter().flatten().reduce(|sum, cost| sum + cost),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Tasks, as replies show them.
 
-use super::{Access, Enforcement, Failure, Usage};
+use super::{Access, Attempt, Enforcement, Failure, Usage, Verification};
 
 words! {
     /// Where a task stands.
@@ -13,7 +13,7 @@ words! {
         NeedsApproval = "needs_approval",
         /// An open session has taken it.
         Claimed = "claimed",
-        /// Cempala has started an agent on it.
+        /// Cempala has accepted it, and its last attempt has not ended. It may be waiting for a free slot.
         Running = "running",
         /// Done.
         Completed = "completed",
@@ -159,7 +159,13 @@ record! {
         /// What the agent tried and was refused.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub denied_actions: Option<Vec<String>>,
-        /// What this run used.
+        /// How its `verify` command went.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub verification: Option<Verification>,
+        /// Its attempts, where there was more than one.
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub attempts: Vec<Attempt>,
+        /// What all its attempts used.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub usage: Option<Usage>,
         /// How long the run took.

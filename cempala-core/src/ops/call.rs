@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use super::notebook::Seat;
 use super::{Notebook, arguments, worker};
 use crate::store::{AuditRow, Db, Reader};
-use crate::{Cempala, Error, Inbox, Options, Result, TaskStatus, files, now, run, text};
+use crate::{Cempala, Error, Inbox, Options, Result, TaskStatus, files, now, text};
 
 /// What a reply needs besides its `data`: the envelope, and an inbox with empty lists.
 const ENVELOPE_BYTES: usize = 300;
@@ -60,7 +60,7 @@ enum Step {
 
 enum Attempt<T> {
     Done(T),
-    ClearFirst(Vec<run::Abandoned>),
+    ClearFirst(Vec<crate::engine::Abandoned>),
 }
 
 impl Cempala {
@@ -256,14 +256,14 @@ impl<'a> Call<'a> {
         let mut cleared = Vec::new();
         loop {
             let attempt = self.notebook.store.write(|db| {
-                let abandoned = run::sweep(db, &cleared)?;
+                let abandoned = crate::engine::sweep(db, &cleared)?;
                 if abandoned.is_empty() { work(db).map(Attempt::Done) } else { Ok(Attempt::ClearFirst(abandoned)) }
             });
             let abandoned = match attempt.await? {
                 Attempt::Done(value) => return Ok(value),
                 Attempt::ClearFirst(abandoned) => abandoned,
             };
-            let clear = |_: &Options| Ok(Vec::from_iter(abandoned.into_iter().map(run::Abandoned::clear)));
+            let clear = |_: &Options| Ok(Vec::from_iter(abandoned.into_iter().map(crate::engine::Abandoned::clear)));
             cleared.extend(self.cempala.blocking(clear).await?);
         }
     }

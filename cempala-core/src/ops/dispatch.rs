@@ -3,11 +3,11 @@
 use super::arguments;
 use super::call::Call;
 use super::order::Order;
-use super::prepare::NotStarted;
 use super::start::{Placed, Ready};
 use super::tasks::{self, View};
 use super::waiter::Waiter;
 use crate::agents::Unavailable;
+use crate::engine::NotStarted;
 use crate::policy::Unapproved;
 use crate::store::{Db, Reader};
 use crate::{Agent, Delivery, DeliveryReason, Error, Failure, Result, Task, Via};
@@ -72,7 +72,7 @@ pub(super) async fn dispatch(call: &Call<'_>, mut request: DispatchRequest) -> R
         order.agent().ok_or_else(|| Error::invalid_input(format!("target_agent must be {}", Agent::choices())))?;
     let deadline = call.deadline(request.wait_seconds, order.config.default_wait_seconds);
     let mut placed = Placed::new(call, order, &creator, Via::Dispatch);
-    let id = placed.order.task_id.clone();
+    let id = placed.order.spec.task_id.clone();
 
     let ready = match placed.prepare(agent).await {
         Ok(ready) => ready,
@@ -141,7 +141,7 @@ pub(super) async fn create<T>(
         }
     };
 
-    let read_back = |db: &Db| tasks::view(call, db.task(&placed.order.task_id, false)?, View::WITHOUT_PROMPT);
+    let read_back = |db: &Db| tasks::view(call, db.task(&placed.order.spec.task_id, false)?, View::WITHOUT_PROMPT);
     let conclude = |db: &Db, task: Task| also(db, &task).map(|value| (task, value));
     let created = match outcome {
         Outcome::Started(ready) => {

@@ -39,6 +39,15 @@ request! {
             /// With `start`: more folders and files that the run may see, besides the config's.
             #[schemars(description = "")]
             readable_folders: Vec<String>,
+            /// With `start`: a shell command that Cempala runs afterwards.
+            #[schemars(description = "")]
+            verify: String,
+            /// With `start`: how often a failed check goes back to the agent.
+            #[schemars(description = "")]
+            retries: u32,
+            /// With `start`: agents to try if `to_agent` cannot work.
+            #[schemars(description = "")]
+            fallback: Vec<String>,
         }
     }
 }
@@ -89,8 +98,9 @@ pub(super) async fn hand_off(call: &Call<'_>, request: HandOffRequest) -> Result
     let handoff = Handoff { call, from: &me, to: &to, subject: &subject, content: &content };
 
     if !request.start.unwrap_or(false) {
-        if request.writable_folders.iter().chain(&request.readable_folders).any(|list| !list.is_empty()) {
-            return Err(Error::invalid_input("writable_folders and readable_folders are for a run; pass start too"));
+        let lists = [&request.writable_folders, &request.readable_folders, &request.fallback];
+        if lists.into_iter().flatten().any(|list| !list.is_empty()) || request.verify.is_some() {
+            return Err(Error::invalid_input("the folders, verify and fallback are for a run; pass start too"));
         }
         return call.announce(|db| handoff.record(db, None)).await;
     }
@@ -101,6 +111,9 @@ pub(super) async fn hand_off(call: &Call<'_>, request: HandOffRequest) -> Result
     let mut new_task = CreateTaskRequest::new(prompt).assigned_to(agent);
     new_task.writable_folders = request.writable_folders;
     new_task.readable_folders = request.readable_folders;
+    new_task.verify = request.verify;
+    new_task.retries = request.retries;
+    new_task.fallback = request.fallback;
     // One transaction: a refusal leaves the caller's reservations as they were, and no run starts without its reply.
     let (task, handed_off) = dispatch::create(call, &me, new_task, |db, task| handoff.record(db, Some(task))).await?;
     Ok(HandedOff { task: Some(task), ..handed_off })

@@ -1,6 +1,6 @@
 //! A request for a run, with its defaults filled in and what a follow-up inherits.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use camino::Utf8PathBuf;
 
@@ -8,12 +8,15 @@ use super::arguments;
 use super::call::Call;
 use super::waiter::Waiter;
 use crate::config::{Config, check_model};
+use crate::engine::{Conversation, Spec};
 use crate::policy::{Place, Proposal};
 use crate::run::{RunFolder, TRAILING_RUN_PATIENCE};
 use crate::store::{TaskRow, Terms};
-use crate::{Access, Agent, Error, Result, Usage, Worktree, files};
+use crate::{Access, Agent, Error, Result, Worktree, files};
 
 const LONGEST_TIMEOUT_SECONDS: f64 = 30.0 * 86_400.0;
+const MOST_RETRIES: u32 = 5;
+const LONGEST_VERIFY: usize = 2000;
 const MOST_EXTRA_FOLDERS: usize = 100;
 const INHERITED_READ_ONLY_NOTE: &str = "This follow-up was read-only, like the task that it continues. To let it change \
     files, pass access: \"write\" (--access write).";
@@ -63,6 +66,15 @@ macro_rules! run_request {
                     /// More folders and files that it may see, besides the config's.
                     #[schemars(description = "")]
                     readable_folders: Vec<String>,
+                    /// A shell command, such as the tests, that Cempala runs afterwards; a failure goes back to the agent.
+                    $(#[$each])?
+                    verify: String,
+                    /// How often a failed check goes back to the agent: 1 by default, and at most 5.
+                    #[schemars(description = "")]
+                    retries: u32,
+                    /// Agents to try if this one is out of quota or signed out.
+                    $(#[$each])?
+                    fallback: Vec<String>,
                 }
             }
         }
@@ -80,6 +92,9 @@ macro_rules! run_request {
                     worktree: self.worktree.unwrap_or(false),
                     writable_folders: self.writable_folders.take(),
                     readable_folders: self.readable_folders.take(),
+                    verify: self.verify.take(),
+                    retries: self.retries,
+                    fallback: self.fallback.take(),
                 }
             }
         }
@@ -97,28 +112,27 @@ pub(super) struct RunOptions {
     pub worktree: bool,
     pub writable_folders: Option<Vec<String>>,
     pub readable_folders: Option<Vec<String>>,
+    pub verify: Option<String>,
+    pub retries: Option<u32>,
+    pub fallback: Option<Vec<String>>,
 }
 
 pub(super) struct Order {
-    pub task_id: String,
+    /// Without its briefing, and before any new worktree.
+    pub spec: Spec,
     pub assignee: Option<String>,
-    pub prompt: String,
-    pub cwd: Utf8PathBuf,
-    pub run_folder: RunFolder,
-    pub terms: Terms,
     pub wants_new_worktree: bool,
-    pub follows: Option<FollowUp>,
-    pub caller_is_read_only: bool,
+    /// That of the task which it continues.
+    pub worktree: Option<Worktree>,
     /// Where the terms are not those that the caller may expect.
     pub notes: Vec<String>,
     /// Read for this order, so that a tightened config holds without a restart.
     pub config: Config,
 }
 
-pub(super) struct FollowUp {
-    pub conversation: String,
-    pub usage_before: Option<Usage>,
-    pub worktree: Option<Worktree>,
+struct FollowUp {
+    conversation: Conversation,
+    worktree: Option<Worktree>,
 }
 
 impl Order {
@@ -151,6 +165,9 @@ impl Order {
             timeout_seconds: config.default_timeout_seconds,
             writable_folders: Vec::new(),
             readable_folders: Vec::new(),
+            verify: None,
+            retries: None,
+            fallback: config.fallback.clone(),
             origin: None,
         });
         let terms = Terms {
@@ -161,59 +178,66 @@ impl Order {
             timeout_seconds: asked.timeout_seconds.unwrap_or(defaults.timeout_seconds).min(LONGEST_TIMEOUT_SECONDS),
             writable_folders: writable_folders.unwrap_or(defaults.writable_folders),
             readable_folders: readable_folders.unwrap_or(defaults.readable_folders),
+            // An empty one switches off the check that a follow-up would inherit.
+            verify: asked.verify.or(defaults.verify).filter(|command| !command.trim().is_empty()),
+            retries: asked.retries.or(defaults.retries),
+            fallback: asked.fallback.as_deref().map(agents_named).transpose()?.unwrap_or(defaults.fallback),
             origin: defaults.origin,
         };
         let mut notes = Vec::new();
         if asked.access.is_none() && terms.access == Access::ReadOnly {
             notes.push(if is_limited { LIMITED_NOTE } else { INHERITED_READ_ONLY_NOTE }.into());
         }
-        let (task_id, wants_new_worktree) = (uuid::Uuid::new_v4().to_string(), asked.worktree && follows.is_none());
-        let run_folder = RunFolder::new(files::resolve(&config.output_dir).join(&task_id));
-        let caller_is_read_only = call.cempala.caller().read_only;
-        Ok(Self {
+        let wants_new_worktree = asked.worktree && follows.is_none();
+        let (follows, worktree) = follows.map(|earlier| (earlier.conversation, earlier.worktree)).unzip();
+        let task_id = uuid::Uuid::new_v4().to_string();
+        let spec = Spec {
+            folder: run_folder(&config, &task_id),
             task_id,
-            assignee,
             prompt,
+            briefing: String::new(),
             cwd,
-            run_folder,
             terms,
-            wants_new_worktree,
             follows,
-            caller_is_read_only,
-            notes,
-            config,
-        })
+            caller_is_read_only: call.cempala.caller().read_only,
+        };
+        Ok(Self { spec, assignee, wants_new_worktree, worktree: worktree.flatten(), notes, config })
     }
 
     /// What policy is asked.
     pub fn proposal(&self) -> Proposal<'_> {
-        let place = match &self.terms.origin {
-            Some(origin) => Place::WorktreeOf(origin),
-            None if self.wants_new_worktree => Place::NewWorktree,
-            None => Place::Folder,
-        };
-        Proposal {
-            prompt: &self.prompt,
-            cwd: &self.cwd,
-            place,
-            access: self.terms.access,
-            writable_folders: &self.terms.writable_folders,
-            readable_folders: &self.terms.readable_folders,
-            caller_is_read_only: self.caller_is_read_only,
+        let mut proposal = self.spec.proposal();
+        if self.wants_new_worktree {
+            proposal.place = Place::NewWorktree;
         }
+        proposal
     }
 
     /// The assignee, if Cempala can start it.
     pub fn agent(&self) -> Option<Agent> {
         self.assignee.as_deref().and_then(Agent::named)
     }
+}
 
-    pub fn timeout(&self) -> Duration {
-        Duration::try_from_secs_f64(self.terms.timeout_seconds).unwrap_or_default()
-    }
+pub(super) fn run_folder(config: &Config, task_id: &str) -> RunFolder {
+    RunFolder::new(files::resolve(&config.output_dir).join(task_id))
+}
+
+fn agents_named(names: &[String]) -> Result<Vec<Agent>> {
+    let unknown = |name: &String| Error::invalid_input(format!("fallback: {name:.80?} is not {}", Agent::choices()));
+    names.iter().map(|name| Agent::named(name).ok_or_else(|| unknown(name))).collect()
 }
 
 fn check(asked: &RunOptions) -> Result<()> {
+    if asked.retries.is_some_and(|retries| retries > MOST_RETRIES) {
+        return Err(Error::invalid_input(format!("retries must be from 0 to {MOST_RETRIES}")));
+    }
+    if asked.verify.as_ref().is_some_and(|command| command.len() > LONGEST_VERIFY || command.contains('\0')) {
+        let advice = "put a longer one in a script";
+        return Err(Error::invalid_input(format!(
+            "verify must be a command of at most {LONGEST_VERIFY} bytes; {advice}"
+        )));
+    }
     if asked.timeout_seconds.is_some_and(|seconds| seconds.is_nan() || seconds <= 0.0) {
         return Err(Error::invalid_input("timeout_seconds must be more than 0"));
     }
@@ -254,12 +278,12 @@ async fn earlier_task(call: &Call<'_>, id: &str) -> Result<(TaskRow, FollowUp)> 
             "task {id} ({status}) has no conversation to continue; dispatch a new task"
         )));
     };
-    // A CLI whose exit trailed its answer still holds its conversation for a moment.
+    // Its supervisor may still be clearing up.
     if let Some(run) = last.task.output_file.as_deref().and_then(RunFolder::of_output) {
         Waiter::new(call, Instant::now() + TRAILING_RUN_PATIENCE).processes_gone(&run).await;
     }
-    let follows =
-        FollowUp { conversation, usage_before: last.report.usage_so_far, worktree: earlier.report.worktree.clone() };
+    let conversation = Conversation { id: conversation, usage_so_far: last.report.usage_so_far };
+    let follows = FollowUp { conversation, worktree: earlier.report.worktree.clone() };
     Ok((earlier, follows))
 }
 

@@ -65,6 +65,15 @@ pub(super) fn fit_task(mut task: Task, part: Option<TaskPart>, offset: u64, room
             list.push(format!("… and {} more, which `cempala show` lists", all - list.len()));
         }
     }
+    // The latest attempts, and the end of the check's output, say most.
+    let surplus = task.attempts.len().saturating_sub(room / 1000);
+    task.attempts.drain(..surplus);
+    if let Some(check) = &mut task.verification {
+        check.command = text::clip(&check.command, room / 40);
+        while text::json(&check.output).len() > room / 4 {
+            check.output = text::tail(&check.output, check.output.len() * 3 / 4).to_owned();
+        }
+    }
     let sizes = PARTS.map(|part| size_of_part(&task, part, room));
     let (result, description, changed_files) = (task.result.take(), task.description.take(), task.changed_files.take());
     let mut left = room.saturating_sub(text::json(&task).len() + TASK_SLACK);

@@ -1,109 +1,64 @@
 //! The blocking steps before a run: policy's verdict, the worktree and the agent's command line.
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
 use super::order::Order;
-use crate::agents::{self, Launch, RunSpec, Unavailable};
-use crate::policy::{self, Boundary, Permit, Place, Refusal, Unapproved};
-use crate::{Agent, Error, Options, Result, repo};
+use crate::agents::{Launch, Unavailable};
+use crate::engine::{NotStarted, Planner, Spec};
+use crate::policy::{self, Boundary, Permit, Place};
+use crate::{Agent, Failure, Options, Result, repo};
 
-/// One command line that policy has allowed, for one task, in one folder.
+/// A task that policy has allowed.
 pub(super) struct Plan {
-    pub cwd: Utf8PathBuf,
-    pub launch: Launch,
+    pub spec: Spec,
+    /// Its first attempt. `None` if its agent cannot be started, so that it goes straight to its fallback.
+    pub launch: Option<Launch>,
     pub worktree: Option<FreshWorktree>,
 }
 
-/// Why a run does not start.
-pub(super) enum NotStarted {
-    NeedsApproval(Unapproved),
-    Unavailable(Unavailable),
-    /// With the cause.
-    NoSupervisor(String),
-    Denied(Error),
-}
-
-impl From<Error> for NotStarted {
-    fn from(error: Error) -> Self {
-        Self::Denied(error)
-    }
-}
-
-impl From<Refusal> for NotStarted {
-    fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::NeedsApproval(unapproved) => Self::NeedsApproval(unapproved),
-            Refusal::Denied(error) => Self::Denied(error),
-        }
-    }
-}
-
-/// What a run is planned from.
-pub(super) struct Planner<'a> {
-    pub order: &'a Order,
-    pub agent: Agent,
-    pub briefing: &'a str,
-    pub boundary: &'a Boundary<'a>,
-    pub options: &'a Options,
-}
-
-impl Planner<'_> {
-    /// It blocks. A refusal leaves no worktree behind.
-    pub fn plan(&self) -> Result<Plan, NotStarted> {
-        let proposal = self.order.proposal();
-        let mut permit = policy::judge(&proposal, self.boundary)?;
-        let worktree = match proposal.place {
-            Place::NewWorktree => Some(self.make_worktree(&mut permit)?),
-            Place::Folder | Place::WorktreeOf(_) => None,
-        };
-        let cwd = worktree.as_ref().map_or(proposal.cwd, |fresh| &fresh.worktree.cwd).to_owned();
-        match self.launch_in(&cwd, permit) {
-            Ok(launch) => Ok(Plan { cwd, launch, worktree }),
-            Err(refused) => {
-                if let Some(worktree) = worktree {
-                    worktree.discard();
-                }
-                Err(refused)
+/// It blocks. A refusal leaves no worktree behind.
+pub(super) fn plan(
+    order: &Order,
+    agent: Agent,
+    briefing: String,
+    boundary: &Boundary,
+    options: &Options,
+) -> Result<Plan, NotStarted> {
+    let proposal = order.proposal();
+    let mut permit = policy::judge(&proposal, boundary)?;
+    let mut spec = Spec { briefing, ..order.spec.clone() };
+    let worktree = match proposal.place {
+        Place::NewWorktree => Some(make_worktree(&mut spec, &mut permit, boundary, options)?),
+        Place::Folder | Place::WorktreeOf(_) => None,
+    };
+    let planner = Planner { spec: &spec, permit: &permit, boundary, config: &order.config, options };
+    let has_fallback = spec.terms.fallback.iter().any(|other| *other != agent);
+    let launch = match planner.agent(&spec.first_turn(agent)) {
+        Ok(launch) => Some(launch),
+        Err(NotStarted::Unavailable(Unavailable { failure: Failure::CliUnavailable, .. })) if has_fallback => None,
+        Err(refused) => {
+            if let Some(worktree) = worktree {
+                worktree.discard();
             }
+            return Err(refused);
         }
-    }
+    };
+    Ok(Plan { spec, launch, worktree })
+}
 
-    fn make_worktree(&self, permit: &mut Permit) -> Result<FreshWorktree> {
-        let Self { order, options, .. } = *self;
-        let worktree = repo::Worktree::plan(&order.cwd, &order.task_id, options)?;
-        self.boundary.refuse_denylisted(&worktree.cwd)?;
-        permit.notes.extend(worktree.create(&order.cwd, options)?);
-        Ok(FreshWorktree { worktree, origin: permit.folder.clone(), undo_with: Some(options.clone()) })
-    }
-
-    fn launch_in(&self, cwd: &Utf8Path, permit: Permit) -> Result<Launch, NotStarted> {
-        let Self { order, agent, briefing, boundary, options } = *self;
-        let terms = &order.terms;
-        let spec = RunSpec {
-            task_id: &order.task_id,
-            agent,
-            prompt: &order.prompt,
-            briefing: Some(briefing),
-            cwd,
-            access: terms.access,
-            allow_network: terms.allow_network,
-            allowed_tools: terms.allowed_tools.as_deref(),
-            model: terms.model.as_deref(),
-            timeout: order.timeout(),
-            conversation: order.follows.as_ref().map(|earlier| earlier.conversation.as_str()),
-            denied: &permit.denied,
-            writable: &permit.writable,
-            readable: &permit.readable,
-            run_dir: order.run_folder.path(),
-        };
-        let planned = agents::plan(&spec, options, &order.config);
-        let label = planned.as_ref().ok().map(|launch| launch.access);
-        policy::judge_confinement(&order.proposal(), agent, label, boundary)?;
-        let mut launch = planned.map_err(NotStarted::Unavailable)?;
-        launch.notes.extend(permit.notes);
-        launch.notes.extend(order.notes.iter().cloned());
-        Ok(launch)
-    }
+/// Moves the task into a new worktree.
+fn make_worktree(
+    spec: &mut Spec,
+    permit: &mut Permit,
+    boundary: &Boundary,
+    options: &Options,
+) -> Result<FreshWorktree> {
+    let worktree = repo::Worktree::plan(&spec.cwd, &spec.task_id, options)?;
+    boundary.refuse_denylisted(&worktree.cwd)?;
+    permit.notes.extend(worktree.create(&spec.cwd, options)?);
+    spec.cwd.clone_from(&worktree.cwd);
+    spec.terms.origin = Some(permit.folder.clone());
+    Ok(FreshWorktree { worktree, origin: permit.folder.clone(), undo_with: Some(options.clone()) })
 }
 
 /// A worktree that is taken away again unless its run starts.

@@ -7,12 +7,12 @@ use camino::Utf8PathBuf;
 use super::call::Call;
 use super::notebook::Workspace;
 use super::order::{Order, still_running};
-use super::prepare::{FreshWorktree, NotStarted, Plan, Planner};
+use super::prepare::{self, FreshWorktree, Plan};
 use super::worker;
+use crate::engine::{Assignment, NotStarted, Opening, Queue, Standby};
 use crate::policy::{self, Boundary, Unapproved};
-use crate::run::{Job, RunFolder, Standby};
-use crate::store::{Db, NewRun, NewTask, Reader, Report, Terms};
-use crate::{Access, Agent, Error, Failure, Reservation, Result, TaskStatus, Via, Worktree};
+use crate::store::{Db, NewRun, NewTask, Reader, Report};
+use crate::{Access, Agent, Error, Failure, Reservation, Result, TaskStatus, Via, Worktree, now};
 
 const IN_HOST_NOTE: &str =
     "No supervisor is set, so this run ends with its host process; give the host a `cempala` binary.";
@@ -40,8 +40,8 @@ pub(super) struct Ready {
 
 impl Ready {
     /// Call it straight after the commit, with no `await` between, so that a dropped future cannot strand the row.
-    fn go(self) {
-        self.standby.go();
+    fn go(self, queue: Queue) {
+        self.standby.go(queue);
         if let Some(worktree) = self.worktree {
             worktree.keep();
         }
@@ -62,7 +62,14 @@ impl Ready {
 
 impl<'a> Placed<'a> {
     pub fn new(call: &'a Call<'a>, order: Order, creator: &'a Reader, via: Via) -> Self {
-        Self { call, workspace: Workspace::of(&order.cwd), order: Arc::new(order), creator, via, reserved: Vec::new() }
+        Self {
+            call,
+            workspace: Workspace::of(&order.spec.cwd),
+            order: Arc::new(order),
+            creator,
+            via,
+            reserved: Vec::new(),
+        }
     }
 
     /// Judges a task that Cempala will not start.
@@ -81,10 +88,10 @@ impl<'a> Placed<'a> {
 
     async fn plan(&mut self, agent: Agent) -> Result<Plan, NotStarted> {
         let approvals = self.call.read(|db| {
-            self.require_capacity(db)?;
+            self.join_queue(db)?;
             db.approvals()
         })?;
-        if self.order.terms.access == Access::Write {
+        if self.order.spec.terms.access == Access::Write {
             self.reserved = self.call.read(|db| db.reservations(&self.workspace.id))?;
             self.reserved.retain(|held| held.session_id != self.creator.session);
         }
@@ -93,53 +100,38 @@ impl<'a> Placed<'a> {
         let briefing = worker::briefing(self.creator, has_tools, &self.reserved, &self.workspace);
         let planned = self.call.cempala.blocking(move |options| {
             let boundary = Boundary::new(options, &order.config, approvals);
-            Ok(Planner { order: &order, agent, briefing: &briefing, boundary: &boundary, options }.plan())
+            Ok(prepare::plan(&order, agent, briefing, &boundary, options))
         });
         planned.await?
     }
 
     /// Starts the supervisor. The inner error says why that failed.
     async fn stand_by(&self, agent: Agent, plan: Plan) -> Result<Result<Ready, String>> {
-        let Plan { cwd, mut launch, worktree } = plan;
-        let (order, options) = (&self.order, self.call.options());
+        let Plan { spec, launch, worktree } = plan;
+        let options = self.call.options();
+        let mut notes = launch.as_ref().map(|launch| launch.notes.clone()).unwrap_or_default();
+        notes.extend(self.order.notes.iter().cloned());
         if options.supervisor.is_none() {
-            launch.notes.push(IN_HOST_NOTE.into());
+            notes.push(IN_HOST_NOTE.into());
         }
         if options.server.is_none() {
-            launch.notes.push(NO_SERVER_NOTE.into());
+            notes.push(NO_SERVER_NOTE.into());
         }
-        let follows = order.follows.as_ref();
         let made = worktree.as_ref().map(|fresh| &fresh.worktree);
-        let origin = worktree.as_ref().map(|fresh| fresh.origin.clone()).or(order.terms.origin.clone());
         let mut report = Report {
-            terms: Some(Terms { origin, ..order.terms.clone() }),
-            enforcement: Some((launch.network, launch.access)),
+            terms: Some(spec.terms.clone()),
+            enforcement: launch.as_ref().map(|launch| (launch.network, launch.access)),
             worktree: made
                 .map(|made| Worktree { path: made.path.to_string(), branch: made.branch.clone() })
-                .or(follows.and_then(|earlier| earlier.worktree.clone())),
+                .or(self.order.worktree.clone()),
             reserved: self.reserved.clone(),
-            notes: launch.notes,
-            usage_so_far: follows.and_then(|earlier| earlier.usage_before),
+            notes,
+            usage_so_far: spec.follows.as_ref().and_then(|earlier| earlier.usage_so_far),
             ..Report::default()
         };
-        let job = Job {
-            task_id: order.task_id.clone(),
-            agent,
-            program: launch.program,
-            args: launch.args,
-            env: launch.env,
-            stdin: launch.stdin,
-            cwd: cwd.clone(),
-            home: options.home.clone(),
-            config_home: options.var("XDG_CONFIG_HOME").map(str::to_owned),
-            timeout: order.timeout(),
-            staging: launch.staging,
-            sandbox: launch.sandbox,
-            usage_before: report.usage_so_far,
-            folder: order.run_folder.clone(),
-            bell: self.call.notebook.bell.clone(),
-        };
-        let start_supervisor = move |options: &_| match Standby::new(job, options) {
+        let cwd = spec.cwd.clone();
+        let assignment = Assignment { spec, opening: Opening::Agent(agent, launch.map(Box::new)) };
+        let start_supervisor = move |options: &_| match Standby::new(assignment, options) {
             Ok(standby) => {
                 report.notes.extend(standby.note());
                 Ok(Ok(Ready { standby, cwd, report, worktree }))
@@ -154,71 +146,68 @@ impl<'a> Placed<'a> {
         self.call.cempala.blocking(start_supervisor).await
     }
 
-    fn require_capacity(&self, db: &Db) -> Result<()> {
-        let (mut runs, limit) = (db.runs()?, self.order.config.max_concurrent_runs as usize);
-        if runs.len() >= limit {
-            runs.retain(|(_, folder)| !RunFolder::new(folder.clone()).has_ended());
-        }
-        if runs.len() < limit {
-            return Ok(());
-        }
-        let advice = "wait for one, cancel one, or raise dispatch.max_concurrent_runs";
-        Err(Error::busy(format!("{limit} runs are going already, which is the limit; {advice}")))
+    fn join_queue(&self, db: &Db) -> Result<Queue> {
+        Queue::join(db, self.order.config.max_concurrent_runs as usize)
     }
 
     fn insert(&self, db: &Db, status: TaskStatus, result: Option<&str>, report: &Report) -> Result<()> {
         let (order, via, creator) = (&self.order, self.via, self.creator);
         let (assigned_to, workspace) = (order.assignee.as_deref(), self.workspace.id.as_str());
         let task = NewTask {
-            id: &order.task_id,
+            id: &order.spec.task_id,
             via,
             creator,
             assigned_to,
             workspace,
-            cwd: &order.cwd,
-            description: &order.prompt,
+            cwd: &order.spec.cwd,
+            description: &order.spec.prompt,
         };
         db.insert_task(&task, status, result, report)?;
-        self.call.concerns(&order.task_id, status);
+        self.call.concerns(&order.spec.task_id, status);
         Ok(())
     }
 
     /// Writes a task that waits for a claim.
     pub fn insert_queued(&self, db: &Db) -> Result<()> {
-        let report = Report { terms: Some(self.order.terms.clone()), ..Report::default() };
+        let report = Report { terms: Some(self.order.spec.terms.clone()), ..Report::default() };
         self.insert(db, TaskStatus::Pending, None, &report)
     }
 
     /// Writes the running task and does `also` in one transaction, and lets the run go. So whether the call fails or
     /// its future is dropped, there is either a run or no task at all.
     pub async fn start<T>(&self, ready: Ready, is_last: bool, also: impl Fn(&Db) -> Result<T>) -> Result<T> {
-        let write = |db: &Db| {
-            self.insert_running(db, &ready)?;
-            also(db)
-        };
-        let written = self.call.transact(write, |_| is_last).await;
-        match written {
-            Ok(_) => ready.go(),
-            Err(_) => ready.abandon(self.call).await,
+        let write = |db: &Db| Ok((self.insert_running(db, &ready)?, also(db)?));
+        match self.call.transact(write, |_| is_last).await {
+            Ok((queue, value)) => {
+                ready.go(queue);
+                Ok(value)
+            }
+            Err(error) => {
+                ready.abandon(self.call).await;
+                Err(error)
+            }
         }
-        written
     }
 
-    fn insert_running(&self, db: &Db, ready: &Ready) -> Result<()> {
-        self.require_capacity(db)?;
-        let (id, conversation) =
-            (&self.order.task_id, self.order.follows.as_ref().map(|earlier| earlier.conversation.as_str()));
+    fn insert_running(&self, db: &Db, ready: &Ready) -> Result<Queue> {
+        let queue = self.join_queue(db)?;
+        let spec = &self.order.spec;
+        let conversation = spec.follows.as_ref().map(|earlier| earlier.id.as_str());
         if let Some(latest) = conversation.map(|conversation| db.latest_in_conversation(conversation)).transpose()?
             && latest.run.is_some()
         {
             return Err(still_running(&latest.task.task_id));
         }
         let Ready { cwd, report, standby, .. } = ready;
-        let output_file = &self.order.run_folder.output();
+        let output_file = &spec.folder.output();
+        let started_at = (!queue.must_wait()).then(now);
         self.insert(db, TaskStatus::Pending, None, &Report::default())?;
-        db.start_run(id, &NewRun { cwd, output_file, pid: standby.pid(), conversation, report })?;
-        self.call.concerns(id, TaskStatus::Running);
-        Ok(())
+        db.start_run(
+            &spec.task_id,
+            &NewRun { cwd, output_file, pid: standby.pid(), started_at, conversation, report },
+        )?;
+        self.call.concerns(&spec.task_id, TaskStatus::Running);
+        Ok(queue)
     }
 
     pub fn insert_failed(&self, db: &Db, failure: Failure, message: &str) -> Result<()> {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::call::Call;
 use super::read_mail::PREVIEW_BYTES;
 use super::{arguments, paging, reserve};
+use crate::engine::Limit;
 use crate::repo::Checkout;
 use crate::store::{Db, Letter, MailQuery, Reader, SessionRow};
 use crate::{Agent, Event, Intent, Message, MessageKind, Reservation, Result, Session, TaskSummary, agents, text};
@@ -58,6 +59,9 @@ record! {
         pub agent: Agent,
         /// Whether its CLI was found.
         pub installed: bool,
+        /// When its provider's limit ends, in Unix milliseconds. Until then a task with a fallback skips it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub limited_until: Option<i64>,
     }
 }
 
@@ -143,8 +147,10 @@ pub(super) async fn set_intent(call: &Call<'_>, request: SetIntentRequest) -> Re
 pub(super) async fn status(call: &Call<'_>, request: StatusRequest) -> Result<Status> {
     let me = call.me()?;
     let is_installed = |agent| agents::locate(agent, call.options(), &call.notebook.config).is_some();
-    let agents: Vec<_> =
-        Agent::ALL.iter().map(|&agent| AgentPresence { agent, installed: is_installed(agent) }).collect();
+    let limited_until = |agent| Limit::of(agent, call.options()).map(|limit| limit.resets_at);
+    let presence =
+        |&agent| AgentPresence { agent, installed: is_installed(agent), limited_until: limited_until(agent) };
+    let agents: Vec<_> = Agent::ALL.iter().map(presence).collect();
     let status = call.finish(|db| gather(db, &me, request.cursor)).await?;
     Ok(fit(Status { agents, ..status }, call.room()))
 }

@@ -28,11 +28,14 @@ macro_rules! for_each_operation {
             /// Get a task's status and result, optionally waiting for it to finish.
             check_task(CheckTaskRequest) -> Task = Reads in tasks;
 
+            /// Wait for several tasks, and get each in brief.
+            wait_tasks(WaitTasksRequest) -> Vec<TaskBrief> = Reads in wait;
+
             /// Take a pending task to do yourself; then call complete_task.
             claim_task(ClaimTaskRequest) -> Task = Records in tasks;
 
             /// Report the outcome of a task that you claimed.
-            complete_task(CompleteTaskRequest) -> EndedTask = Records in tasks;
+            complete_task(CompleteTaskRequest) -> EndedTask = Records in complete;
 
             /// Stop an unfinished task and all its processes.
             cancel_task(CancelTaskRequest) -> EndedTask = Records in tasks;
@@ -74,6 +77,9 @@ macro_rules! for_each_operation {
 
             /// Lists anyone's mail whole, newest first: by default what is unread or still owes something.
             list_messages(ListMessagesRequest) -> Vec<Message> = Library in overview;
+
+            /// Waits for as long as it takes a task to end, and gives it.
+            finished_task(FinishedTaskRequest) -> Task = Library in wait;
 
             /// Lists tasks, newest first.
             list_tasks(ListTasksRequest) -> Vec<TaskSummary> = Library in history;

@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::call::Call;
+use super::paging;
 use super::waiter::Waiter;
-use super::{arguments, paging};
+use crate::engine::{self, Queue};
 use crate::error::IoContext;
 use crate::run::RunFolder;
 use crate::store::{Db, Ending, Reader, TaskRow};
@@ -52,24 +53,6 @@ request! {
 }
 
 request! {
-    /// The arguments of [`Cempala::complete_task`](crate::Cempala::complete_task).
-    pub struct CompleteTaskRequest {
-        required {
-            /// A claimed or running task.
-            #[schemars(description = "")]
-            task_id: String,
-            /// `completed` or `failed`.
-            #[schemars(description = "", extend("enum" = ["completed", "failed"]))]
-            status: TaskStatus,
-            /// The answer, or what went wrong.
-            #[schemars(description = "")]
-            result: String,
-        }
-        optional {}
-    }
-}
-
-request! {
     /// The arguments of [`Cempala::cancel_task`](crate::Cempala::cancel_task).
     pub struct CancelTaskRequest {
         required {
@@ -82,14 +65,14 @@ request! {
 }
 
 record! {
-    /// A task that this call finished.
+    /// A task that this call finished, or handed on to its check.
     pub struct EndedTask {
         /// Its id.
         pub task_id: String,
-        /// How it ended.
+        /// How it ended, or `running` if its `verify` command has yet to pass.
         pub status: TaskStatus,
-        /// When, in Unix milliseconds.
-        pub completed_at: i64,
+        /// When it ended, in Unix milliseconds.
+        pub completed_at: Option<i64>,
     }
 }
 
@@ -103,16 +86,28 @@ pub(super) struct View {
 
 impl View {
     pub const WITHOUT_PROMPT: Self = Self { with_prompt: false, part: None, offset: 0 };
-    const WHOLE: Self = Self { with_prompt: true, part: None, offset: 0 };
+    pub const WHOLE: Self = Self { with_prompt: true, part: None, offset: 0 };
 }
 
 pub(super) fn view(call: &Call, row: TaskRow, view: View) -> Result<Task> {
-    let activity = row.run.clone().and_then(|folder| RunFolder::new(folder).activity());
-    let mut task = row.into_task();
+    let mut task = as_it_stands(row);
     call.concerns(&task.task_id, task.status);
     task.description = task.description.filter(|_| view.with_prompt);
-    task.activity = (task.status == TaskStatus::Running).then(|| activity.unwrap_or_else(|| "starting".into()));
     paging::fit_task(task, view.part, view.offset, call.room())
+}
+
+/// A task's row, and for one that is running what only its supervisor knows so far.
+pub(super) fn as_it_stands(mut row: TaskRow) -> Task {
+    let run = row.run.clone().map(RunFolder::new).filter(|_| row.task.status == TaskStatus::Running);
+    if let Some(so_far) = run.as_ref().and_then(RunFolder::progress) {
+        engine::add_attempts(&mut row, &so_far);
+    }
+    let mut task = row.into_task();
+    if task.status == TaskStatus::Running {
+        let by_default = if task.started_at.is_some() { "starting" } else { "waiting for a free slot" };
+        task.activity = Some(run.and_then(|run| run.activity()).unwrap_or_else(|| by_default.into()));
+    }
+    task
 }
 
 fn is_creator(row: &TaskRow, reader: &Reader) -> bool {
@@ -157,7 +152,7 @@ pub(super) async fn check_task(call: &Call<'_>, request: CheckTaskRequest) -> Re
     report(call, &id, &me, View { part: request.part, offset: request.offset.unwrap_or(0), ..View::WHOLE }).await
 }
 
-fn wrong_state(row: &TaskRow, done: &str, allowed: &str) -> Error {
+pub(super) fn wrong_state(row: &TaskRow, done: &str, allowed: &str) -> Error {
     let Task { task_id, status, .. } = &row.task;
     Error::invalid_state(format!("task {task_id} is {status}, and only {allowed} task can be {done}; see check_task"))
 }
@@ -177,7 +172,7 @@ pub(super) async fn claim_task(call: &Call<'_>, request: ClaimTaskRequest) -> Re
     .await
 }
 
-fn end(call: &Call, db: &Db, row: &TaskRow, status: TaskStatus, result: &str) -> Result<Option<EndedTask>> {
+pub(super) fn end(call: &Call, db: &Db, row: &TaskRow, status: TaskStatus, result: &str) -> Result<Option<EndedTask>> {
     let (me, at, task_id) = (call.me()?, row.no_earlier(now()), row.task.task_id.clone());
     let won = db.end_task(
         row,
@@ -190,27 +185,7 @@ fn end(call: &Call, db: &Db, row: &TaskRow, status: TaskStatus, result: &str) ->
         },
     )?;
     call.concerns(&task_id, status);
-    Ok(won.then_some(EndedTask { task_id, status, completed_at: at }))
-}
-
-pub(super) async fn complete_task(call: &Call<'_>, request: CompleteTaskRequest) -> Result<EndedTask> {
-    if !matches!(request.status, TaskStatus::Completed | TaskStatus::Failed) {
-        return Err(Error::invalid_input(format!("status must be completed or failed, not {}", request.status)));
-    }
-    arguments::check_text("result", &request.result)?;
-    let (seat, me) = (call.seat()?, call.me()?);
-    call.announce(|db| {
-        let row = db.task(&db.task_id(&me, &request.task_id)?, false)?;
-        if seat.worker_of.as_ref().is_some_and(|own| *own != row.task.task_id) {
-            return Err(Error::forbidden(
-                "a worker may complete only its own task; cancel_task withdraws one that it created",
-            ));
-        }
-        let is_open = matches!(row.task.status, TaskStatus::Claimed | TaskStatus::Running);
-        let ended = if is_open { end(call, db, &row, request.status, &request.result)? } else { None };
-        ended.ok_or_else(|| wrong_state(&row, "completed", "a claimed or running"))
-    })
-    .await
+    Ok(won.then_some(EndedTask { task_id, status, completed_at: Some(at) }))
 }
 
 pub(super) async fn cancel_task(call: &Call<'_>, request: CancelTaskRequest) -> Result<EndedTask> {
@@ -234,6 +209,7 @@ pub(super) async fn cancel_task(call: &Call<'_>, request: CancelTaskRequest) -> 
     };
     let (ended, run) = call.transact(cancel, |(_, run)| run.is_none()).await?;
     call.notebook.bell.ring();
+    Queue::bell(call.options()).ring();
     if let Some(run) = run
         && !Waiter::new(call, Instant::now() + CANCEL_PATIENCE).processes_gone(&run).await
     {

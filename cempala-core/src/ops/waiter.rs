@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::Until;
 use super::call::Call;
 use crate::Error;
 use crate::bell::Ear;
@@ -23,6 +24,11 @@ pub(super) struct Waiter<'a> {
 impl<'a> Waiter<'a> {
     pub fn new(call: &'a Call<'a>, deadline: Instant) -> Self {
         Self { call, deadline, ear: None }
+    }
+
+    /// Its caller looks again after a day.
+    pub fn without_deadline(call: &'a Call<'a>) -> Self {
+        Self::new(call, Instant::now() + Duration::from_secs(86_400))
     }
 
     pub fn is_over(&self) -> bool {
@@ -67,6 +73,22 @@ impl<'a> Waiter<'a> {
                 }
             }
             self.sleep(run.map(|_| if cempala.wants_progress() { PROGRESS_POLL } else { RUN_POLL })).await;
+        }
+    }
+
+    /// Waits until all or any of the tasks are done, or their runs have ended. A fault ends the wait.
+    pub async fn tasks(mut self, task_ids: &[String], until: Until, is_done: fn(&TaskRow) -> bool) {
+        let mut open: Vec<&String> = task_ids.iter().collect();
+        loop {
+            let is_open = |id: &&String| match self.call.read(|db| db.task(id, false)) {
+                Ok(row) => !is_done(&row) && !row.run.is_some_and(|run| RunFolder::new(run).has_ended()),
+                Err(error) => matches!(error, Error::Busy { .. }),
+            };
+            open.retain(is_open);
+            let is_over = open.is_empty() || until == Until::Any && open.len() < task_ids.len();
+            if is_over || !self.sleep(Some(RUN_POLL)).await {
+                return;
+            }
         }
     }
 

@@ -7,54 +7,22 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::agents::{Staging, Verdict};
+use super::mailbox::Mailbox;
+use super::{ExitRecord, Program};
+use crate::agents::Staging;
 use crate::bell::Bell;
-use crate::sandbox::Aftermath;
-use crate::{Failure, files, text};
+use crate::{files, text};
 
 const OUTPUT: &str = "output.log";
 const RECORD: &str = "exit.json";
+const PROGRESS: &str = "progress.json";
+const REPORTED: &str = "reported";
 const STAGING: &str = "staging.json";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct RunFolder(Utf8PathBuf);
 
-/// How a run ended, written once by its supervisor.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct ExitRecord {
-    pub verdict: Verdict,
-    pub cancelled: bool,
-    /// The CLI was never started, so no guarantee applied to anything.
-    pub never_started: bool,
-    pub exit_code: Option<i32>,
-    pub exit_code_inferred: bool,
-    pub changed_files: Option<Vec<String>>,
-    pub duration_ms: Option<u64>,
-    pub ended_at: i64,
-}
-
-impl ExitRecord {
-    /// Adds what became known once the sandbox's processes were gone.
-    pub fn add(&mut self, aftermath: Aftermath) {
-        if let Some(cause) = aftermath.failure {
-            let result = format!("The agent was not started: the sandbox {cause}. Run `cempala doctor` for the cure.");
-            self.verdict = Verdict { failure: Some(Failure::SandboxUnavailable), result, ..Verdict::default() };
-            self.never_started = true;
-            return;
-        }
-        self.verdict.notes.extend(aftermath.notes);
-        self.verdict.denied_actions.extend(aftermath.denied_actions);
-        if !aftermath.changed_files.is_empty() {
-            let changed = self.changed_files.get_or_insert_default();
-            changed.extend(aftermath.changed_files);
-            changed.sort_unstable();
-            changed.dedup();
-        }
-    }
-}
-
-pub(super) enum RunState {
+pub(crate) enum RunState {
     Running,
     Ended(Box<ExitRecord>),
     Lost,
@@ -79,14 +47,17 @@ impl RunFolder {
         self.0.join(OUTPUT)
     }
 
-    /// For the agent's output and its errors. A second start adds to them.
-    pub(super) fn create_logs(&self) -> io::Result<[File; 2]> {
+    /// For a program's output and its errors. Each attempt adds to them.
+    pub(super) fn create_logs(&self, program: Program) -> io::Result<[File; 2]> {
         let open = |name| files::private_file().append(true).open(self.0.join(name));
-        Ok([open(OUTPUT)?, open("output.log.err")?])
+        match program {
+            Program::Agent { .. } => Ok([open(OUTPUT)?, open("output.log.err")?]),
+            Program::Command => Ok([open("verify.log")?, open("verify.log")?]),
+        }
     }
 
     /// Makes the folder and locks it. The lock lasts exactly as long as the supervisor.
-    pub(super) fn create(&self) -> io::Result<File> {
+    pub fn create(&self) -> io::Result<File> {
         files::create_private_dir(&self.0)?;
         files::hold_lock(&self.0.join("lock"))
     }
@@ -101,7 +72,7 @@ impl RunFolder {
     }
 
     /// A record means finished, a held lock means running, and neither means lost.
-    pub(super) fn state(&self) -> RunState {
+    pub fn state(&self) -> RunState {
         // The lock is tried first: the record is written before it is let go.
         let is_supervised = self.is_supervised();
         match self.read(RECORD) {
@@ -112,12 +83,44 @@ impl RunFolder {
     }
 
     /// Makes a deleted folder again, and the one above it; not if the whole state folder has gone.
-    pub(super) fn restore(&self) -> bool {
+    pub fn restore(&self) -> bool {
         self.0.ancestors().nth(2).is_some_and(Utf8Path::exists) && files::create_private_dir(&self.0).is_ok()
     }
 
-    pub(super) fn write_record(&self, record: &ExitRecord) -> io::Result<()> {
+    pub fn write_record(&self, record: &ExitRecord) -> io::Result<()> {
         files::write_atomically(&self.0.join(RECORD), text::json(record).as_bytes())
+    }
+
+    /// The outcome so far of a task that has waited, or has had more than one attempt.
+    pub fn progress(&self) -> Option<ExitRecord> {
+        self.read(PROGRESS).ok()
+    }
+
+    pub fn write_progress(&self, so_far: &ExitRecord) -> io::Result<()> {
+        files::write_atomically(&self.0.join(PROGRESS), text::json(so_far).as_bytes())
+    }
+
+    pub fn mailbox(&self) -> Mailbox {
+        Mailbox::new(self.0.clone())
+    }
+
+    /// Keeps the answer that a worker gave `complete_task`, until its turn has ended and its work can be checked.
+    pub fn report_answer(&self, answer: &str) -> io::Result<()> {
+        files::write_atomically(&self.0.join(REPORTED), answer.as_bytes())
+    }
+
+    pub fn take_reported_answer(&self) -> Option<String> {
+        let answer = fs::read_to_string(self.0.join(REPORTED)).ok()?;
+        fs::remove_file(self.0.join(REPORTED)).ok().map(|()| answer)
+    }
+
+    /// For a task that has been given its outcome: the current attempt goes on, and no other starts.
+    pub fn close(&self) -> io::Result<()> {
+        files::private_file().open(self.0.join("closed")).map(drop)
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.0.join("closed").exists()
     }
 
     /// The list is kept on disk, so that whoever settles a lost run can clear up after it.
@@ -130,12 +133,12 @@ impl RunFolder {
         staging.set_up()
     }
 
-    pub(super) fn unstage(&self, staging: &Staging) {
+    pub fn unstage(&self, staging: &Staging) {
         staging.clear();
         let _folder_was_deleted = fs::remove_file(self.0.join(STAGING));
     }
 
-    pub(super) fn left_staged(&self) -> Option<Staging> {
+    pub fn left_staged(&self) -> Option<Staging> {
         self.read(STAGING).ok()
     }
 
@@ -143,7 +146,7 @@ impl RunFolder {
         fs::read_to_string(self.0.join("activity")).ok()
     }
 
-    pub(super) fn show_activity(&self, activity: &str) -> io::Result<()> {
+    pub fn show_activity(&self, activity: &str) -> io::Result<()> {
         files::write_atomically(&self.0.join("activity"), activity.as_bytes())
     }
 
@@ -158,7 +161,7 @@ impl RunFolder {
         Ok(())
     }
 
-    pub(super) fn is_cancelled(&self) -> bool {
+    pub fn is_cancelled(&self) -> bool {
         self.0.join("cancel").exists()
     }
 

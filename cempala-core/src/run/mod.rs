@@ -1,18 +1,19 @@
-//! A run, from its launch to the row that records how it ended.
+//! One attempt of a task: starting its program, hearing it, and ending every process of it.
 
+mod changes;
+mod command_output;
 mod folder;
-mod launch;
+mod job;
 mod lines;
-mod process;
-mod prompt;
+mod mailbox;
+pub(crate) mod process;
+mod record;
 mod recorder;
-mod settle;
-mod supervisor;
 mod watch;
 
-pub(crate) use folder::RunFolder;
-pub(crate) use launch::Standby;
-pub(crate) use settle::{Abandoned, Cleared, clear_abandoned, sweep};
-pub(crate) use supervisor::Job;
-pub use supervisor::supervise;
-pub(crate) use watch::TRAILING_RUN_PATIENCE;
+pub(crate) use changes::Changes;
+pub(crate) use folder::{RunFolder, RunState};
+pub(crate) use job::{Job, Program};
+pub(crate) use process::Home;
+pub(crate) use record::{ExitRecord, Labels};
+pub(crate) use watch::{TRAILING_RUN_PATIENCE, attempt};

@@ -1,16 +1,13 @@
-//! Runs one agent, ends it on time, and works out how it ended.
+//! Runs one attempt's program, ends it on time, and works out how it ended.
 
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::folder::ExitRecord;
+use super::command_output::CommandOutput;
 use super::process::{Family, Home};
-use super::prompt::{self, Before};
 use super::recorder::Recorder;
-use super::supervisor::Job;
-use crate::agents::{self, Verdict};
-use crate::repo::{Checkout, Snapshot};
-use crate::{Failure, sandbox, text};
+use super::{Changes, ExitRecord, Job, Program};
+use crate::{Failure, agents, sandbox, text};
 
 /// How often the agent's activity is published, and a cancellation looked for that no bell has told of.
 const TICK: Duration = Duration::from_millis(250);
@@ -44,55 +41,39 @@ enum End {
     Stopped(Stop),
 }
 
-/// Calls `record` once, when no process of the run is left, and then clears up.
-pub(super) fn run(job: &Job, home: Home, record: impl FnOnce(ExitRecord)) {
+/// Returns once no process of it is left. Its sandbox's files are the caller's to clear up, after the answer is out.
+pub(crate) fn attempt(job: &Job, home: Home, changes: &mut Changes) -> ExitRecord {
     let began = Instant::now();
-    match run_agent(job, home, began + job.timeout) {
-        Ok((mut agent, before, end)) => {
-            let mut outcome = agent.outcome(job, end);
-            let aftermath = sandbox::finish(job.folder.path());
-            // Freeing a large snapshot takes milliseconds, so it is kept until the answer is out.
-            let mut snapshot = before.snapshot();
-            list_changed_files(job, snapshot.as_mut(), &mut outcome);
-            outcome.add(aftermath);
-            record(ExitRecord { duration_ms: began.elapsed().as_millis().try_into().ok(), ..outcome });
+    match run_program(job, home, changes) {
+        Ok((mut program, end)) => {
+            let mut outcome = program.outcome(job, end);
+            outcome.duration_ms = began.elapsed().as_millis().try_into().ok();
+            outcome.add(sandbox::finish(job.folder.path()));
+            outcome
         }
         Err((failure, result)) => {
-            job.folder.unstage(&job.staging);
-            let verdict = Verdict { failure: Some(failure), result, ..Verdict::default() };
-            record(ExitRecord { verdict, never_started: true, ..ExitRecord::default() });
+            job.folder.unstage(&job.launch.staging);
+            ExitRecord::not_started(failure, result)
         }
     }
-    sandbox::clear_up(job.folder.path());
 }
 
-/// Gives the agent once all its processes are gone.
-fn run_agent(job: &Job, home: Home, deadline: Instant) -> Result<(Watched, Before, End), (Failure, String)> {
+/// Gives the program once all its processes are gone.
+fn run_program(job: &Job, home: Home, changes: &mut Changes) -> Result<(Watched, End), (Failure, String)> {
     let mut starts = 0;
     loop {
-        let (mut agent, before) = Watched::start(job, home)?;
+        let mut program = Watched::start(job, home, changes)?;
         starts += 1;
-        let end = agent.wait(job, deadline);
+        let end = program.wait(job, job.deadline);
         match end {
-            End::Stopped(Stop::Cancelled | Stop::TimedOut | Stop::Lingering) => agent.end(job, GRACE),
-            _ => agent.end(job, LEFTOVER_GRACE),
+            End::Stopped(Stop::Cancelled | Stop::TimedOut | Stop::Lingering) => program.end(job, GRACE),
+            _ => program.end(job, LEFTOVER_GRACE),
         }
-        let starts_again = matches!(end, End::Exited(_)) && starts < MOST_STARTS && agent.heard.is_false_start();
+        let starts_again = matches!(end, End::Exited(_)) && starts < MOST_STARTS && program.heard.is_false_start();
         if !starts_again {
-            return Ok((agent, before, end));
+            return Ok((program, end));
         }
         sandbox::clear_up(job.folder.path());
-    }
-}
-
-fn list_changed_files(job: &Job, snapshot: Option<&mut Snapshot>, outcome: &mut ExitRecord) {
-    if job.cannot_write() {
-        outcome.changed_files = Checkout::find(&job.cwd).map(|_| Vec::new());
-        return;
-    }
-    match snapshot.map(Snapshot::changes).transpose() {
-        Ok(changes) => outcome.changed_files = changes,
-        Err(cause) => outcome.verdict.notes.push(format!("changed_files could not be worked out: {cause}")),
     }
 }
 
@@ -102,30 +83,35 @@ struct Watched {
 }
 
 impl Watched {
-    fn start(job: &Job, home: Home) -> Result<(Self, Before), (Failure, String)> {
+    fn start(job: &Job, home: Home, changes: &mut Changes) -> Result<Self, (Failure, String)> {
+        let launch = &job.launch;
         let unprepared =
             |error| (Failure::AgentError, format!("cannot prepare the run in {}: {error}", job.folder.path()));
-        let logs = job.folder.stage(&job.staging).and_then(|()| job.folder.create_logs()).map_err(unprepared)?;
-        if let Some(setup) = &job.sandbox {
+        let logs =
+            job.folder.stage(&launch.staging).and_then(|()| job.folder.create_logs(job.program)).map_err(unprepared)?;
+        if let Some(setup) = &launch.sandbox {
             let unavailable = |error| (Failure::SandboxUnavailable, format!("cannot prepare the sandbox: {error}"));
-            setup.apply(job.folder.path(), &job.task_id).map_err(unavailable)?;
+            setup.apply(job.folder.path(), job.task_id).map_err(unavailable)?;
         }
-        let (prompt, before) = prompt::prepare(job, home).map_err(unprepared)?;
-        let mut command = Command::new(&job.program);
+        let prompt = changes.prepare(job, home).map_err(unprepared)?;
+        let mut command = Command::new(&launch.program);
         command
-            .args(&job.args)
-            .current_dir(&job.cwd)
+            .args(&launch.args)
+            .current_dir(job.cwd)
             .env_clear()
-            .envs(job.env.iter().map(|(name, value)| (name, value)));
+            .envs(launch.env.iter().map(|(name, value)| (name, value)));
         command.stdin(prompt).stdout(Stdio::piped()).stderr(Stdio::piped());
 
-        let family = Family::spawn(command, &job.task_id, home).map_err(|error| {
-            let (program, cwd) = (&job.program, &job.cwd);
+        let family = Family::spawn(command, job.task_id, home).map_err(|error| {
+            let (program, cwd) = (&launch.program, job.cwd);
             (Failure::CliUnavailable, format!("cannot start {program} in {cwd}: {error}; see `cempala doctor`"))
         })?;
-        let explainer = job.sandbox.as_ref().map(|setup| setup.explainer(&job.env));
-        let heard = Recorder::new(agents::parser(job.agent, job.usage_before, explainer), logs);
-        Ok((Self { family, heard }, before))
+        let explainer = launch.sandbox.as_ref().map(|setup| setup.explainer(&launch.env));
+        let parser = match job.program {
+            Program::Agent { agent, usage_before } => agents::parser(agent, usage_before, explainer),
+            Program::Command => Box::new(CommandOutput::new(explainer)),
+        };
+        Ok(Self { family, heard: Recorder::new(parser, logs) })
     }
 
     fn listen(&mut self, deadline: Instant) {
@@ -177,7 +163,7 @@ impl Watched {
     fn end(&mut self, job: &Job, grace: Duration) {
         self.family.end(grace, &mut |event| self.heard.hear(event));
         self.listen_until(Instant::now() + GRACE, Recorder::has_heard_all);
-        job.folder.unstage(&job.staging);
+        job.folder.unstage(&job.launch.staging);
     }
 
     fn outcome(&mut self, job: &Job, end: End) -> ExitRecord {

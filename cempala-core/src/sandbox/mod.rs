@@ -18,6 +18,7 @@ mod linux;
 mod policy;
 mod proof;
 mod protected;
+pub(crate) mod seatbelt;
 mod setup;
 pub(crate) mod toolchains;
 pub(crate) mod variables;
@@ -27,7 +28,7 @@ mod written;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use builder::Sandbox;
-pub(crate) use explain::Explainer;
+pub(crate) use explain::{Explainer, Stop};
 pub(crate) use helper::{Helper, play_role};
 pub(crate) use policy::Policy;
 pub(crate) use proof::{Bench, Proof, ToolCall};
@@ -50,6 +51,8 @@ pub(crate) enum Kind {
     Own(Mechanism),
     /// The one that the agent's CLI brings.
     Vendor,
+    /// macOS's, for a command that Cempala runs itself.
+    Seatbelt,
 }
 
 impl std::fmt::Display for Kind {
@@ -57,6 +60,7 @@ impl std::fmt::Display for Kind {
         f.write_str(match self {
             Self::Own(Mechanism::Namespaces) => "namespaces",
             Self::Own(Mechanism::Landlock) => "Landlock",
+            Self::Seatbelt => "Seatbelt",
             Self::Vendor => "the CLI's own sandbox",
         })
     }

@@ -56,7 +56,7 @@ pub(crate) struct Aftermath {
 }
 
 impl Setup {
-    /// For a run in the sandbox of the agent's own CLI.
+    /// For a run in a sandbox that another program makes, such as the agent's own CLI.
     pub fn for_vendor(policy: Policy, options: &Options) -> Self {
         let env = GIT_VARIABLES.iter().filter_map(|name| Some(((*name).to_owned(), options.var(name)?.to_owned())));
         let user = User { home: options.home.clone(), state_dir: options.state_dir.clone(), env: env.collect() };

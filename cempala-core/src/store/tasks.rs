@@ -5,8 +5,8 @@ use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
 use super::{Db, Json, Reader};
-use crate::{Access, ApprovalReason, Enforcement, Error, Failure, FinishedTask, Reservation, Result};
-use crate::{Task, TaskStatus, TaskSummary, Usage, Via, Worktree, now, text};
+use crate::{Access, Agent, ApprovalReason, Attempt, Enforcement, Error, Failure, FinishedTask, Reservation, Result};
+use crate::{Task, TaskStatus, TaskSummary, Usage, Verification, Via, Worktree, now, text};
 
 /// What a run was asked for, which a follow-up inherits.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,8 +21,21 @@ pub(crate) struct Terms {
     pub writable_folders: Vec<Utf8PathBuf>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub readable_folders: Vec<Utf8PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retries: Option<u32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallback: Vec<Agent>,
     /// For a run in a worktree: the checkout that it was made from, which is what policy judges.
     pub origin: Option<Utf8PathBuf>,
+}
+
+impl Terms {
+    /// How often a failed check goes back to the agent.
+    pub fn retries(&self) -> u32 {
+        self.retries.unwrap_or(1)
+    }
 }
 
 /// The `report` column: what is known of a task besides what is queried.
@@ -60,6 +73,10 @@ pub(crate) struct Report {
     pub usage_so_far: Option<Usage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub duration_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verification: Option<Verification>,
 }
 
 pub(crate) struct NewTask<'a> {
@@ -76,6 +93,8 @@ pub(crate) struct NewRun<'a> {
     pub cwd: &'a Utf8Path,
     pub output_file: &'a Utf8Path,
     pub pid: Option<u32>,
+    /// `None` while it waits for a free slot.
+    pub started_at: Option<i64>,
     /// The one that it continues.
     pub conversation: Option<&'a str>,
     pub report: &'a Report,
@@ -118,6 +137,8 @@ impl TaskRow {
             denied_actions: report.denied_actions,
             usage: report.usage,
             duration_ms: report.duration_ms,
+            attempts: report.attempts,
+            verification: report.verification,
             ..task
         }
     }
@@ -269,12 +290,12 @@ impl Db<'_> {
 
     /// Moves a task that this transaction has written to `running`.
     pub fn start_run(&self, id: &str, run: &NewRun) -> Result<()> {
-        let NewRun { cwd, output_file, pid, conversation, report } = run;
+        let NewRun { cwd, output_file, pid, started_at, conversation, report } = run;
         let sql =
             "UPDATE tasks SET status = 'running', started_at = max(?, created_at), cwd = ?, output_file = ?, pid = ?,
                                     conversation = ?, report = ?
                    WHERE id = ?";
-        self.run(sql, (now(), cwd.as_str(), output_file.as_str(), pid, conversation, text::json(report), id))?;
+        self.run(sql, (started_at, cwd.as_str(), output_file.as_str(), pid, conversation, text::json(report), id))?;
         self.run("INSERT INTO runs VALUES (?, ?)", (id, output_file.parent().map(Utf8Path::as_str))).map(drop)
     }
 
@@ -302,6 +323,12 @@ impl Db<'_> {
             self.record_event(&row.workspace, &format!("task_{status}"), by, id)?;
         }
         Ok(won)
+    }
+
+    /// For a task whose attempts began later than it was accepted, or with another agent than they ended with.
+    pub fn set_start_and_agent(&self, task: &Task) -> Result<()> {
+        let sql = "UPDATE tasks SET started_at = max(?, created_at), assigned_to = ? WHERE id = ?";
+        self.run(sql, (task.started_at, &task.assigned_to, &task.task_id)).map(drop)
     }
 
     pub fn set_result(&self, id: &str, result: &str) -> Result<()> {

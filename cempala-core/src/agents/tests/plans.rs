@@ -36,7 +36,6 @@ impl Home {
     fn plan(&self, agent: Agent, conversation: Option<&str>) -> Result<Launch, Unavailable> {
         let spec = RunSpec {
             task_id: "task",
-            agent,
             prompt: "hello",
             briefing: Some("a briefing"),
             cwd: &self.options.home.join("project"),
@@ -51,7 +50,7 @@ impl Home {
             readable: &[],
             run_dir: &self.options.state_dir.join("run"),
         };
-        plan(&spec, &self.options, &Config::defaults(&self.options))
+        plan(agent, &spec, &self.options, &Config::defaults(&self.options))
     }
 }
 

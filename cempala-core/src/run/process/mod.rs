@@ -10,7 +10,7 @@ use unix as system;
 #[cfg(windows)]
 use windows as system;
 
-pub(super) use system::{
+pub(crate) use system::{
     Family, await_answer, channel, detach, end_strays, is_tied_to_host, nameless_file, spawn_supervisor,
 };
 
@@ -21,7 +21,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 
 /// Whose process the supervisor's loop runs in.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Home {
+pub(crate) enum Home {
     /// Its own, so every child of the process belongs to the run.
     OwnProcess,
     /// The host's, whose other children must be left alone.
@@ -29,13 +29,13 @@ pub(super) enum Home {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stream {
+pub(crate) enum Stream {
     Output,
     Errors,
 }
 
 /// What a [`Family`] does.
-pub(super) enum Event {
+pub(crate) enum Event {
     Printed(Stream, Vec<u8>),
     Closed(Stream),
     /// The agent's exit code, unless the host has taken it.

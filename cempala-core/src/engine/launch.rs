@@ -4,36 +4,37 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 
-use super::process::{self, Home};
-use super::supervisor::{GREETING, Job, Prepared};
+use super::supervisor::{HostOptions, PROTOCOL, Prepared};
+use super::{Assignment, Queue};
+use crate::run::{Home, process};
 use crate::{Options, text};
 
-/// A supervisor that holds its job and its folder's lock, and waits for the word. Dropped, it starts nothing.
+/// A supervisor that holds its task and its folder's lock, and waits for the word. Dropped, it starts nothing.
 pub(crate) enum Standby {
     Process { pid: u32, word: Box<dyn Write + Send + Sync> },
-    Thread { word: mpsc::Sender<()> },
+    Thread { word: mpsc::Sender<Queue> },
 }
 
 impl Standby {
     /// Blocks until the supervisor is ready. The error is for the user.
-    pub fn new(job: Job, options: &Options) -> Result<Self, String> {
+    pub fn new(assignment: Assignment, options: &Options) -> Result<Self, String> {
         let Some((program, args)) = options.supervisor.as_deref().and_then(<[String]>::split_first) else {
-            return Self::in_host(job).map_err(|error| format!("cannot start the run: {error}"));
+            return Self::in_host(assignment, options).map_err(|error| format!("cannot start the run: {error}"));
         };
         let mut command = Command::new(program);
         command.args(args).env_clear().envs(&options.env);
-        Self::in_process(&job, command).map_err(|error| {
+        Self::in_process(&text::json(&(HostOptions::of(options), assignment)), command).map_err(|error| {
             format!(
                 "cannot start the supervisor {program}: {error}; if Cempala was upgraded or moved, restart this session"
             )
         })
     }
 
-    fn in_process(job: &Job, mut command: Command) -> io::Result<Self> {
+    fn in_process(greeting: &str, mut command: Command) -> io::Result<Self> {
         let (mut word, input) = process::channel()?;
         let mut child = process::spawn_supervisor(command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::null()))?;
         drop(command);
-        let sent = word.write_all(format!("{GREETING}{}\n", text::json(job)).as_bytes());
+        let sent = word.write_all(format!("{PROTOCOL}{greeting}\n").as_bytes());
         let mut answer = String::new();
         let answered = child.stdout.take().map_or(Ok(0), |output| {
             process::await_answer(&output)?;
@@ -52,11 +53,13 @@ impl Standby {
         }
     }
 
-    fn in_host(job: Job) -> io::Result<Self> {
-        let prepared = Prepared::new(job).map_err(io::Error::other)?;
+    fn in_host(assignment: Assignment, options: &Options) -> io::Result<Self> {
+        let prepared = Prepared::new(assignment, options.clone()).map_err(io::Error::other)?;
         let (word, heard) = mpsc::channel();
-        std::thread::Builder::new()
-            .spawn(move || if heard.recv().is_ok() { prepared.run(Home::Host) } else { prepared.abandon() })?;
+        std::thread::Builder::new().spawn(move || match heard.recv() {
+            Ok(queue) => prepared.run(queue, Home::Host),
+            Err(_) => prepared.abandon(),
+        })?;
         Ok(Self::Thread { word })
     }
 
@@ -75,11 +78,11 @@ impl Standby {
         self.pid().is_some_and(process::is_tied_to_host).then(|| note.into())
     }
 
-    /// Never blocks. If the supervisor has died meanwhile, the next sweep finds the run lost.
-    pub fn go(self) {
+    /// The supervisor is reading, so this does not wait. If the supervisor has died meanwhile, the next sweep finds the run lost.
+    pub fn go(self, queue: Queue) {
         let _heard = match self {
-            Self::Process { mut word, .. } => word.write_all(b"!").is_ok(),
-            Self::Thread { word } => word.send(()).is_ok(),
+            Self::Process { mut word, .. } => word.write_all(format!("{}\n", text::json(&queue)).as_bytes()).is_ok(),
+            Self::Thread { word } => word.send(queue).is_ok(),
         };
     }
 }

@@ -1,9 +1,8 @@
 //! The one place where a run's end reaches its task, from whichever process sees it first.
 
-use super::folder::{ExitRecord, RunFolder, RunState};
-use super::process;
 use crate::agents::Verdict;
-use crate::store::{Db, Ending, Report, Store};
+use crate::run::{ExitRecord, RunFolder, RunState, process};
+use crate::store::{Db, Ending, Report, Store, TaskRow};
 use crate::{Access, Enforcement, Failure, Reservation, Result, Task, TaskStatus, files, now, sandbox};
 
 const VANISHED: &str = "The run's supervisor or folder vanished before an outcome was recorded, as after a restart or a kill. \
@@ -76,8 +75,10 @@ fn give_up(task_id: &str, folder: &RunFolder) -> ExitRecord {
     if let Some(staging) = folder.left_staged() {
         folder.unstage(&staging);
     }
-    let mut record = lost(VANISHED.into());
-    record.verdict.notes = sandbox::finish(folder.path()).notes;
+    let so_far = folder.progress().unwrap_or_default();
+    let verdict = so_far.verdict.cut_short(Some(Failure::Lost), VANISHED);
+    let mut record = ExitRecord { verdict, ended_at: now(), exit_code: None, never_started: false, ..so_far };
+    record.verdict.notes.extend(sandbox::finish(folder.path()).notes);
     sandbox::clear_up(folder.path());
     record
 }
@@ -106,6 +107,12 @@ fn left_by_0_5(task: &Task) -> String {
 
 fn settle(db: &Db, task_id: &str, record: ExitRecord) -> Result<()> {
     let mut row = db.task(task_id, false)?;
+    let before = (row.task.started_at, row.task.assigned_to.clone());
+    add_attempts(&mut row, &record);
+    if before != (row.task.started_at, row.task.assigned_to.clone()) {
+        db.set_start_and_agent(&row.task)?;
+    }
+    add_usage(db, &row, &record)?;
     let ExitRecord { verdict, cancelled, never_started, exit_code, changed_files, duration_ms, ended_at, .. } = record;
     let agent = row.task.assigned_to.clone().unwrap_or_default();
     let status = match verdict.failure {
@@ -124,7 +131,8 @@ fn settle(db: &Db, task_id: &str, record: ExitRecord) -> Result<()> {
     let report = &mut row.report;
     report.failure = verdict.failure.filter(|_| !row.task.status.is_finished());
     report.exit_code_inferred = record.exit_code_inferred;
-    report.notes.extend(verdict.notes);
+    let new_notes: Vec<_> = verdict.notes.into_iter().filter(|note| !report.notes.contains(note)).collect();
+    report.notes.extend(new_notes);
     report.denied_actions = duration_ms.map(|_| verdict.denied_actions);
     (report.usage, report.usage_so_far, report.duration_ms) =
         (verdict.usage, verdict.usage_so_far.or(report.usage_so_far), duration_ms);
@@ -151,10 +159,41 @@ fn settle(db: &Db, task_id: &str, record: ExitRecord) -> Result<()> {
     warn_of_unchecked_read_only(report);
 
     (row.task.exit_code, row.conversation) = (exit_code, verdict.conversation.or(row.conversation.take()));
-    if let Some(duration_ms) = duration_ms {
-        db.add_usage(&agent, at, duration_ms, verdict.usage.unwrap_or_default())?;
-    }
     db.end_run(&row, &Ending { status, result: Some(&result), at, by: &agent, collected: false })
+}
+
+/// Shows a task's attempts in its row, whether they are all or only those so far.
+pub(crate) fn add_attempts(row: &mut TaskRow, record: &ExitRecord) {
+    let report = &mut row.report;
+    row.task.started_at = row.task.started_at.or(record.started_at);
+    if let Some(agent) = record.agent.filter(|agent| row.task.assigned_to.as_deref() != Some(agent.as_str())) {
+        row.task.assigned_to = Some(agent.into());
+        // A follow-up goes to this agent, which does not know the first one's model.
+        report.terms.iter_mut().for_each(|terms| terms.model = None);
+    }
+    if let Some(labels) = record.labels {
+        report.enforcement = Some((labels.network, labels.access));
+    }
+    if record.attempts.len() > 1 {
+        report.attempts.clone_from(&record.attempts);
+    }
+    report.verification.clone_from(&record.verification);
+}
+
+/// Each agent is charged for its own turns.
+fn add_usage(db: &Db, row: &TaskRow, record: &ExitRecord) -> Result<()> {
+    let at = row.no_earlier(record.ended_at);
+    // A supervisor of 0.6 lists no attempts.
+    if let (true, Some(duration_ms)) = (record.attempts.is_empty(), record.duration_ms) {
+        let agent = row.task.assigned_to.as_deref().unwrap_or_default();
+        return db.add_usage(agent, at, duration_ms, record.verdict.usage.unwrap_or_default());
+    }
+    for attempt in record.attempts.iter().filter(|attempt| attempt.duration_ms > 0 || attempt.failure.is_none()) {
+        if let Some(agent) = attempt.agent {
+            db.add_usage(agent.as_str(), at, attempt.duration_ms, attempt.usage.unwrap_or_default())?;
+        }
+    }
+    Ok(())
 }
 
 /// Where nothing made the agent keep to `read_only`, the caller is told whether it did.

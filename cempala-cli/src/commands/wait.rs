@@ -1,0 +1,48 @@
+//! `cempala wait`.
+
+use cempala_core::{Cempala, Result, TaskBrief, TaskStatus, Until, WaitTasksRequest};
+
+use super::follow::{LONGEST_WAIT_SECONDS, pace};
+use super::task_view::{self, short_task_id};
+use crate::terminal::{Exit, Format, Page, Span};
+
+#[derive(clap::Args)]
+pub struct Wait {
+    /// The tasks' ids, or their first four characters or more
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<String>,
+    /// Return as soon as one has ended
+    #[arg(long)]
+    any: bool,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Wait {
+    pub async fn execute(self, cempala: &Cempala) -> Result<Exit> {
+        let until = if self.any { Until::Any } else { Until::All };
+        let request = WaitTasksRequest::new(self.ids).until(until).wait_seconds(LONGEST_WAIT_SECONDS);
+        let tasks = loop {
+            let pace = pace();
+            let tasks = cempala.wait_tasks(request.clone()).await?;
+            let ended = tasks.iter().filter(|task| !task.status.is_in_flight()).count();
+            if ended == tasks.len() || self.any && ended > 0 {
+                break tasks;
+            }
+            pace.await;
+        };
+        self.format.show(&tasks, |page, tasks| tasks.iter().for_each(|task| describe(page, task)))?;
+        let went_well = |task: &TaskBrief| task.status == TaskStatus::Completed || task.status.is_in_flight();
+        Ok(if tasks.iter().all(went_well) { Exit::Done } else { Exit::Failed })
+    }
+}
+
+fn describe(page: &mut Page, task: &TaskBrief) {
+    let mut line = vec![Span::plain(format!("{}  ", short_task_id(&task.task_id))), task_view::status(task.status)];
+    line.extend(task.failure.map(|failure| Span::bad(format!(" ({failure})"))));
+    let check = task.verification.as_ref().map(|check| format!("check {}", check.status));
+    for fact in [task.assigned_to.clone(), check].into_iter().flatten() {
+        line.extend([Span::dim(" · "), Span::plain(fact)]);
+    }
+    page.line(line);
+}

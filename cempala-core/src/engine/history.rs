@@ -1,0 +1,204 @@
+//! A task's attempts so far, and the one outcome that they add up to.
+
+use super::Conversation;
+use crate::agents::Verdict;
+use crate::run::{ExitRecord, Labels};
+use crate::{Agent, Attempt, AttemptKind, Failure, TaskStatus, Verification, VerificationStatus};
+
+pub(super) enum Entry {
+    /// `labels` is `None` if it never started.
+    Turn {
+        agent: Agent,
+        labels: Option<Labels>,
+        outcome: ExitRecord,
+    },
+    /// The answer of a session that claimed the task and did the work itself.
+    Reported(String),
+    Check {
+        verification: Verification,
+        outcome: ExitRecord,
+    },
+    /// An agent that was not started, with the failure that stands if no other is.
+    Skipped {
+        agent: Agent,
+        failure: Failure,
+        reason: String,
+    },
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    entries: Vec<Entry>,
+    /// When the first attempt began, in Unix milliseconds.
+    pub started_at: Option<i64>,
+    /// What has changed since then, as far as it has been looked at.
+    pub changed_files: Vec<String>,
+    /// The messages to the task that an agent has been given.
+    pub delivered: Vec<String>,
+}
+
+impl History {
+    pub fn push(&mut self, entry: Entry) {
+        self.entries.push(entry);
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    pub fn last(&self) -> Option<&Entry> {
+        self.entries.last()
+    }
+
+    pub fn has_asked(&self, wanted: Agent) -> bool {
+        self.entries
+            .iter()
+            .any(|entry| matches!(entry, Entry::Turn { agent, .. } | Entry::Skipped { agent, .. } if *agent == wanted))
+    }
+
+    pub fn failed_checks(&self) -> usize {
+        let has_failed = |entry: &&Entry| matches!(entry, Entry::Check { verification, .. } if verification.status == VerificationStatus::Failed);
+        self.entries.iter().filter(has_failed).count()
+    }
+
+    /// That of the latest agent, if it left one.
+    pub fn conversation(&self) -> Option<(Agent, Conversation)> {
+        let (latest, _) = self.turns().next_back()?;
+        let own_turns = || self.turns().rev().take_while(move |(agent, _)| *agent == latest);
+        let id = own_turns().find_map(|(_, outcome)| outcome.verdict.conversation.clone())?;
+        let usage_so_far = own_turns().find_map(|(_, outcome)| outcome.verdict.usage_so_far);
+        Some((latest, Conversation { id, usage_so_far }))
+    }
+
+    fn turns(&self) -> impl DoubleEndedIterator<Item = (Agent, &ExitRecord)> {
+        self.entries.iter().filter_map(|entry| match entry {
+            Entry::Turn { agent, outcome, .. } => Some((*agent, outcome)),
+            _ => None,
+        })
+    }
+
+    /// The task's outcome, were it to end now.
+    pub fn outcome(&self) -> ExitRecord {
+        let mut whole = ExitRecord { started_at: self.started_at, never_started: true, ..ExitRecord::default() };
+        for entry in &self.entries {
+            match entry {
+                Entry::Turn { agent, labels, outcome } => add_turn(&mut whole, *agent, *labels, outcome),
+                Entry::Reported(answer) => whole.verdict.result.clone_from(answer),
+                Entry::Check { verification, outcome } => add_check(&mut whole, verification, outcome),
+                Entry::Skipped { reason, .. } => add_note(&mut whole, reason),
+            }
+        }
+        if let Some((_, conversation)) = self.conversation() {
+            whole.verdict.conversation = Some(conversation.id);
+            whole.verdict.usage_so_far = conversation.usage_so_far;
+        }
+        if let ([Entry::Skipped { failure, reason, .. }, ..], true) =
+            (self.entries.as_slice(), whole.attempts.is_empty())
+        {
+            whole.verdict.failure = Some(*failure);
+            whole.verdict.result = format!("No agent could be started. {reason}");
+        }
+        whole
+    }
+}
+
+/// A turn's answer takes the place of any before it, and of any check of the earlier work.
+fn add_turn(whole: &mut ExitRecord, agent: Agent, labels: Option<Labels>, turn: &ExitRecord) {
+    if let (Some(earlier), Some(failure)) = (whole.agent.filter(|earlier| *earlier != agent), whole.verdict.failure) {
+        let cause = whole.verdict.result.lines().next().unwrap_or_default();
+        let note = format!(
+            "{} took over from {} after `{failure}`: {}",
+            agent.title(),
+            earlier.title(),
+            crate::text::clip(cause, 300)
+        );
+        add_note(whole, &note);
+    }
+    add_facts(whole, AttemptKind::Agent, Some(agent), turn, turn.verdict.failure);
+    let verdict = &mut whole.verdict;
+    *verdict = Verdict {
+        notes: std::mem::take(&mut verdict.notes),
+        denied_actions: std::mem::take(&mut verdict.denied_actions),
+        usage: [verdict.usage, turn.verdict.usage].into_iter().flatten().reduce(crate::Usage::plus),
+        unconfined: verdict.unconfined || turn.verdict.unconfined,
+        ..turn.verdict.clone()
+    };
+    whole.verification.take_if(|check| check.status != VerificationStatus::Failed);
+    whole.agent = Some(agent);
+    whole.labels = Labels::weaker(whole.labels, labels.filter(|_| !turn.never_started));
+    whole.never_started &= turn.never_started;
+    whole.exit_code = turn.exit_code;
+    whole.exit_code_inferred = turn.exit_code_inferred;
+}
+
+fn add_check(whole: &mut ExitRecord, verification: &Verification, check: &ExitRecord) {
+    let failure = match verification.status {
+        VerificationStatus::Failed => Some(Failure::Verify),
+        _ => check.verdict.failure.filter(|failure| *failure == Failure::Timeout),
+    };
+    add_facts(whole, AttemptKind::Verify, None, check, failure);
+    if verification.status == VerificationStatus::Inconclusive {
+        whole
+            .attempts
+            .last_mut()
+            .filter(|_| !check.cancelled)
+            .into_iter()
+            .for_each(|attempt| attempt.status = TaskStatus::Failed);
+        add_note(
+            whole,
+            &format!("The work was not verified: {}", verification.output.lines().next().unwrap_or_default()),
+        );
+    }
+    let reason = match failure {
+        _ if check.cancelled => Some("The run was cancelled during its check.".to_owned()),
+        Some(Failure::Verify) => Some(format!(
+            "The check failed{}; see verification. Continue with resume_task, or raise retries.",
+            verification.exit_code.map(|code| format!(" with exit code {code}")).unwrap_or_default()
+        )),
+        Some(_) => Some("The check was stopped at the task's deadline; raise timeout_seconds.".to_owned()),
+        None => None,
+    };
+    if let Some(reason) = reason {
+        whole.verdict = std::mem::take(&mut whole.verdict).cut_short(failure, &reason);
+    }
+    whole.verification = Some(verification.clone());
+}
+
+/// What adds up over all attempts.
+fn add_facts(
+    whole: &mut ExitRecord,
+    kind: AttemptKind,
+    agent: Option<Agent>,
+    attempt: &ExitRecord,
+    failure: Option<Failure>,
+) {
+    let status = match failure {
+        _ if attempt.cancelled => TaskStatus::Cancelled,
+        Some(_) => TaskStatus::Failed,
+        None => TaskStatus::Completed,
+    };
+    let duration_ms = attempt.duration_ms;
+    whole.attempts.push(Attempt {
+        kind,
+        agent,
+        status,
+        failure,
+        duration_ms: duration_ms.unwrap_or(0),
+        usage: attempt.verdict.usage,
+    });
+    whole.duration_ms = [whole.duration_ms, duration_ms].into_iter().flatten().reduce(u64::saturating_add);
+    whole.cancelled = attempt.cancelled;
+    attempt.verdict.notes.iter().for_each(|note| add_note(whole, note));
+    for action in &attempt.verdict.denied_actions {
+        if !whole.verdict.denied_actions.contains(action) {
+            whole.verdict.denied_actions.push(action.clone());
+        }
+    }
+    whole.add_changed_files(attempt.changed_files.iter().flatten().cloned());
+}
+
+fn add_note(whole: &mut ExitRecord, note: &str) {
+    if !whole.verdict.notes.iter().any(|known| known == note) {
+        whole.verdict.notes.push(note.to_owned());
+    }
+}

@@ -1,0 +1,25 @@
+//! A task, from its acceptance to its outcome: a [`Spec`], the attempts so far, and one function that says what is next.
+//!
+//! Each task has one supervisor, which waits for a slot and then runs the attempts in turn. It holds the caller's
+//! environment, keys included, which no other process has and which is never written down.
+
+mod advance;
+mod history;
+mod launch;
+mod limits;
+mod plan;
+mod prompts;
+mod queue;
+mod runner;
+mod settle;
+mod spec;
+mod supervisor;
+
+pub(crate) use launch::Standby;
+pub(crate) use limits::Limit;
+pub(crate) use plan::{NotStarted, Planner};
+pub(crate) use queue::Queue;
+pub(crate) use runner::{Assignment, Opening};
+pub(crate) use settle::{Abandoned, Cleared, add_attempts, clear_abandoned, sweep};
+pub(crate) use spec::{Conversation, Spec, Turn};
+pub use supervisor::supervise;

@@ -1,0 +1,84 @@
+//! From a task that policy allows to the command line of one attempt.
+
+use super::{Spec, Turn};
+use crate::agents::{self, Launch, RunSpec, Unavailable};
+use crate::config::Config;
+use crate::policy::{self, Boundary, Permit, Refusal, Unapproved};
+use crate::{Error, Options};
+
+/// Why an attempt does not start.
+pub(crate) enum NotStarted {
+    NeedsApproval(Unapproved),
+    Unavailable(Unavailable),
+    /// With the cause.
+    NoSupervisor(String),
+    Denied(Error),
+}
+
+impl From<Error> for NotStarted {
+    fn from(error: Error) -> Self {
+        Self::Denied(error)
+    }
+}
+
+impl From<Refusal> for NotStarted {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::NeedsApproval(unapproved) => Self::NeedsApproval(unapproved),
+            Refusal::Denied(error) => Self::Denied(error),
+        }
+    }
+}
+
+/// Its methods block.
+#[derive(Clone, Copy)]
+pub(crate) struct Planner<'a> {
+    pub spec: &'a Spec,
+    pub permit: &'a Permit,
+    pub boundary: &'a Boundary<'a>,
+    pub config: &'a Config,
+    pub options: &'a Options,
+}
+
+impl Planner<'_> {
+    pub fn agent(&self, turn: &Turn) -> Result<Launch, NotStarted> {
+        let Self { spec, permit, boundary, config, options } = *self;
+        let run = RunSpec {
+            prompt: &turn.prompt,
+            model: spec.terms.model.as_deref().filter(|_| !turn.is_fallback),
+            conversation: turn.conversation.as_ref().map(|conversation| conversation.id.as_str()),
+            ..self.run_spec()
+        };
+        let planned = agents::plan(turn.agent, &run, options, config);
+        let label = planned.as_ref().ok().map(|launch| launch.access);
+        policy::judge_confinement(&spec.proposal(), turn.agent, label, boundary)?;
+        let mut launch = planned.map_err(NotStarted::Unavailable)?;
+        launch.notes.extend(permit.notes.iter().cloned());
+        Ok(launch)
+    }
+
+    /// A shell command in the task's sandbox. The error says why there is none to hold it.
+    pub fn command(&self, command: &str) -> Result<Launch, String> {
+        agents::plan_command(command, &self.run_spec(), self.options, self.config)
+    }
+
+    fn run_spec(&self) -> RunSpec<'_> {
+        let Self { spec, permit, .. } = self;
+        RunSpec {
+            task_id: &spec.task_id,
+            prompt: "",
+            briefing: Some(&spec.briefing),
+            cwd: &spec.cwd,
+            access: spec.terms.access,
+            allow_network: spec.terms.allow_network,
+            allowed_tools: spec.terms.allowed_tools.as_deref(),
+            model: None,
+            timeout: spec.timeout(),
+            conversation: None,
+            denied: &permit.denied,
+            writable: &permit.writable,
+            readable: &permit.readable,
+            run_dir: spec.folder.path(),
+        }
+    }
+}

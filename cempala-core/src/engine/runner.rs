@@ -1,0 +1,305 @@
+//! Takes a task through its attempts, in its supervisor.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::advance::{Step, advance};
+use super::history::{Entry, History};
+use super::{Limit, NotStarted, Planner, Queue, Spec, Turn};
+use crate::agents::{Launch, Unavailable, Verdict};
+use crate::bell::Bell;
+use crate::config::Config;
+use crate::policy::{self, Boundary};
+use crate::run::{self, Changes, ExitRecord, Home, Job, Labels, Program, RunFolder};
+use crate::store::Store;
+use crate::{Access, Agent, Enforcement, Failure, Options, Verification, VerificationStatus, now, sandbox, text};
+
+const NOTEBOOK_PATIENCE: Duration = Duration::from_secs(5);
+
+/// All that a host gives a supervisor.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Assignment {
+    pub spec: Spec,
+    pub opening: Opening,
+}
+
+/// How a task begins.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Opening {
+    /// With an agent's turn, which the host has planned unless that agent cannot be started.
+    Agent(Agent, Option<Box<Launch>>),
+    /// With the answer of a session that did the work itself, which is only to be checked.
+    Reported(String),
+}
+
+struct Runner<'a> {
+    spec: &'a Spec,
+    options: &'a Options,
+    home: Home,
+    /// The agent that the task asks for.
+    agent: Option<Agent>,
+    /// The first attempt, if the host's plan of it is still fresh.
+    planned: Option<Box<Launch>>,
+    /// No attempt runs under weaker labels than the first had, or would have had.
+    floor: Option<Labels>,
+    deadline: Instant,
+    history: History,
+    changes: Changes,
+}
+
+/// Returns when the outcome is recorded and no process or file of the sandbox is left.
+pub(super) fn run(assignment: Assignment, queue: Queue, options: &Options, home: Home) {
+    let Assignment { spec, opening } = assignment;
+    let folder = &spec.folder;
+    let mut history = History::default();
+    let (agent, mut planned) = match opening {
+        Opening::Agent(agent, planned) => (Some(agent), planned),
+        Opening::Reported(answer) => {
+            history.push(Entry::Reported(answer));
+            (None, None)
+        }
+    };
+    let floor = planned.as_deref().map(Launch::labels).or_else(|| agent.map(least_labels));
+    let has_waited = queue.must_wait();
+    if has_waited {
+        planned = None;
+        queue.wait(options, || folder.is_cancelled() || folder.is_closed());
+    }
+    history.started_at = Some(now());
+    let deadline = Instant::now() + spec.timeout();
+    let mut runner =
+        Runner { spec: &spec, options, home, agent, planned, floor, deadline, history, changes: Changes::default() };
+    if has_waited {
+        runner.show_progress(agent);
+    }
+    runner.run_attempts();
+    keep(folder, runner.final_outcome());
+    Bell::common(options).ring();
+    Queue::bell(options).ring();
+    sandbox::clear_up(folder.path());
+}
+
+impl Runner<'_> {
+    fn run_attempts(&mut self) {
+        let folder = &self.spec.folder;
+        while !folder.is_cancelled() && !folder.is_closed() {
+            let mailbox = folder.mailbox();
+            let messages = mailbox.waiting();
+            let entry = match advance(self.spec, self.agent, &self.history, messages.text().as_deref()) {
+                Step::Settle if mailbox.close_after(&messages) => return,
+                // A message came in this very moment.
+                Step::Settle => continue,
+                Step::Agent(turn) => {
+                    if let Some(text) = messages.text() {
+                        self.planned = None;
+                        self.history.delivered.push(text);
+                    }
+                    mailbox.remove(&messages);
+                    self.take_turn(&turn)
+                }
+                Step::Verify => self.verify(),
+            };
+            self.history.push(entry);
+            self.look_at_changes_for_a_fallback();
+        }
+    }
+
+    fn take_turn(&mut self, turn: &Turn) -> Entry {
+        let agent = turn.agent;
+        let model = self.spec.terms.model.clone().filter(|_| !turn.is_fallback);
+        if let Some(skipped) = self.skip_while_limited(turn, model.as_deref()) {
+            self.planned = None;
+            return skipped;
+        }
+        let (launch, notes) = match self.planned.take() {
+            // The task has its notes already.
+            Some(launch) => (*launch, Vec::new()),
+            None => match self.plan_turn(turn) {
+                Ok(launch) => {
+                    let notes = launch.notes.clone();
+                    (launch, notes)
+                }
+                Err(entry) => return *entry,
+            },
+        };
+        let labels = launch.labels();
+        let usage_before = turn.conversation.as_ref().and_then(|conversation| conversation.usage_so_far);
+        let mut outcome = self.attempt(launch, Program::Agent { agent, usage_before });
+        outcome.verdict.notes.splice(..0, notes);
+        match (outcome.verdict.failure, outcome.verdict.resets_at) {
+            (Some(Failure::Quota), Some(resets_at)) => Limit { resets_at, model }.record(agent, self.options),
+            (None, _) if !outcome.cancelled => Limit::lift(agent, model.as_deref(), self.options),
+            _ => {}
+        }
+        if let Some(answer) = self.spec.folder.take_reported_answer().filter(|_| outcome.verdict.failure.is_none()) {
+            outcome.verdict.result = answer;
+        }
+        Entry::Turn { agent, labels: Some(labels), outcome }
+    }
+
+    /// A task with no fallback still asks its agent, as the limit may have been lifted.
+    fn skip_while_limited(&self, turn: &Turn, model: Option<&str>) -> Option<Entry> {
+        if self.spec.terms.fallback.is_empty() || self.history.has_asked(turn.agent) {
+            return None;
+        }
+        let limit = Limit::of(turn.agent, self.options).filter(|limit| limit.model.as_deref() == model)?;
+        let until = text::moment(limit.resets_at);
+        let reason = format!("{} was skipped: its provider's limit lasts until {until}.", turn.agent.title());
+        Some(Entry::Skipped { agent: turn.agent, failure: Failure::Quota, reason })
+    }
+
+    /// The error is what the history should hold in the turn's place.
+    fn plan_turn(&self, turn: &Turn) -> Result<Launch, Box<Entry>> {
+        let agent = turn.agent;
+        let is_new_fallback = turn.is_fallback && !self.history.has_asked(agent);
+        let refuse = |failure, cause: String| {
+            if is_new_fallback && failure != Failure::CliUnavailable {
+                let reason = format!("{} was skipped: {cause}", agent.title());
+                return Box::new(Entry::Skipped { agent, failure, reason });
+            }
+            Box::new(Entry::Turn { agent, labels: None, outcome: ExitRecord::not_started(failure, cause) })
+        };
+        let planned = self.judge(|planner| match self.widens_terms(agent, planner.config) {
+            Some(cause) => {
+                Err(NotStarted::Unavailable(Unavailable { failure: Failure::Denied, message: cause.into() }))
+            }
+            None => planner.agent(turn),
+        });
+        let launch = planned.map_err(|refusal| {
+            let (failure, cause) = explain(refusal);
+            refuse(failure, cause)
+        })?;
+        match self.floor.filter(|floor| launch.labels().is_weaker_than(*floor)) {
+            Some(floor) => {
+                let cause =
+                    format!("it would run as `{}`, which is weaker than the task's `{}`.", launch.access, floor.access);
+                Err(refuse(Failure::SandboxUnavailable, cause))
+            }
+            None => Ok(launch),
+        }
+    }
+
+    fn widens_terms(&self, agent: Agent, config: &Config) -> Option<&'static str> {
+        let terms = &self.spec.terms;
+        let first_was_narrowed = self.agent.is_some_and(|first| first.profile().takes_allowed_tools);
+        if terms.access == Access::Write && config.agent(agent).read_only {
+            Some("config.toml limits it to read-only runs.")
+        } else if terms.allowed_tools.is_some() && first_was_narrowed && !agent.profile().takes_allowed_tools {
+            Some("it cannot be held to allowed_tools.")
+        } else {
+            None
+        }
+    }
+
+    fn verify(&mut self) -> Entry {
+        let command = self.spec.terms.verify.clone().unwrap_or_default();
+        let planned = self.judge(|planner| planner.command(&command).map_err(NotStarted::NoSupervisor));
+        let outcome = match planned {
+            Ok(launch) => self.attempt(launch, Program::Command),
+            Err(refusal) => ExitRecord::not_started(Failure::SandboxUnavailable, explain(refusal).1),
+        };
+        let status = match outcome.exit_code {
+            _ if outcome.cancelled || outcome.verdict.failure.is_some() => VerificationStatus::Inconclusive,
+            Some(0) => VerificationStatus::Passed,
+            _ => VerificationStatus::Failed,
+        };
+        let exit_code = outcome.exit_code.filter(|_| status != VerificationStatus::Inconclusive);
+        let verification = Verification { status, command, exit_code, output: outcome.verdict.text() };
+        Entry::Check { verification, outcome }
+    }
+
+    /// Asks policy afresh, since the config or an approval may have changed since the task was accepted.
+    fn judge<T>(&self, plan: impl FnOnce(Planner) -> Result<T, NotStarted>) -> Result<T, NotStarted> {
+        let Self { spec, options, .. } = *self;
+        let config = Config::load(options)?;
+        let approvals =
+            Store::join(&config.db_path, NOTEBOOK_PATIENCE).and_then(|store| store.read(|db| db.approvals()));
+        // Without them only the folders that need none are allowed, which is the safe side.
+        let boundary = Boundary::new(options, &config, approvals.unwrap_or_default());
+        let permit = policy::judge(&spec.proposal(), &boundary)?;
+        plan(Planner { spec, permit: &permit, boundary: &boundary, config: &config, options })
+    }
+
+    fn attempt(&mut self, launch: Launch, program: Program) -> ExitRecord {
+        let Spec { task_id, cwd, folder, .. } = self.spec;
+        if self.history.last().is_some() {
+            sandbox::clear_up(folder.path());
+            let _only_a_hint = folder.show_activity(program.first_activity());
+            self.show_progress(program.agent());
+        }
+        let (timeout, deadline) = (self.spec.timeout(), self.deadline);
+        let job = Job { task_id, program, launch, cwd, options: self.options, timeout, deadline, folder };
+        run::attempt(&job, self.home, &mut self.changes)
+    }
+
+    /// Lets others see the attempts so far, and keeps them for whoever finds this supervisor gone.
+    fn show_progress(&self, agent: Option<Agent>) {
+        let so_far = self.history.outcome();
+        let _shown_at_the_end =
+            self.spec.folder.write_progress(&ExitRecord { agent: agent.or(so_far.agent), ..so_far });
+    }
+
+    fn look_at_changes_for_a_fallback(&mut self) {
+        let has_failed =
+            matches!(self.history.last(), Some(Entry::Turn { outcome, .. }) if outcome.verdict.failure.is_some());
+        if has_failed && !self.spec.terms.fallback.is_empty() {
+            self.history.changed_files = self.changes.list().ok().flatten().unwrap_or_default();
+        }
+    }
+
+    fn final_outcome(&mut self) -> ExitRecord {
+        let mut outcome = self.history.outcome();
+        outcome.cancelled |= self.spec.folder.is_cancelled();
+        if outcome.attempts.is_empty() && outcome.verdict.failure.is_none() {
+            outcome.started_at = None;
+            outcome.verdict =
+                Verdict { result: "The task was called off before it started.".into(), ..outcome.verdict };
+        }
+        let undelivered = self.spec.folder.mailbox().close();
+        if undelivered > 0 {
+            outcome
+                .verdict
+                .notes
+                .push(format!("The task ended before {undelivered} of the messages to it reached its agent."));
+        }
+        match self.changes.list() {
+            Ok(Some(files)) => {
+                outcome.changed_files.get_or_insert_default();
+                outcome.add_changed_files(files);
+            }
+            Ok(None) => {}
+            Err(cause) => outcome.verdict.notes.push(format!("changed_files could not be worked out: {cause}")),
+        }
+        ExitRecord { ended_at: now(), ..outcome }
+    }
+}
+
+/// The least that an agent which cannot be started would have had.
+fn least_labels(agent: Agent) -> Labels {
+    let label: Enforcement = agent.profile().without_sandbox.0;
+    Labels { network: Enforcement::Allowed, access: label }
+}
+
+fn explain(refusal: NotStarted) -> (Failure, String) {
+    match refusal {
+        NotStarted::Unavailable(Unavailable { failure, message }) => (failure, message),
+        NotStarted::NoSupervisor(cause) => (Failure::CliUnavailable, cause),
+        NotStarted::NeedsApproval(unapproved) => (Failure::Denied, unapproved.explain()),
+        NotStarted::Denied(error) => (Failure::Denied, error.to_string()),
+    }
+}
+
+/// Tries for an hour: a full disk may clear, and giving up turns a finished run into a lost one.
+fn keep(folder: &RunFolder, mut record: ExitRecord) {
+    for _ in 0..3600 {
+        match folder.write_record(&record) {
+            Ok(()) => return,
+            Err(error) if error.kind() != io::ErrorKind::NotFound => std::thread::sleep(Duration::from_secs(1)),
+            // An agent that a signal ended has no outcome to keep: the sweep that found it lost has killed it.
+            Err(_) if record.exit_code.is_none_or(|code| code > 128) || !folder.restore() => return,
+            Err(_) => record.verdict.notes.push("The run's folder was deleted, and output_file with it.".into()),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What a task asks for, as it travels from the request to the supervisor.
+
+use std::time::Duration;
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use crate::policy::{Place, Proposal};
+use crate::run::RunFolder;
+use crate::store::Terms;
+use crate::{Agent, Usage};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Spec {
+    pub task_id: String,
+    pub prompt: String,
+    /// What Cempala tells every agent besides the prompt.
+    pub briefing: String,
+    pub cwd: Utf8PathBuf,
+    pub terms: Terms,
+    /// The conversation that the first attempt continues.
+    pub follows: Option<Conversation>,
+    pub caller_is_read_only: bool,
+    pub folder: RunFolder,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Conversation {
+    /// The CLI's own id of it.
+    pub id: String,
+    /// The CLI's running totals at its end.
+    pub usage_so_far: Option<Usage>,
+}
+
+/// One turn of an agent's.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Turn {
+    pub agent: Agent,
+    pub prompt: String,
+    pub conversation: Option<Conversation>,
+    /// Whether another agent was asked first. The task's `model` is that one's.
+    pub is_fallback: bool,
+}
+
+impl Spec {
+    pub fn first_turn(&self, agent: Agent) -> Turn {
+        Turn { agent, prompt: self.prompt.clone(), conversation: self.follows.clone(), is_fallback: false }
+    }
+
+    /// What policy is asked. It is the task's own prompt that is judged, and not what Cempala adds to a later turn.
+    pub fn proposal(&self) -> Proposal<'_> {
+        Proposal {
+            prompt: &self.prompt,
+            cwd: &self.cwd,
+            place: self.terms.origin.as_deref().map_or(Place::Folder, Place::WorktreeOf),
+            access: self.terms.access,
+            writable_folders: &self.terms.writable_folders,
+            readable_folders: &self.terms.readable_folders,
+            caller_is_read_only: self.caller_is_read_only,
+        }
+    }
+
+    /// For all attempts together, from the start of the first.
+    pub fn timeout(&self) -> Duration {
+        Duration::try_from_secs_f64(self.terms.timeout_seconds).unwrap_or_default()
+    }
+}
