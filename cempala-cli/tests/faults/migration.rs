@@ -50,7 +50,7 @@ fn a_kill_during_the_backup_or_the_migration_leaves_the_old_database_whole() {
     let mut clients = [(); 4].map(|()| world.client("cursor"));
     clients.iter_mut().for_each(|client| _ = client.ok("status", json!({})));
     assert!(size("-wal") < 8 << 20, "the log keeps a second copy of the history");
-    assert_whole(world.state().join("cempala.db"), 1, &content);
+    assert_whole(world.state().join("cempala.db"), 2, &content);
     assert_whole(world.state().join("cempala.db.0.5.bak"), 0, &content);
 }
 

@@ -13,5 +13,7 @@ mod policy;
 mod protocol;
 mod roots;
 mod runs;
+mod unreadable;
+mod upgrade;
 mod worker;
 mod workspace;

@@ -69,7 +69,7 @@ fn only_a_live_call_with_a_token_gets_heartbeats() {
     client.meta = json!({"progressToken": 7});
     let heard = client.begin_call("dispatch", wait);
     eventually("three runs", || (world.state().join("outputs").read_dir().ok()?.count() == 3).then_some(()));
-    eventually("three rows", || (world.rows("SELECT count(*) FROM runs") == json!([[3]])).then_some(()));
+    eventually("three rows", || (world.rows("SELECT count(*) FROM unsettled_runs") == json!([[3]])).then_some(()));
     client.send(json!({"method": "notifications/cancelled", "params": {"requestId": cancelled}}));
 
     let beats =

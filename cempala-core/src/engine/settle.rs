@@ -34,6 +34,7 @@ pub(crate) fn sweep(db: &Db, cleared: &[Cleared]) -> Result<Vec<Abandoned>> {
         }
         match state {
             RunState::Running => {}
+            _ if !db.prepare_to_settle(&task_id)? => {}
             RunState::Ended(record) => settle(db, &task_id, *record)?,
             RunState::Lost if folder.path().extension() == Some(FOLDER_OF_0_5) => {
                 settle(db, &task_id, lost(left_by_0_5(&db.task(&task_id, false)?.task)))?;

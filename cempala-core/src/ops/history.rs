@@ -141,6 +141,9 @@ pub(super) async fn prune(call: &Call<'_>, request: PruneRequest) -> Result<Prun
         mark_for_compaction(call);
         call.write(|db| db.erase_old_event_text(cutoff)).await?;
     }
+    if call.read(|db| db.logs_begin_before(cutoff))? {
+        call.write(|db| db.find_where_logs_begin()).await?;
+    }
     let has_deleted = pruned.tasks + pruned.messages + pruned.audit_entries + pruned.events > 0;
     if has_deleted || compaction_mark(call).exists() {
         compact(call).await?;

@@ -27,6 +27,16 @@ pub(crate) struct AuditFilter<'a> {
     pub limit: u32,
 }
 
+pub(super) fn entries_query(errors_only: bool) -> String {
+    let rows = if errors_only { "INDEXED BY audit_errors WHERE result_summary GLOB 'error:*' AND" } else { "WHERE" };
+    format!(
+        "SELECT id, timestamp, tool, args_json, agent_id, session_id, task_id, result_summary, duration_ms
+         FROM audit_log {rows} id < ?1 AND (?2 IS NULL OR agent_id = ?2) AND (?3 IS NULL OR tool = ?3)
+           AND (?4 IS NULL OR task_id = ?4) AND (?5 IS NULL OR timestamp >= ?5)
+         ORDER BY id DESC LIMIT ?6"
+    )
+}
+
 impl Db<'_> {
     /// Returns the row's id.
     pub fn audit(&self, row: &AuditRow) -> Result<i64> {
@@ -44,12 +54,8 @@ impl Db<'_> {
     pub fn audit_entries(&self, filter: &AuditFilter) -> Result<Vec<AuditEntry>> {
         let AuditFilter { agent, tool, task_id, since, errors_only, before, limit } = filter;
         self.all(
-            "SELECT id, timestamp, tool, args_json, agent_id, session_id, task_id, result_summary, duration_ms
-             FROM audit_log
-             WHERE id < ?1 AND (?2 IS NULL OR agent_id = ?2) AND (?3 IS NULL OR tool = ?3) AND (?4 IS NULL OR task_id = ?4)
-               AND (?5 IS NULL OR timestamp >= ?5) AND (NOT ?6 OR result_summary GLOB 'error:*')
-             ORDER BY id DESC LIMIT ?7",
-            (before.unwrap_or(i64::MAX), agent, tool, task_id, since, errors_only, limit),
+            &entries_query(*errors_only),
+            (before.unwrap_or(i64::MAX), agent, tool, task_id, since, limit),
             |row| {
                 Ok(AuditEntry {
                     id: row.get(0)?,

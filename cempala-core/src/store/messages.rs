@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use rusqlite::{Params, Row, ToSql};
 
-use super::{Db, signed};
+use super::{Db, if_readable, signed};
 use crate::{Error, Message, MessageKind, Owed, Receipt, Result, now, text};
 
 /// Who is asking, and from where.
@@ -127,8 +127,9 @@ fn letter(row: &Row) -> rusqlite::Result<Letter> {
         to_agent: row.get(5)?,
         to_session: row.get(6)?,
         thread_id: row.get(7)?,
-        kind: row.get(8)?,
-        owed: row.get(9)?,
+        // Mail of an unknown kind is handed out as a note. Left out, it would count as unread for ever.
+        kind: if_readable(row.get(8))?.unwrap_or(MessageKind::Note),
+        owed: if_readable(row.get(9))?.flatten(),
         reply_to: row.get(10)?,
         superseded_by: row.get(11)?,
         created_at: row.get(12)?,
@@ -139,6 +140,23 @@ fn letter(row: &Row) -> rusqlite::Result<Letter> {
         next_offset: None,
     };
     Ok(Letter { seq: row.get(0)?, workspace: row.get(1)?, message })
+}
+
+/// The queries for ids that start with `part`, and for those that end with it. Each gives up to two. They take the part
+/// as ?1, and as ?2 a session that must have sent or been sent the message, or null.
+pub(super) fn id_queries(part: &str) -> [String; 2] {
+    let by_start = "messages_by_id WHERE id >= ?1 AND id < ?1 || '~'";
+    let mut by_end =
+        "messages_by_id_ending WHERE substr(id, -length(?1)) = ?1 AND substr(id, -4) = substr(?1, -4)".to_owned();
+    if part.chars().count() >= 8 {
+        by_end += " AND substr(id, -8, 4) = substr(?1, -8, 4)";
+    }
+    [by_start, &by_end].map(|search| {
+        format!(
+            "SELECT DISTINCT id FROM messages INDEXED BY {search}
+             AND (?2 IS NULL OR ?2 IN (from_session, to_session)) LIMIT 2"
+        )
+    })
 }
 
 fn several_match(part: &str) -> Error {
@@ -264,9 +282,13 @@ impl Db<'_> {
     fn scan(&self, sql: &str, params: impl Params, mut take: impl FnMut(Letter) -> ControlFlow<()>) -> Result<()> {
         self.explain(self.connection.prepare_cached(sql).and_then(|mut query| {
             let mut rows = query.query(params)?;
-            while let Some(row) = rows.next()?
-                && take(letter(row)?).is_continue()
-            {}
+            while let Some(row) = rows.next()? {
+                if let Some(letter) = if_readable(letter(row))?
+                    && take(letter).is_break()
+                {
+                    break;
+                }
+            }
             Ok(())
         }))
     }
@@ -308,8 +330,7 @@ impl Db<'_> {
         if !(4..uuid::fmt::Hyphenated::LENGTH).contains(&part.len()) {
             return Ok(part);
         }
-        let sql = "SELECT DISTINCT id FROM messages WHERE ?1 IN (substr(id, 1, ?2), substr(id, -?2)) LIMIT 2";
-        let mut ids: Vec<String> = self.all(sql, (&part, signed(part.len())), |row| row.get(0))?;
+        let mut ids = self.ids_by_part(&part, None)?;
         if ids.len() > 1 && self.copies(&part)?.is_empty() {
             return Err(several_match(&part));
         }
@@ -318,7 +339,7 @@ impl Db<'_> {
 
     /// The answer is the same whether another's message has this id or none does.
     fn workers_message_id(&self, worker: &Reader, part: &str) -> Result<String> {
-        let mut ids = if part.len() < 4 { Vec::new() } else { self.workers_message_ids(worker, part)? };
+        let mut ids = if part.len() < 4 { Vec::new() } else { self.ids_by_part(part, Some(&worker.session))? };
         match ids.pop() {
             Some(id) if ids.is_empty() => Ok(id),
             Some(_) => Err(several_match(part)),
@@ -329,9 +350,19 @@ impl Db<'_> {
         }
     }
 
+    fn ids_by_part(&self, part: &str, session: Option<&str>) -> Result<Vec<String>> {
+        let mut ids = Vec::new();
+        for sql in id_queries(part) {
+            ids.extend(self.all(&sql, (part, session), |row| row.get::<_, String>(0))?);
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        Ok(ids)
+    }
+
     /// Every recipient's copy of a message.
     pub fn copies(&self, id: &str) -> Result<Vec<Letter>> {
-        self.all(letters!("WHERE id = ? ORDER BY seq"), [id], letter)
+        self.all_or_fail(letters!("WHERE id = ? ORDER BY seq"), [id], letter)
     }
 
     /// The copy that is for this reader, preferring one that names its session.

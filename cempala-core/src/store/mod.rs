@@ -8,9 +8,12 @@ mod messages;
 mod open;
 mod prune;
 mod reservations;
+mod runs;
 mod sessions;
 mod tasks;
 mod terminals;
+#[cfg(test)]
+mod tests;
 mod usage;
 mod workers;
 
@@ -95,6 +98,7 @@ impl Store {
             begun => Some(begun.and_then(|_| {
                 let _rollback = RollBackUnlessCommitted(&db);
                 self.file.check(&self.path)?;
+                db.require_own_format()?;
                 let value = work(&db)?;
                 db.run("COMMIT", [])?;
                 Ok(value)
@@ -133,7 +137,23 @@ impl Db<'_> {
         Ok(self.one(sql, params, |row| row.get::<_, Option<T>>(0))?.flatten().unwrap_or_default())
     }
 
-    fn all<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+    /// Leaves out the rows that cannot be read, so that one of them does not fail a whole list.
+    fn all<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        mut read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let rows = self.all_or_fail(sql, params, |row| if_readable(read(row)))?;
+        Ok(rows.into_iter().flatten().collect())
+    }
+
+    fn all_or_fail<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
         self.explain(self.connection.prepare_cached(sql).and_then(|mut query| query.query_map(params, read)?.collect()))
     }
 
@@ -146,7 +166,32 @@ fn locked(path: &Utf8Path) -> Error {
     Error::busy(format!("another process is holding the write lock on {path}; try again"))
 }
 
+/// Whether the fault is in the values of one row, such as an unknown word or bad JSON, and not in the notebook.
+fn is_unreadable_row(error: &rusqlite::Error) -> bool {
+    use rusqlite::Error::{FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error};
+    matches!(error, FromSqlConversionFailure(..) | IntegralValueOutOfRange(..) | InvalidColumnType(..) | Utf8Error(..))
+}
+
+/// `None` for a row or a value that cannot be read. Any other fault is passed on.
+fn if_readable<T>(read: rusqlite::Result<T>) -> rusqlite::Result<Option<T>> {
+    match read {
+        Ok(value) => Ok(Some(value)),
+        Err(error) if is_unreadable_row(&error) => {
+            // The error can quote the row's text, which stays out of logs.
+            tracing::warn!("passed over an unreadable value in the notebook");
+            Ok(None)
+        }
+        Err(error) => Err(error),
+    }
+}
+
 fn explain(path: &Utf8Path, error: &rusqlite::Error) -> Error {
+    if is_unreadable_row(error) {
+        return Error::storage(format!(
+            "a row of the notebook {path} is unreadable: {error}; if a newer Cempala wrote it, upgrade and restart \
+             this session"
+        ));
+    }
     let advice = match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => return locked(path),
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {

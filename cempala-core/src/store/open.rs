@@ -15,7 +15,9 @@ use crate::error::IoContext;
 use crate::{Approval, Error, Result, agent_id, files};
 
 /// Step N takes `user_version` from N to N + 1. A released step never changes.
-const STEPS: &[&str] = &[include_str!("schema_1.sql")];
+const STEPS: &[&str] = &[include_str!("schema_1.sql"), include_str!("schema_2.sql")];
+/// The format that this version reads and writes.
+pub(super) const FORMAT: usize = STEPS.len();
 /// SQLite's default, and so the most that a power cut can take back.
 const CHECKPOINT_PAGES: std::ffi::c_int = 1000;
 const TABLES_OF_0_5: [&str; 5] = ["messages", "tasks", "approved_paths", "audit_log", "agents"];
@@ -35,7 +37,7 @@ impl Store {
         if db.explain(connection.is_readonly(rusqlite::MAIN_DB))? {
             return Err(failure(path, rusqlite::ffi::SQLITE_READONLY, "it is read-only".into()));
         }
-        if db.format()? < STEPS.len() {
+        if db.format()? < FORMAT {
             db.migrate()?;
         }
         Self::using(connection, path)
@@ -46,7 +48,7 @@ impl Store {
         let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
         let db = Db { connection: &connection, path };
         db.explain(connection.busy_timeout(patience))?;
-        if db.format()? < STEPS.len() {
+        if db.format()? < FORMAT {
             return Err(Error::storage(format!("{path} has yet to be brought up to date")));
         }
         Self::using(connection, path)
@@ -157,12 +159,26 @@ impl Db<'_> {
 
     fn format(&self) -> Result<usize> {
         let format: i64 = self.value("PRAGMA user_version", [])?;
-        usize::try_from(format).ok().filter(|format| *format <= STEPS.len()).ok_or_else(|| {
+        usize::try_from(format).ok().filter(|format| *format <= FORMAT).ok_or_else(|| {
             Error::storage(format!(
                 "{} has format {format}, from a newer Cempala than this one, and was left as it is; upgrade Cempala",
                 self.path
             ))
         })
+    }
+
+    /// A newer Cempala can migrate the notebook while this one has it open. The number is in the first page, which a
+    /// transaction has read anyway.
+    pub(super) fn require_own_format(&self) -> Result<()> {
+        let format: i64 = self.value("PRAGMA user_version", [])?;
+        if usize::try_from(format) == Ok(FORMAT) {
+            return Ok(());
+        }
+        Err(Error::storage(format!(
+            "another version of Cempala has changed the notebook {} from format {FORMAT} to {format}; \
+             restart this session",
+            self.path
+        )))
     }
 
     fn beside(&self, suffix: &str) -> Utf8PathBuf {
@@ -174,7 +190,7 @@ impl Db<'_> {
         let turn = self.beside(LOCK);
         let _turn = files::hold_lock(&turn).at("lock", &turn)?;
         let format = self.format()?;
-        if format == STEPS.len() {
+        if format == FORMAT {
             return Ok(());
         }
         let tables: Vec<String> =
@@ -192,9 +208,10 @@ impl Db<'_> {
         for (number, step) in STEPS.iter().enumerate().skip(format) {
             if number == 0 && is_from_0_5 { self.import_0_5(step) } else { self.batch(step) }?;
         }
-        self.batch(&format!("PRAGMA user_version = {}; COMMIT", STEPS.len()))?;
-        if is_from_0_5 {
-            // The log now holds a second copy of the history, and would keep that size while any server runs.
+        self.batch(&format!("PRAGMA user_version = {FORMAT}; COMMIT"))?;
+        if !tables.is_empty() {
+            // The log now holds a second copy of the history or of its indexes, and would keep that size while any
+            // server runs.
             let _still_being_read = self.batch("PRAGMA wal_checkpoint(TRUNCATE)");
         }
         for side_file in [LOG, LOG_INDEX].map(|suffix| self.beside(suffix)) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use camino::Utf8Path;
 use rusqlite::{Params, Row};
 
-use super::{Db, Json, Reader};
+use super::{Db, Json, Reader, if_readable};
 use crate::{Agent, Intent, Result, agent_id, files, now, text};
 
 /// How often a session can be woken between two prompts of its user's.
@@ -68,6 +68,7 @@ impl SessionRow {
         }
     }
 
+    /// A session is still open, and still holds its reservations, if what it says of itself is unreadable.
     fn read(row: &Row) -> rusqlite::Result<Self> {
         Ok(Self {
             id: row.get(0)?,
@@ -78,11 +79,14 @@ impl SessionRow {
             conversation: row.get(5)?,
             host_pid: row.get(6)?,
             task_id: row.get(7)?,
-            intent: row.get::<_, Option<Json<Intent>>>(8)?.map(|json| json.0),
+            intent: if_readable(row.get::<_, Option<Json<Intent>>>(8))?.flatten().map(|json| json.0),
             opened_at: row.get(9)?,
             active_at: row.get(10)?,
-            terminals: row.get::<_, Option<Json<Vec<u32>>>>(11)?.map(|json| json.0).unwrap_or_default(),
-            hooks: row.get(12)?,
+            terminals: if_readable(row.get::<_, Option<Json<Vec<u32>>>>(11))?
+                .flatten()
+                .map(|json| json.0)
+                .unwrap_or_default(),
+            hooks: if_readable(row.get(12))?.flatten(),
             waiter: row.get(13)?,
             wakes: row.get(14)?,
         })

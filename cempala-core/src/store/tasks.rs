@@ -4,6 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
+use super::open::FORMAT;
 use super::{Db, Json, Reader};
 use crate::{Access, Agent, ApprovalReason, Attempt, Enforcement, Error, Failure, FinishedTask, Reservation, Result};
 use crate::{Task, TaskStatus, TaskSummary, Usage, Verification, Via, Worktree, now, text};
@@ -38,10 +39,34 @@ impl Terms {
     }
 }
 
+/// The format of the notebook when a task was created.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct ReportFormat(usize);
+
+impl ReportFormat {
+    /// That of a stored report which names none.
+    fn first() -> Self {
+        Self(1)
+    }
+
+    fn is_first(&self) -> bool {
+        self.0 == 1
+    }
+}
+
+impl Default for ReportFormat {
+    fn default() -> Self {
+        Self(FORMAT)
+    }
+}
+
 /// The `report` column: what is known of a task besides what is queried.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Report {
+    /// It must stay the first field: the triggers of `schema_2.sql` look for it at the start of the JSON.
+    #[serde(default = "ReportFormat::first", skip_serializing_if = "ReportFormat::is_first")]
+    pub format: ReportFormat,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub terms: Option<Terms>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -235,11 +260,21 @@ impl Db<'_> {
 
     /// Its description and result are read only `with_text`.
     pub fn task(&self, id: &str, with_text: bool) -> Result<TaskRow> {
-        let sql = "SELECT status, via, created_by, assigned_to, cwd, exit_code, pid, output_file, created_at, claimed_at,
+        match self.find_task(id, with_text)? {
+            Some(row) => self.explain(row),
+            None => Err(no_such_task(id)),
+        }
+    }
+
+    /// The inner error is that of a row which is there, but cannot be read.
+    pub(super) fn find_task(&self, id: &str, with_text: bool) -> Result<Option<rusqlite::Result<TaskRow>>> {
+        let sql =
+            "SELECT status, via, created_by, assigned_to, cwd, exit_code, pid, output_file, created_at, claimed_at,
                           started_at, completed_at, iif(?2, description, NULL), iif(?2, result, NULL), report,
-                          creator_session, workspace, conversation, uncollected, (SELECT folder FROM runs WHERE task_id = id)
+                          creator_session, workspace, conversation, uncollected,
+                          (SELECT folder FROM unsettled_runs WHERE task_id = ?1)
                    FROM tasks WHERE id = ?1";
-        let row = self.one(sql, (id, with_text), |row| {
+        let read = |row: &Row| {
             let task = Task {
                 task_id: id.to_owned(),
                 status: row.get(0)?,
@@ -267,8 +302,8 @@ impl Db<'_> {
                 uncollected: row.get(18)?,
                 run: row.get::<_, Option<String>>(19)?.map(Utf8PathBuf::from),
             })
-        });
-        row?.ok_or_else(|| no_such_task(id))
+        };
+        self.one(sql, (id, with_text), |row| Ok(read(row)))
     }
 
     /// The last task that continued a conversation.
@@ -296,7 +331,7 @@ impl Db<'_> {
                                     conversation = ?, report = ?
                    WHERE id = ?";
         self.run(sql, (started_at, cwd.as_str(), output_file.as_str(), pid, conversation, text::json(report), id))?;
-        self.run("INSERT INTO runs VALUES (?, ?)", (id, output_file.parent().map(Utf8Path::as_str))).map(drop)
+        self.run("INSERT INTO task_runs VALUES (?, ?)", (id, output_file.parent().map(Utf8Path::as_str))).map(drop)
     }
 
     /// Stores the report, exit code and conversation that `row` has been given, and finishes its task unless that is
@@ -306,7 +341,7 @@ impl Db<'_> {
             let sql = "UPDATE tasks SET report = ?, exit_code = ?, conversation = ? WHERE id = ?";
             self.run(sql, (text::json(&row.report), row.task.exit_code, &row.conversation, &row.task.task_id))?;
         }
-        self.run("DELETE FROM runs WHERE task_id = ?", [&row.task.task_id]).map(drop)
+        self.forget_run(&row.task.task_id)
     }
 
     /// Finishes a task whose status is still as `row` shows it. The first such write wins.
@@ -337,11 +372,6 @@ impl Db<'_> {
 
     pub fn collect(&self, id: &str) -> Result<()> {
         self.run("UPDATE tasks SET uncollected = 0 WHERE id = ?", [id]).map(drop)
-    }
-
-    /// Each unsettled run's task and folder.
-    pub fn runs(&self) -> Result<Vec<(String, Utf8PathBuf)>> {
-        self.all("SELECT task_id, folder FROM runs", [], |row| Ok((row.get(0)?, row.get::<_, String>(1)?.into())))
     }
 
     /// How many pending tasks are assigned to an agent, and the oldest ten.
@@ -390,18 +420,27 @@ impl Db<'_> {
 
     /// Newest first.
     pub fn list_tasks(&self, filter: &TaskFilter) -> Result<Vec<TaskSummary>> {
-        let sql = if filter.status.is_some_and(TaskStatus::is_in_flight) {
-            summaries!(
-                "INDEXED BY tasks_in_flight WHERE (status = 'pending' OR status = 'claimed' OR status = 'running')
-                 AND status = ?1 AND (?2 IS NULL OR ?2 IN (created_by, assigned_to)) ORDER BY seq DESC LIMIT ?3"
-            )
-        } else {
-            summaries!(
-                "WHERE (?1 IS NULL OR status = ?1) AND (?2 IS NULL OR ?2 IN (created_by, assigned_to))
-                 ORDER BY seq DESC LIMIT ?3"
-            )
-        };
-        self.all(sql, (filter.status, &filter.agent, filter.limit), summary)
+        self.all(list_query(filter.status), (filter.status, &filter.agent, filter.limit), summary)
+    }
+}
+
+/// The query for tasks with status ?1 and agent ?2. A partial index is used only where its condition is repeated.
+pub(super) fn list_query(status: Option<TaskStatus>) -> &'static str {
+    match status {
+        // Most tasks match, so the newest are soon found.
+        None | Some(TaskStatus::Completed) => summaries!(
+            "WHERE (?1 IS NULL OR status = ?1) AND (?2 IS NULL OR ?2 IN (created_by, assigned_to))
+             ORDER BY seq DESC LIMIT ?3"
+        ),
+        Some(status) if status.is_in_flight() => summaries!(
+            "INDEXED BY tasks_in_flight WHERE (status = 'pending' OR status = 'claimed' OR status = 'running')
+             AND status = ?1 AND (?2 IS NULL OR ?2 IN (created_by, assigned_to)) ORDER BY seq DESC LIMIT ?3"
+        ),
+        Some(_) => summaries!(
+            "INDEXED BY tasks_unsuccessful
+             WHERE status <> 'pending' AND status <> 'claimed' AND status <> 'running' AND status <> 'completed'
+             AND status = ?1 AND (?2 IS NULL OR ?2 IN (created_by, assigned_to)) ORDER BY seq DESC LIMIT ?3"
+        ),
     }
 }
 

@@ -34,17 +34,6 @@ impl Db<'_> {
         self.all(sql, (&worker.session, limit), summary)
     }
 
-    /// Up to two of the worker's messages whose id starts or ends with `part`.
-    pub(super) fn workers_message_ids(&self, worker: &Reader, part: &str) -> Result<Vec<String>> {
-        let sql = if part.len() < uuid::fmt::Hyphenated::LENGTH {
-            "SELECT DISTINCT id FROM messages
-             WHERE ?1 IN (from_session, to_session) AND ?2 IN (substr(id, 1, length(?2)), substr(id, -length(?2))) LIMIT 2"
-        } else {
-            "SELECT id FROM messages WHERE id = ?2 AND ?1 IN (from_session, to_session) LIMIT 1"
-        };
-        self.all(sql, [&worker.session, part], |row| row.get(0))
-    }
-
     /// Like [`Self::events_after`], but for the events of others' mail and tasks.
     pub fn workers_events_after(&self, worker: &Reader, cursor: u64, limit: u32) -> Result<Vec<Event>> {
         self.all(
@@ -62,7 +51,7 @@ impl Db<'_> {
     /// apart by their workspace.
     pub fn only_running_task(&self, asker: &Reader, agent: &str) -> Result<Option<String>> {
         let mut ids: Vec<String> = self.all(
-            "SELECT id FROM runs CROSS JOIN tasks ON id = task_id
+            "SELECT id FROM unsettled_runs CROSS JOIN tasks ON id = task_id
              WHERE status = 'running' AND assigned_to = ?1 AND created_by = ?2 AND creator_session = ?3
                AND (?3 <> '' OR workspace = ?4)",
             [agent, &asker.agent, &asker.session, &asker.workspace],

@@ -56,7 +56,7 @@ fn nothing_is_lost_or_done_twice_whatever_is_killed() {
     let mut last = world.client("last");
     eventually("the settling of every run", || {
         last.ok("status", json!({}));
-        (world.rows("SELECT task_id FROM runs") == json!([])).then_some(())
+        (world.rows("SELECT task_id FROM unsettled_runs") == json!([])).then_some(())
     });
     world.await_no_run();
     let servers: Vec<_> = survivors.iter().map(|client| client.server.id()).collect();
