@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lab import AGENTS, wait_until
+from lab import AGENTS
 from lab.model import offered_tools
 
 each_agent = pytest.mark.parametrize("agent", AGENTS)
@@ -42,18 +42,19 @@ def test_a_worker_reads_no_one_elses_mail_or_tasks_and_takes_no_other_name(lab, 
 
 
 @each_agent
-def test_a_worker_is_told_who_asked_and_can_ask_back_as_told(lab, agent):
+def test_a_worker_asks_back_as_told_and_is_answered_in_mid_run(lab, agent):
     question = {"to_agent": "{found}", "kind": "question", "content": "tabs or spaces?", "wait_seconds": 120}
     ask = {"tool": "send_message", "find": r'with to_agent \\"([^\\]+)\\"', "input": question}
     prompt = lab.script(ask, {"say": "{last}"})
     client = lab.client()
 
-    task = client.call("dispatch", target_agent=agent, prompt=prompt, wait_seconds=0)
-    [asked] = wait_until(lambda: client.call("check_messages", wait_seconds=5))
-    client.call("send_message", reply_to=asked["id"], content="always tabs")
+    task = client.call("dispatch", target_agent=agent, prompt=prompt, wait_seconds=600)
+    assert (task["status"], task["question"]["content"]) == ("running", "tabs or spaces?")
+    [asked] = client.call("check_messages")
+    client.call("send_message", reply_to=task["question"]["message_id"], content="always tabs")
     outcome = client.call("check_task", task_id=task["task_id"], wait_seconds=170)
 
-    assert "always tabs" in outcome["result"]
+    assert "always tabs" in outcome["result"] and "question" not in outcome
     assert (asked["from_agent"], asked["to_session"]) == (agent, client.call("status")["you"]["session_id"])
     request = lab.requests(prompt)[-1]
     assert r"You are a worker: \"lab\" asked" in json.dumps(request)

@@ -105,6 +105,7 @@ mod sandbox;
 mod store;
 mod subprocess;
 mod text;
+mod transcript;
 
 pub use caller::Caller;
 pub use engine::supervise;
@@ -114,6 +115,7 @@ pub use hooks::{HookEvent, HookReply, hook};
 pub use model::*;
 pub use ops::*;
 pub use options::Options;
+pub use transcript::Transcript;
 
 #[cfg(feature = "uniffi")]
 uniffi::setup_scaffolding!();

@@ -37,6 +37,13 @@ pub(crate) fn head_as_json(text: &str, bytes: usize) -> &str {
     head(text, fitting.count())
 }
 
+/// `text` without the codes that set a terminal's colours or move its cursor.
+pub(crate) fn without_colours(text: &str) -> String {
+    let mut pieces = text.split("\x1b[");
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |all, piece| all + piece.split_once(char::is_alphabetic).map_or("", |it| it.1))
+}
+
 /// JSON of Cempala's own types, which always serialize.
 pub(crate) fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()

@@ -1,10 +1,11 @@
-//! Waiting for a task to end, with a live line.
+//! Waiting for a task to end, with a live line and its worker's questions.
 
 use std::pin::pin;
 use std::time::Duration;
 
 use cempala_core::{CancelTaskRequest, Cempala, CheckTaskRequest, DispatchRequest, Error, Result, Task};
 
+use super::question::Questions;
 use super::task_view::{self, short_task_id};
 use crate::host;
 use crate::terminal::{Exit, LiveLine, Page};
@@ -53,14 +54,22 @@ impl Follow<'_> {
     ) -> Result<Followed> {
         let (reporting, mut progress) = self.cempala.with_progress();
         let (found_id, mut id) = tokio::sync::watch::channel(known_id);
+        let (asked, mut new_questions) = tokio::sync::mpsc::unbounded_channel();
+        let mut questions = Questions::new(self.on_interrupt == OnInterrupt::Cancel);
         let mut ended = pin!(async {
             let mut task = begin(&reporting).await?;
             found_id.send_replace(Some(task.task_id.clone()));
             while task.status.is_in_flight() {
+                let last_question = task.question;
+                if let Some(question) = last_question.clone() {
+                    let who = task.assigned_to.unwrap_or_else(|| self.who.to_owned());
+                    let _always_received = asked.send((who, question));
+                }
                 let pace = pace();
                 let request = CheckTaskRequest::new(task.task_id).wait_seconds(LONGEST_WAIT_SECONDS);
                 task = reporting.check_task(request).await?;
-                if task.status.is_in_flight() {
+                let has_new_question = task.question.is_some() && task.question != last_question;
+                if task.status.is_in_flight() && !has_new_question {
                     pace.await;
                 }
             }
@@ -79,10 +88,12 @@ impl Follow<'_> {
         let mut interrupt = Box::pin(host::stop_signal());
         // A cancelled task is over only once its processes are gone.
         while last.is_none() || is_cancelling && !has_cancelled {
+            let is_asking = questions.is_asking();
             tokio::select! {
                 biased;
                 () = &mut interrupt => {
                     line.clear();
+                    questions.stop_asking();
                     if is_cancelling || self.on_interrupt == OnInterrupt::Leave {
                         return Ok(leave(found_id.borrow().as_deref()));
                     }
@@ -90,14 +101,22 @@ impl Follow<'_> {
                     (is_cancelling, interrupt) = (true, Box::pin(host::stop_signal()));
                 }
                 task = &mut ended, if last.is_none() => {
+                    questions.stop_asking();
                     last = Some(task?);
                 }
+                Some((who, question)) = new_questions.recv(), if last.is_none() && !is_cancelling => {
+                    if !is_asking {
+                        line.clear();
+                    }
+                    questions.show(&who, &question);
+                }
+                typed = questions.typed() => questions.answer(self.cempala, typed).await,
                 done = &mut cancelled, if is_cancelling && !has_cancelled => has_cancelled = done.map(|()| true)?,
                 Some(news) = progress.next() => {
                     found_id.send_replace(news.task_id);
                     activity = news.activity;
                 }
-                () = line.show(self.who, if is_cancelling { "stopping" } else { &activity }) => {}
+                () = line.show(self.who, if is_cancelling { "stopping" } else { &activity }), if !is_asking => {}
             }
         }
         let Some(task) = last.as_ref().filter(|_| is_cancelling) else {

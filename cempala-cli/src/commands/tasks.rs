@@ -1,11 +1,13 @@
 //! `cempala tasks`, `show` and `cancel`.
 
-use cempala_core::{Cempala, CheckTaskRequest, ListTasksRequest, Options, Result, Task, TaskStatus};
+use cempala_core::{Cempala, CheckTaskRequest, ListTasksRequest, Options, Result, Task, TaskPart, TaskStatus};
 
 use super::follow::{Follow, OnInterrupt};
 use super::input::Offer;
+use super::question::how_to_answer;
 use super::task_view::{self, field, tilde};
-use crate::terminal::{Exit, Format, Page, Span, print_answer, time};
+use super::transcript::Printer;
+use crate::terminal::{Exit, Format, Page, Span, print_answer, reader_has_left, time};
 
 #[derive(clap::Args)]
 pub struct Tasks {
@@ -47,6 +49,9 @@ pub struct Show {
     /// Print only the answer, and exit as `run` would
     #[arg(long, conflicts_with = "json")]
     answer: bool,
+    /// Print what the agent said, ran and edited; with --follow, as it happens
+    #[arg(short, long, conflicts_with = "answer")]
+    transcript: bool,
     #[command(flatten)]
     format: Format,
 }
@@ -54,12 +59,17 @@ pub struct Show {
 impl Show {
     pub async fn execute(self, cempala: &Cempala) -> Result<Exit> {
         let mut task = cempala.check_task(CheckTaskRequest::new(self.id)).await?;
+        if self.transcript && !self.format.json {
+            return print_transcript(cempala, task, self.follow).await;
+        }
         if self.follow {
-            let who = task.assigned_to.clone().unwrap_or_else(|| "anyone".into());
-            task = match (Follow { cempala, who: &who, on_interrupt: OnInterrupt::Leave }).task(task).await? {
+            task = match look_on(cempala, task).await? {
                 (Some(ended), _) => ended,
                 (None, exit) => return Ok(exit),
             };
+        }
+        if self.transcript {
+            task = cempala.check_task(CheckTaskRequest::new(task.task_id).part(TaskPart::Transcript)).await?;
         }
         match (self.answer, task.status) {
             (false, _) => self.format.show(&task, |page, task| describe(page, task, cempala.options()))?,
@@ -68,6 +78,38 @@ impl Show {
         }
         Ok(if self.follow || self.answer { task_view::exit(&task) } else { Exit::Done })
     }
+}
+
+async fn look_on(cempala: &Cempala, task: Task) -> Result<(Option<Task>, Exit)> {
+    let who = task.assigned_to.clone().unwrap_or_else(|| "anyone".into());
+    Follow { cempala, who: &who, on_interrupt: OnInterrupt::Leave }.task(task).await
+}
+
+/// Standard output gets the transcript alone, and standard error how the task stands.
+async fn print_transcript(cempala: &Cempala, mut task: Task, follow: bool) -> Result<Exit> {
+    let mut printer = match Printer::of(&task) {
+        Ok(printer) => printer,
+        Err(reason) => {
+            Page::remark(&reason.to_string());
+            return Ok(Exit::Failed);
+        }
+    };
+    if follow {
+        task = tokio::select! {
+            biased;
+            printed = printer.keep_up() => return printed.map(|()| Exit::Done),
+            () = reader_has_left() => return Ok(Exit::Done),
+            followed = look_on(cempala, task) => match followed? {
+                (Some(ended), _) => ended,
+                (None, exit) => return Ok(exit),
+            },
+        };
+    }
+    printer.print_new_lines()?;
+    let mut page = Page::stderr();
+    task_view::headline(&mut page, &task);
+    page.print();
+    Ok(if follow { task_view::exit(&task) } else { Exit::Done })
 }
 
 fn describe(page: &mut Page, task: &Task, options: &Options) {
@@ -94,5 +136,11 @@ fn describe(page: &mut Page, task: &Task, options: &Options) {
             page.line([Span::bold(title)]);
             page.quote(text);
         }
+    }
+    if let Some(question) = &task.question {
+        page.gap();
+        page.line([Span::bold("Question")]);
+        page.quote(&question.content);
+        page.verbatim(&how_to_answer(&question.message_id));
     }
 }

@@ -3,6 +3,7 @@
 use cempala_core::{Cempala, Result, TaskBrief, TaskStatus, Until, WaitTasksRequest};
 
 use super::follow::{LONGEST_WAIT_SECONDS, pace};
+use super::question::Questions;
 use super::task_view::{self, short_task_id};
 use crate::terminal::{Exit, Format, Page, Span};
 
@@ -22,12 +23,18 @@ impl Wait {
     pub async fn execute(self, cempala: &Cempala) -> Result<Exit> {
         let until = if self.any { Until::Any } else { Until::All };
         let request = WaitTasksRequest::new(self.ids).until(until).wait_seconds(LONGEST_WAIT_SECONDS);
+        let mut questions = Questions::new(false);
         let tasks = loop {
             let pace = pace();
             let tasks = cempala.wait_tasks(request.clone()).await?;
             let ended = tasks.iter().filter(|task| !task.status.is_in_flight()).count();
             if ended == tasks.len() || self.any && ended > 0 {
                 break tasks;
+            }
+            for task in &tasks {
+                if let Some(question) = &task.question {
+                    questions.show(&format!("Task {}", short_task_id(&task.task_id)), question);
+                }
             }
             pace.await;
         };

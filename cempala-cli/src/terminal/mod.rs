@@ -10,7 +10,7 @@ mod text;
 pub mod time;
 
 pub use exit::{Exit, fail};
-pub use live::LiveLine;
+pub use live::{LiveLine, is_in_foreground};
 pub use output::{Format, print_answer, reader_has_left};
 pub use page::{Page, Span};
 pub use screen::Screen;

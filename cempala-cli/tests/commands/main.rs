@@ -7,9 +7,11 @@ mod history;
 mod mail;
 mod manual;
 mod output;
+mod question;
 mod run;
 #[cfg(unix)]
 mod terminal;
+mod transcript;
 mod workspace;
 
 use std::io::Write;

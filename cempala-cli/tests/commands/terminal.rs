@@ -103,6 +103,33 @@ fn ctrl_c_before_a_run_has_begun_stops_it_too() {
 }
 
 #[test]
+fn run_shows_a_question_and_reads_its_answer() {
+    let world = World::new();
+    let mut run = Terminal::run(&world, &["run", "codex", "await go"], &[]);
+    run.keyboard.write_all(b"typed ahead\n").unwrap();
+    run.shows("typed ahead");
+    let mut worker = world.worker();
+
+    let asking = worker.ask("user", &format!("tabs or spaces? {HOSTILE}"));
+    let screen = run.shows("Type your answer");
+    crate::assert_shows(&screen, &["codex asks:", "tabs or spaces?"]);
+    assert!(!screen.contains(['\u{7}', '\u{9b}', '\u{202e}']), "{screen:?}");
+    run.keyboard.write_all(b"always tabs\n").unwrap();
+    assert_eq!(worker.reply(asking)["data"]["answer"]["content"], "always tabs");
+
+    worker.ask("user", "how wide?");
+    eventually("the second prompt", || (run.shows("how wide?").matches("Type your answer").count() == 2).then_some(()));
+    run.keyboard.write_all(b"\n").unwrap();
+    run.shows("cempala send --reply");
+
+    // The task's end is not held up by a question that is still being asked.
+    worker.ask("user", "anything else?");
+    run.shows("anything else?");
+    world.signal("go");
+    assert_eq!(run.exit_code(), Some(0));
+}
+
+#[test]
 fn colour_is_for_terminals_that_want_it() {
     let world = World::new();
     world.shown(&["run", "codex", "the end"]);

@@ -158,6 +158,15 @@ impl World {
         Client::start(self.command(BINARY).current_dir(folder)).initialize(name, json!({}))
     }
 
+    /// A server such as the worker of the newest task has.
+    pub fn worker(&self) -> Client {
+        let task_id = eventually("a task", || {
+            let listed = self.command(BINARY).args(["tasks", "--json"]).output().unwrap();
+            Some(serde_json::from_slice::<Value>(&listed.stdout).ok()?["data"].get(0)?["task_id"].clone())
+        });
+        Client::start(self.command(BINARY).env("CEMPALA_TASK_ID", text(&task_id))).initialize("codex", json!({}))
+    }
+
     /// Lets a stand-in that is at `await NAME` go on.
     pub fn signal(&self, name: &str) {
         std::fs::write(self.project.join(name), "").unwrap();
@@ -346,6 +355,12 @@ impl Client {
         let task = self.dispatch(steps, json!({"wait_seconds": 0}));
         assert_eq!(task["status"], "running");
         task["task_id"].clone()
+    }
+
+    /// Begins a call that asks a question and waits for its answer.
+    pub fn ask(&mut self, to: impl Into<Value>, question: &str) -> u64 {
+        let arguments = json!({"to_agent": to.into(), "kind": "question", "content": question, "wait_seconds": 80});
+        self.begin_call("send_message", arguments)
     }
 
     pub fn outcome(&mut self, task_id: &Value) -> Value {

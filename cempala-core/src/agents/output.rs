@@ -9,7 +9,8 @@ use serde_json::value::RawValue;
 use super::answer::Answer;
 use super::{Signal, Verdict};
 use crate::sandbox::Explainer;
-use crate::text::clip;
+use crate::text::{clip, without_colours};
+use crate::transcript::Entry;
 use crate::{Agent, Failure, Usage, now};
 
 const MOST_DENIALS: usize = 20;
@@ -75,7 +76,7 @@ pub(super) fn read<'a, T: Deserialize<'a> + Default>(value: Lazy<'a>) -> T {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct ToolInput<'a> {
     command: Text<'a>,
-    #[serde(alias = "filePath")]
+    #[serde(alias = "filePath", alias = "notebook_path")]
     file_path: Text<'a>,
     url: Text<'a>,
     pattern: Text<'a>,
@@ -130,6 +131,8 @@ pub(super) struct Report {
     pub usage_before: Usage,
     pub answer: Answer,
     pub verdict: Verdict,
+    /// For the transcript. The supervisor takes them after each line.
+    pub entries: Vec<Entry>,
     /// The CLI has said that its turn ended well.
     pub succeeded: bool,
     pub error: Option<(Failure, String)>,
@@ -149,6 +152,7 @@ impl Report {
             usage_before: usage_before.unwrap_or_default(),
             answer: Answer::default(),
             verdict: Verdict::default(),
+            entries: Vec::new(),
             succeeded: false,
             error: None,
             retry: None,
@@ -173,7 +177,9 @@ impl Report {
     }
 
     pub fn fail(&mut self, failure: Failure, message: &str) {
-        self.error = Some((failure, clip(message.trim(), ERROR_LENGTH)));
+        let message = clip(message.trim(), ERROR_LENGTH);
+        self.entries.push(Entry::Error(message.clone()));
+        self.error = Some((failure, message));
     }
 
     /// Lets the CLI try again, unless the provider has asked for a long wait.
@@ -183,7 +189,9 @@ impl Report {
             self.verdict.resets_at = Some(retry.at);
             return Signal::Hopeless;
         }
-        let signal = activity(&format!("retrying: {}", retry.cause));
+        let news = format!("retrying: {}", clip(&retry.cause, ERROR_LENGTH));
+        let signal = activity(&news);
+        self.entries.push(Entry::Error(news));
         self.retry = Some(retry);
         signal
     }
@@ -319,8 +327,6 @@ fn next_step(agent: Agent, failure: Failure) -> String {
 /// The end of standard error, without colour codes.
 fn last_words(stderr: &str) -> String {
     let stderr = stderr.trim();
-    let mut pieces = stderr[stderr.ceil_char_boundary(stderr.len().saturating_sub(ERROR_LENGTH))..].split("\x1b[");
-    let start = pieces.next().unwrap_or_default().to_owned();
-    let plain = pieces.fold(start, |all, piece| all + piece.split_once(char::is_alphabetic).map_or("", |it| it.1));
-    plain.trim().to_owned()
+    let end = &stderr[stderr.ceil_char_boundary(stderr.len().saturating_sub(ERROR_LENGTH))..];
+    without_colours(end).trim().to_owned()
 }

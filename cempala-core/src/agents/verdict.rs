@@ -4,12 +4,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::transcript::Entry;
 use crate::{Failure, TEXT_LIMIT, Usage, text};
 
 /// Reads one CLI's standard output as it arrives, in bounded memory.
 pub(crate) trait Parser: Send {
     /// Takes one line, without its newline. It can be any bytes.
     fn line(&mut self, line: &[u8]) -> Signal;
+
+    /// What the lines since the last call add to the transcript.
+    fn take_entries(&mut self) -> Vec<Entry>;
 
     /// Whether a CLI that has exited did nothing, for a passing reason, and should be started again.
     fn is_false_start(&self, _stderr_tail: &str) -> bool {

@@ -7,6 +7,7 @@ mod advance;
 mod history;
 mod launch;
 mod limits;
+mod narrator;
 mod plan;
 mod prompts;
 mod queue;

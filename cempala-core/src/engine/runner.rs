@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::advance::{Step, advance};
 use super::history::{Entry, History};
+use super::narrator::Narrator;
 use super::{Limit, NotStarted, Planner, Queue, Spec, Turn};
 use crate::agents::{Launch, Unavailable, Verdict};
 use crate::bell::Bell;
@@ -47,6 +48,7 @@ struct Runner<'a> {
     deadline: Instant,
     history: History,
     changes: Changes,
+    narrator: Narrator,
 }
 
 /// Returns when the outcome is recorded and no process or file of the sandbox is left.
@@ -69,8 +71,18 @@ pub(super) fn run(assignment: Assignment, queue: Queue, options: &Options, home:
     }
     history.started_at = Some(now());
     let deadline = Instant::now() + spec.timeout();
-    let mut runner =
-        Runner { spec: &spec, options, home, agent, planned, floor, deadline, history, changes: Changes::default() };
+    let mut runner = Runner {
+        spec: &spec,
+        options,
+        home,
+        agent,
+        planned,
+        floor,
+        deadline,
+        history,
+        changes: Changes::default(),
+        narrator: Narrator::new(&spec),
+    };
     if has_waited {
         runner.show_progress(agent);
     }
@@ -97,7 +109,7 @@ impl Runner<'_> {
                         self.history.delivered.push(text);
                     }
                     mailbox.remove(&messages);
-                    self.take_turn(&turn)
+                    self.take_turn(&turn, messages.text().as_deref())
                 }
                 Step::Verify => self.verify(),
             };
@@ -106,7 +118,7 @@ impl Runner<'_> {
         }
     }
 
-    fn take_turn(&mut self, turn: &Turn) -> Entry {
+    fn take_turn(&mut self, turn: &Turn, messages: Option<&str>) -> Entry {
         let agent = turn.agent;
         let model = self.spec.terms.model.clone().filter(|_| !turn.is_fallback);
         if let Some(skipped) = self.skip_while_limited(turn, model.as_deref()) {
@@ -121,12 +133,20 @@ impl Runner<'_> {
                     let notes = launch.notes.clone();
                     (launch, notes)
                 }
-                Err(entry) => return *entry,
+                Err(entry) => {
+                    if let Entry::Turn { outcome, .. } = &*entry {
+                        self.narrator.turn_begins(agent, None);
+                        self.narrator.turn_ended(outcome);
+                    }
+                    return *entry;
+                }
             },
         };
+        self.narrator.turn_begins(agent, messages);
         let labels = launch.labels();
         let usage_before = turn.conversation.as_ref().and_then(|conversation| conversation.usage_so_far);
         let mut outcome = self.attempt(launch, Program::Agent { agent, usage_before });
+        self.narrator.turn_ended(&outcome);
         outcome.verdict.notes.splice(..0, notes);
         match (outcome.verdict.failure, outcome.verdict.resets_at) {
             (Some(Failure::Quota), Some(resets_at)) => Limit { resets_at, model }.record(agent, self.options),
@@ -195,6 +215,7 @@ impl Runner<'_> {
 
     fn verify(&mut self) -> Entry {
         let command = self.spec.terms.verify.clone().unwrap_or_default();
+        self.narrator.check_begins(&command);
         let planned = self.judge(|planner| planner.command(&command).map_err(NotStarted::NoSupervisor));
         let outcome = match planned {
             Ok(launch) => self.attempt(launch, Program::Command),
@@ -207,6 +228,7 @@ impl Runner<'_> {
         };
         let exit_code = outcome.exit_code.filter(|_| status != VerificationStatus::Inconclusive);
         let verification = Verification { status, command, exit_code, output: outcome.verdict.text() };
+        self.narrator.check_ended(&verification);
         Entry::Check { verification, outcome }
     }
 

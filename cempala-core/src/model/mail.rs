@@ -33,7 +33,7 @@ words! {
     pub enum Receipt {
         /// Stored.
         Queued = "queued",
-        /// A hook has put it before the agent.
+        /// A hook has put it before the agent, or it was shown as a task's `question`.
         Offered = "offered",
         /// The agent has fetched it.
         Read = "read",

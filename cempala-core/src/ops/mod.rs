@@ -16,6 +16,7 @@ mod notebook;
 mod overview;
 mod paging;
 mod prepare;
+mod questions;
 mod read_mail;
 mod reserve;
 mod send_mail;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 use parking_lot::Mutex;
 
+use super::questions::ShownQuestions;
 use crate::bell::Bell;
 use crate::config::Config;
 use crate::error::IoContext;
@@ -24,6 +25,7 @@ pub(crate) struct Notebook {
     pub(super) bell: Bell,
     /// Audit rows that met a locked or full notebook, kept for the next write.
     pub(super) unwritten: Mutex<Vec<AuditRow>>,
+    pub(super) shown_questions: Mutex<ShownQuestions>,
     seats: tokio::sync::Mutex<Vec<Arc<Seat>>>,
 }
 
@@ -82,7 +84,14 @@ impl Notebook {
             files::create_private_dir(state).at("create", state)?;
         }
         let store = Store::open(&config.db_path)?;
-        Ok(Self { store, config, bell: Bell::common(options), unwritten: Mutex::default(), seats: Default::default() })
+        Ok(Self {
+            store,
+            config,
+            bell: Bell::common(options),
+            unwritten: Mutex::default(),
+            shown_questions: Mutex::default(),
+            seats: Default::default(),
+        })
     }
 
     /// The caller's seat. It has a session if the caller is present or a worker, or has ever needed one.

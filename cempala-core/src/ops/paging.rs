@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::{Error, Message, Result, Task, TaskPart, text};
+use crate::{Error, Message, Question, Result, Task, TaskPart, Transcript, text};
 
 /// Room for the names of the parts, `next_offset` and `clipped`.
 const TASK_SLACK: usize = 160;
@@ -51,6 +51,28 @@ pub(super) fn preview(mut message: Message, bytes: usize) -> Message {
     message
 }
 
+/// Cuts a question to a preview, whose rest `check_messages` gives.
+pub(super) fn fit_question(question: &mut Question, room: usize) {
+    question.next_offset = page_text(&mut question.content, 0, room).unwrap_or_default();
+}
+
+/// Adds the page of its transcript at `offset` to a task that was fitted for that part. It reads a file.
+pub(super) fn add_transcript(mut task: Task, offset: u64, room: usize) -> Result<Task> {
+    let transcript = match Transcript::of(&task) {
+        Ok(transcript) => transcript,
+        Err(reason) => {
+            task.notes.push(reason.to_string());
+            return Ok(task);
+        }
+    };
+    let room = room.saturating_sub(text::json(&task).len() + TASK_SLACK).max(SMALLEST_PAGE);
+    // One character more than can fit shows whether there is a next page.
+    let mut page = transcript.read(offset, room.saturating_add(4))?;
+    task.next_offset = page_text(&mut page, 0, room)?.map(|length| offset + length);
+    task.transcript = Some(page);
+    Ok(task)
+}
+
 /// Pages one part of a task. On the first page the other parts get what that leaves, and at least a sixth each.
 pub(super) fn fit_task(mut task: Task, part: Option<TaskPart>, offset: u64, room: usize) -> Result<Task> {
     let has_only_a_prompt = task.result.is_none() && task.description.is_some();
@@ -74,12 +96,16 @@ pub(super) fn fit_task(mut task: Task, part: Option<TaskPart>, offset: u64, room
             check.output = text::tail(&check.output, check.output.len() * 3 / 4).to_owned();
         }
     }
+    if let Some(question) = &mut task.question {
+        fit_question(question, room / 3);
+    }
     let sizes = PARTS.map(|part| size_of_part(&task, part, room));
     let (result, description, changed_files) = (task.result.take(), task.description.take(), task.changed_files.take());
     let mut left = room.saturating_sub(text::json(&task).len() + TASK_SLACK);
     task = Task { result, description, changed_files, ..task };
 
-    let mut wanted: usize = sizes.iter().sum();
+    // The transcript is added later, and may want all that there is.
+    let mut wanted = sizes.iter().sum::<usize>() + if paged == TaskPart::Transcript { room } else { 0 };
     for (other, size) in PARTS.into_iter().zip(sizes).filter(|(other, _)| *other != paged) {
         wanted -= size;
         let share = if offset > 0 { 0 } else { left.saturating_sub(wanted).max(left / 6) };
@@ -103,6 +129,7 @@ fn size_of_part(task: &Task, part: TaskPart, at_most: usize) -> usize {
         TaskPart::Result => task.result.iter().map(size).sum(),
         TaskPart::Description => task.description.iter().map(size).sum(),
         TaskPart::ChangedFiles => task.changed_files.iter().flatten().take(at_most / 4).map(size).sum(),
+        TaskPart::Transcript => 0,
     }
 }
 
@@ -160,6 +187,7 @@ mod tests {
                         TaskPart::Result => whole[0] += &page.result.unwrap(),
                         TaskPart::Description => whole[1] += &page.description.unwrap(),
                         TaskPart::ChangedFiles => files.extend(page.changed_files.unwrap()),
+                        _ => unreachable!(),
                     }
                 }
             }

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::call::Call;
-use super::paging;
 use super::waiter::Waiter;
+use super::{paging, questions};
 use crate::engine::{self, Queue};
 use crate::error::IoContext;
 use crate::run::RunFolder;
@@ -23,7 +23,7 @@ request! {
             task_id: String,
         }
         optional {
-            /// How long to wait for it to finish; by default not at all.
+            /// How long to wait for it to finish, or for a question from its worker; by default not at all.
             #[schemars(description = "")]
             wait_seconds: f64,
             /// The last reply's next_offset.
@@ -93,6 +93,9 @@ pub(super) fn view(call: &Call, row: TaskRow, view: View) -> Result<Task> {
     let mut task = as_it_stands(row);
     call.concerns(&task.task_id, task.status);
     task.description = task.description.filter(|_| view.with_prompt);
+    if call.cempala.caller().present {
+        task.notes.extend(task.question.as_ref().map(questions::advice));
+    }
     paging::fit_task(task, view.part, view.offset, call.room())
 }
 
@@ -118,7 +121,8 @@ fn is_creator(row: &TaskRow, reader: &Reader) -> bool {
 /// Ends the call with a task as it stands. A notebook that cannot be written must not cost the caller the task's id.
 pub(super) async fn report(call: &Call<'_>, id: &str, reader: &Reader, page: View) -> Result<Task> {
     let settled = call.finish(|db| {
-        let row = db.task(id, true)?;
+        let mut row = db.task(id, true)?;
+        row.task.question = questions::show(call, db, &row.task)?;
         if row.uncollected && is_creator(&row, reader) {
             db.collect(id)?;
         }
@@ -127,6 +131,7 @@ pub(super) async fn report(call: &Call<'_>, id: &str, reader: &Reader, page: Vie
     match settled.await {
         Err(error @ (Error::Busy { .. } | Error::Storage { .. })) => {
             let mut row = call.read(|db| db.task(id, true)).map_err(|error| still_exists(id, &error))?;
+            row.task.question = call.read(|db| questions::peek(call, db, &row.task)).unwrap_or_default();
             row.report.notes.extend(row.run.clone().map(|run| {
                 if RunFolder::new(run).has_ended() {
                     format!("The run has ended and its outcome is kept, but cannot be recorded yet: {error}. Call check_task again.")
@@ -149,7 +154,14 @@ pub(super) async fn check_task(call: &Call<'_>, request: CheckTaskRequest) -> Re
     let me = call.me()?;
     let id = call.read(|db| db.task_id(&me, &request.task_id))?;
     Waiter::new(call, call.deadline(request.wait_seconds, 0.0)).task(&id, |row| !row.task.status.is_in_flight()).await;
-    report(call, &id, &me, View { part: request.part, offset: request.offset.unwrap_or(0), ..View::WHOLE }).await
+    let offset = request.offset.unwrap_or(0);
+    let task = report(call, &id, &me, View { part: request.part, offset, ..View::WHOLE }).await?;
+    if request.part != Some(TaskPart::Transcript) {
+        return Ok(task);
+    }
+    // It is read after the status, so that a finished task never comes with half of it.
+    let room = call.room();
+    call.cempala.blocking(move |_| paging::add_transcript(task, offset, room)).await
 }
 
 pub(super) fn wrong_state(row: &TaskRow, done: &str, allowed: &str) -> Error {

@@ -3,7 +3,8 @@
 use super::call::Call;
 use super::tasks::{self, View};
 use super::waiter::Waiter;
-use crate::store::TaskRow;
+use super::{paging, questions};
+use crate::store::{Db, TaskRow};
 use crate::{Error, Result, Task, text};
 
 /// As many as can be running and waiting under the default limit, and some more.
@@ -66,6 +67,9 @@ record! {
         /// What it is doing, while it runs.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub activity: Option<String>,
+        /// Its worker's latest question, while that is unanswered.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub question: Option<crate::Question>,
         /// How its check went, without the output.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub verification: Option<crate::Verification>,
@@ -80,8 +84,12 @@ pub(super) async fn wait_tasks(call: &Call<'_>, request: WaitTasksRequest) -> Re
     let ids = call.read(|db| request.task_ids.iter().map(|id| db.task_id(&me, id)).collect::<Result<Vec<_>>>())?;
     let deadline = call.deadline(request.wait_seconds, call.notebook.config.default_wait_seconds);
     Waiter::new(call, deadline).tasks(&ids, request.until.unwrap_or(Until::All), has_ended).await;
-    let briefs =
-        call.finish(|db| ids.iter().map(|id| db.task(id, true).map(brief)).collect::<Result<Vec<_>>>()).await?;
+    let read = |db: &Db, id: &str| {
+        let mut row = db.task(id, true)?;
+        row.task.question = questions::show(call, db, &row.task)?;
+        Ok(brief(row))
+    };
+    let briefs = call.finish(|db| ids.iter().map(|id| read(db, id)).collect::<Result<Vec<_>>>()).await?;
     fit(briefs, call.room())
 }
 
@@ -103,6 +111,7 @@ fn brief(row: TaskRow) -> TaskBrief {
         failure: task.failure,
         result: task.result.map(|result| text::clip(&result, BRIEF_RESULT_BYTES)),
         activity: task.activity,
+        question: task.question,
         verification,
     }
 }
@@ -113,6 +122,11 @@ fn fit(mut briefs: Vec<TaskBrief>, room: usize) -> Result<Vec<TaskBrief>> {
         for brief in &mut briefs {
             brief.result = None;
             brief.activity = None;
+        }
+    }
+    if text::json(&briefs).len() > room {
+        for question in briefs.iter_mut().filter_map(|brief| brief.question.as_mut()) {
+            paging::fit_question(question, BRIEF_RESULT_BYTES);
         }
     }
     if text::json(&briefs).len() > room {
@@ -128,7 +142,7 @@ pub(super) async fn finished_task(call: &Call<'_>, request: FinishedTaskRequest)
     let me = call.me()?;
     let id = call.read(|db| db.task_id(&me, &request.task_id))?;
     loop {
-        Waiter::without_deadline(call).task(&id, has_ended).await;
+        Waiter::without_deadline(call).ignoring_questions().task(&id, has_ended).await;
         if call.write(|db| db.task(&id, false).map(|row| has_ended(&row))).await? {
             return tasks::report(call, &id, &me, View::WHOLE).await;
         }

@@ -4,10 +4,11 @@ use std::time::{Duration, Instant};
 
 use super::Until;
 use super::call::Call;
-use crate::Error;
+use super::questions::KnownQuestions;
 use crate::bell::Ear;
 use crate::run::RunFolder;
 use crate::store::TaskRow;
+use crate::{Error, Result};
 
 /// How often a run is looked at: a killed supervisor rings no bell, and neither does a change of activity.
 const RUN_POLL: Duration = Duration::from_secs(1);
@@ -19,16 +20,22 @@ pub(super) struct Waiter<'a> {
     deadline: Instant,
     /// `Some(None)` where the bell cannot be heard, as on a full disk.
     ear: Option<Option<Ear>>,
+    ends_at_a_question: bool,
 }
 
 impl<'a> Waiter<'a> {
     pub fn new(call: &'a Call<'a>, deadline: Instant) -> Self {
-        Self { call, deadline, ear: None }
+        Self { call, deadline, ear: None, ends_at_a_question: true }
     }
 
     /// Its caller looks again after a day.
     pub fn without_deadline(call: &'a Call<'a>) -> Self {
         Self::new(call, Instant::now() + Duration::from_secs(86_400))
+    }
+
+    /// For a caller that wants nothing but a task's end.
+    pub fn ignoring_questions(self) -> Self {
+        Self { ends_at_a_question: false, ..self }
     }
 
     pub fn is_over(&self) -> bool {
@@ -50,19 +57,32 @@ impl<'a> Waiter<'a> {
         true
     }
 
-    /// Waits until the task `is_done` or its run has ended, reporting what its agent does. A fault ends the wait.
+    /// Gives the task, after whether it has a question that ends this wait.
+    fn look(&self, task_id: &str, known: &KnownQuestions) -> Result<(bool, TaskRow)> {
+        self.call.read(|db| {
+            let row = db.task(task_id, false)?;
+            Ok((self.ends_at_a_question && known.has_news(db, &row.task)?, row))
+        })
+    }
+
+    /// Waits until the task `is_done`, its run has ended or its worker asks something new, reporting what its agent
+    /// does. A fault ends the wait.
     pub async fn task(mut self, task_id: &str, is_done: fn(&TaskRow) -> bool) {
+        if self.is_over() {
+            return;
+        }
         let cempala = self.call.cempala;
+        let known = KnownQuestions::of(self.call, [task_id]);
         let mut reported = None;
         while !self.is_over() {
-            let row = match self.call.read(|db| db.task(task_id, false)) {
-                Ok(row) => row,
+            let (has_new_question, row) = match self.look(task_id, &known) {
+                Ok(found) => found,
                 // Even a read can be busy, while another process repairs the log after a crash.
                 Err(Error::Busy { .. }) if self.sleep(Some(PROGRESS_POLL)).await => continue,
                 Err(_) => break,
             };
             let run = row.run.clone().map(RunFolder::new);
-            if is_done(&row) || run.as_ref().is_some_and(RunFolder::has_ended) {
+            if has_new_question || is_done(&row) || run.as_ref().is_some_and(RunFolder::has_ended) {
                 break;
             }
             if cempala.wants_progress() {
@@ -76,16 +96,22 @@ impl<'a> Waiter<'a> {
         }
     }
 
-    /// Waits until all or any of the tasks are done, or their runs have ended. A fault ends the wait.
+    /// Waits until all or any of the tasks are done, their runs have ended, or a worker asks something new. A fault
+    /// ends the wait.
     pub async fn tasks(mut self, task_ids: &[String], until: Until, is_done: fn(&TaskRow) -> bool) {
         let mut open: Vec<&String> = task_ids.iter().collect();
+        let known = KnownQuestions::of(self.call, task_ids.iter().map(String::as_str));
         loop {
-            let is_open = |id: &&String| match self.call.read(|db| db.task(id, false)) {
-                Ok(row) => !is_done(&row) && !row.run.is_some_and(|run| RunFolder::new(run).has_ended()),
+            let mut is_asked = false;
+            let is_open = |id: &&String| match self.look(id, &known) {
+                Ok((has_new_question, row)) => {
+                    is_asked |= has_new_question;
+                    !is_done(&row) && !row.run.is_some_and(|run| RunFolder::new(run).has_ended())
+                }
                 Err(error) => matches!(error, Error::Busy { .. }),
             };
             open.retain(is_open);
-            let is_over = open.is_empty() || until == Until::Any && open.len() < task_ids.len();
+            let is_over = is_asked || open.is_empty() || until == Until::Any && open.len() < task_ids.len();
             if is_over || !self.sleep(Some(RUN_POLL)).await {
                 return;
             }

@@ -3,6 +3,7 @@
 use crate::agents::{Parser, Signal, Verdict};
 use crate::sandbox::Explainer;
 use crate::text;
+use crate::transcript::Entry;
 
 /// Enough for a test runner's summary and its last failures.
 const KEPT_BYTES: usize = 4000;
@@ -26,6 +27,11 @@ impl Parser for CommandOutput {
             self.end = text::tail(&self.end, KEPT_BYTES).to_owned();
         }
         Signal::Nothing
+    }
+
+    // A check goes into the transcript as one command, once its exit code is known.
+    fn take_entries(&mut self) -> Vec<Entry> {
+        Vec::new()
     }
 
     fn finish(self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {

@@ -1,4 +1,4 @@
-//! Stores an agent's output and feeds it to the parser as it arrives.
+//! Stores an agent's output and feeds it to the parser as it arrives, and keeps the transcript.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use super::lines::Lines;
 use super::process::{Event, Stream};
-use crate::TEXT_LIMIT;
 use crate::agents::{Parser, Signal, Verdict};
+use crate::{TEXT_LIMIT, transcript};
 
 const OUTPUT_LIMIT: u64 = 1 << 30;
 const STDERR_TAIL: usize = 16 << 10;
@@ -31,6 +31,7 @@ pub(super) struct Recorder {
 pub(super) struct Reading {
     /// `None` once it has given its verdict.
     parser: Option<Box<dyn Parser>>,
+    transcript: transcript::Writer,
     pub activity: Option<String>,
     pub final_event_at: Option<Instant>,
     /// When the agent answered, if its CLI has stayed on for something that it left running.
@@ -40,26 +41,32 @@ pub(super) struct Reading {
 
 impl Reading {
     fn take(&mut self, line: &[u8]) {
-        match self.parser.as_mut().map(|parser| parser.line(line)) {
-            None | Some(Signal::Nothing) => {}
-            Some(Signal::Activity(activity)) => {
+        let Some(parser) = &mut self.parser else { return };
+        let signal = parser.line(line);
+        for entry in parser.take_entries() {
+            self.transcript.add(entry);
+        }
+        match signal {
+            Signal::Nothing => {}
+            Signal::Activity(activity) => {
                 self.activity = Some(activity);
                 self.lingering_since = None;
             }
-            Some(Signal::Lingering) => self.lingering_since = Some(Instant::now()),
-            Some(Signal::Final) => _ = self.final_event_at.get_or_insert_with(Instant::now),
-            Some(Signal::Hopeless) => self.is_hopeless = true,
+            Signal::Lingering => self.lingering_since = Some(Instant::now()),
+            Signal::Final => _ = self.final_event_at.get_or_insert_with(Instant::now),
+            Signal::Hopeless => self.is_hopeless = true,
         }
     }
 }
 
 impl Recorder {
     /// `logs` are for the output and the errors.
-    pub fn new(parser: Box<dyn Parser>, logs: [File; 2]) -> Self {
+    pub fn new(parser: Box<dyn Parser>, logs: [File; 2], transcript: transcript::Writer) -> Self {
         Self {
             exit: None,
             reading: Reading {
                 parser: Some(parser),
+                transcript,
                 activity: None,
                 final_event_at: None,
                 lingering_since: None,
@@ -129,6 +136,10 @@ impl Recorder {
             verdict.notes.push(format!("output_file is incomplete: {fault}."));
         } else if self.is_full() {
             verdict.notes.push("output_file is incomplete: it ends at 1 GiB.".into());
+        }
+        self.reading.transcript.end_message();
+        if let Some(fault) = self.reading.transcript.fault() {
+            verdict.notes.push(format!("The transcript is incomplete: {fault}."));
         }
         verdict
     }

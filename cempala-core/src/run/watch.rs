@@ -7,7 +7,7 @@ use super::command_output::CommandOutput;
 use super::process::{Family, Home};
 use super::recorder::Recorder;
 use super::{Changes, ExitRecord, Job, Program};
-use crate::{Failure, agents, sandbox, text};
+use crate::{Failure, agents, sandbox, text, transcript};
 
 /// How often the agent's activity is published, and a cancellation looked for that no bell has told of.
 const TICK: Duration = Duration::from_millis(250);
@@ -87,6 +87,7 @@ impl Watched {
         let launch = &job.launch;
         let unprepared =
             |error| (Failure::AgentError, format!("cannot prepare the run in {}: {error}", job.folder.path()));
+        let transcript = transcript::Writer::open(job.folder.path(), job.cwd).map_err(unprepared)?;
         let logs =
             job.folder.stage(&launch.staging).and_then(|()| job.folder.create_logs(job.program)).map_err(unprepared)?;
         if let Some(setup) = &launch.sandbox {
@@ -111,7 +112,7 @@ impl Watched {
             Program::Agent { agent, usage_before } => agents::parser(agent, usage_before, explainer),
             Program::Command => Box::new(CommandOutput::new(explainer)),
         };
-        Ok(Self { family, heard: Recorder::new(parser, logs) })
+        Ok(Self { family, heard: Recorder::new(parser, logs, transcript) })
     }
 
     fn listen(&mut self, deadline: Instant) {

@@ -7,6 +7,7 @@ mod hooks;
 mod messages;
 mod open;
 mod prune;
+mod questions;
 mod reservations;
 mod runs;
 mod sessions;

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use crate::agents::answer::{Answer, Joint};
 use crate::agents::output::{self, Lazy, Report, Text};
 use crate::agents::{Parser, Signal, Verdict};
+use crate::transcript::{CommandEnd, Entry};
 use crate::{Failure, Usage, now};
 
 /// How its own errors begin, in releases that print no `AGY_ERROR` line.
@@ -13,6 +14,7 @@ const OPENINGS: [(&str, Failure); 3] = [
     ("Individual quota reached", Failure::Quota),
     ("You have exhausted your capacity", Failure::Quota),
 ];
+const EDIT_TOOLS: [&str; 3] = ["write_to_file", "replace_file_content", "multi_replace_file_content"];
 
 pub(in crate::agents) struct Output {
     report: Report,
@@ -78,9 +80,11 @@ impl Output {
         if step.tool_name.is_empty() {
             self.report.answer.expect(Joint::Continuation);
             self.report.answer.say(&step.text_delta);
+            self.report.entries.push(Entry::SaidPiece(step.text_delta.to_string()));
             return Signal::Nothing;
         }
         self.report.answer.tool_called();
+        self.report.entries.extend(entry_of_tool(step));
         let Tool { parameters: Parameters { command_line, target_file }, output, error } = output::read(step.tool_info);
         let subject = if command_line.is_empty() { &target_file } else { &command_line };
         let call = output::brief(&format!("{}: {}", &*step.tool_name, &**subject));
@@ -96,6 +100,9 @@ impl Output {
         let report = &mut self.report;
         report.conversation(&result.conversation_id);
         if !result.response.trim().is_empty() {
+            if report.answer.is_missing() {
+                report.entries.push(Entry::Said(result.response.to_string()));
+            }
             report.answer = Answer::default();
             report.answer.say(&result.response);
         }
@@ -134,6 +141,29 @@ impl Output {
     }
 }
 
+/// A call has an update for each change of its state, and none gives an exit code.
+fn entry_of_tool(step: &Event) -> Option<Entry> {
+    let Tool { parameters: Parameters { command_line, target_file }, output, error } = output::read(step.tool_info);
+    let is_done = &*step.state == "DONE";
+    if !command_line.is_empty() {
+        let (id, command) = (command_line.to_string(), command_line.to_string());
+        return Some(match error {
+            Some(_) => Entry::CommandEnded { id, command, output: words(error), end: CommandEnd::Failed },
+            None if is_done => {
+                Entry::CommandEnded { id, command, output: output.to_string(), end: CommandEnd::Unknown }
+            }
+            None => Entry::CommandStarted { id, command },
+        });
+    }
+    let call = output::brief(format!("{}: {}", &*step.tool_name, &*target_file).trim_end_matches(": "));
+    match error {
+        Some(_) => Some(Entry::ToolFailed { call, error: words(error) }),
+        None if !is_done => None,
+        None if EDIT_TOOLS.contains(&&*step.tool_name) => Some(Entry::Edited(target_file.to_string())),
+        None => Some(Entry::Used(call)),
+    }
+}
+
 /// Reads "Resets in 2h26m13s." or "will reset after 2h0m0s."
 fn reset_time(error: &str) -> Option<i64> {
     let (_, rest) = error.split_once("Resets in ").or_else(|| error.split_once("reset after "))?;
@@ -161,6 +191,10 @@ impl Parser for Output {
             _ => {}
         }
         Signal::Nothing
+    }
+
+    fn take_entries(&mut self) -> Vec<Entry> {
+        std::mem::take(&mut self.report.entries)
     }
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use crate::agents::answer::Joint;
 use crate::agents::output::{self, Lazy, Report, Retry, Text};
 use crate::agents::{Parser, Signal, Verdict};
+use crate::transcript::{CommandEnd, Entry};
 use crate::{Failure, Usage, now};
 
 /// Part of every run's system text. [`says_it_is_waiting`] reads the reply.
@@ -14,6 +15,8 @@ pub(super) const BACKGROUND_RULE: &str = "Background commands are stopped when y
     turn to be woken by one, make your last line \"Waiting for\" and its name.";
 /// How Claude Code asks the model for the rest of a message that the output limit or a broken stream cut off.
 const ASKS_FOR_THE_REST: &str = "Resume directly";
+/// What it tells the model in place of an empty output.
+const NO_OUTPUT: &str = "(Bash completed with no output)";
 const MOST_OPEN_CALLS: usize = 32;
 
 pub(in crate::agents) struct Output {
@@ -34,12 +37,40 @@ pub(in crate::agents) struct Output {
     open_calls: VecDeque<Call>,
 }
 
-/// A call of the shell or a file tool, kept until its result comes.
+/// A call of a tool, kept until its result comes.
 struct Call {
     id: String,
     description: String,
+    /// Empty for a tool that takes neither.
     command_or_path: String,
-    is_shell: bool,
+    tool: Tool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tool {
+    Shell,
+    Edit,
+    Other,
+}
+
+impl Tool {
+    fn named(name: &str) -> Self {
+        match name {
+            "Bash" => Self::Shell,
+            "Write" | "Edit" | "MultiEdit" | "NotebookEdit" => Self::Edit,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// What it says of a command that it does not count as failed.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct CommandDetails<'a> {
+    background_task_id: Text<'a>,
+    /// Its reading of exit code 1 from a command such as `grep` or `diff`.
+    return_code_interpretation: Text<'a>,
+    interrupted: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -63,6 +94,7 @@ struct Event<'a> {
     retry_delay_ms: f64,
     rate_limit_info: Lazy<'a>,
     tasks: Lazy<'a>,
+    tool_use_result: Lazy<'a>,
     content: Lazy<'a>,
 }
 
@@ -191,6 +223,7 @@ impl Output {
                 }
                 self.message_id = output::brief(&message.id);
                 self.report.answer.say(&block.text);
+                self.report.entries.push(Entry::Said(block.text.to_string()));
                 signal = output::activity(&block.text);
             }
         }
@@ -200,15 +233,20 @@ impl Output {
     fn take_tool_call(&mut self, block: &Block) -> String {
         self.report.answer.tool_called();
         let description = output::describe(&block.name, block.input);
-        if let Some(command_or_path) = output::command_or_path(block.input) {
-            self.open_calls.truncate(MOST_OPEN_CALLS - 1);
-            self.open_calls.push_front(Call {
-                id: output::brief(&block.id),
-                description: description.clone(),
-                command_or_path,
-                is_shell: &*block.name == "Bash",
-            });
-        }
+        let call = Call {
+            id: output::brief(&block.id),
+            description: description.clone(),
+            command_or_path: output::command_or_path(block.input).unwrap_or_default(),
+            tool: Tool::named(&block.name),
+        };
+        self.report.entries.extend(match call.tool {
+            Tool::Shell => Some(Entry::CommandStarted { id: call.id.clone(), command: call.command_or_path.clone() }),
+            // Only its result says whether the file was changed.
+            Tool::Edit => None,
+            Tool::Other => Some(Entry::Used(description.clone())),
+        });
+        self.open_calls.truncate(MOST_OPEN_CALLS - 1);
+        self.open_calls.push_front(call);
         description
     }
 
@@ -220,13 +258,14 @@ impl Output {
             let position = self.open_calls.iter().position(|call| call.id == *block.id);
             if let Some(call) = position.and_then(|position| self.open_calls.remove(position)) {
                 self.take_tool_result(&call, &block);
+                self.report.entries.extend(entry_of_result(call, &block, event.tool_use_result));
             }
         }
     }
 
     /// What the sandbox stops is not among `permission_denials`.
     fn take_tool_result(&mut self, call: &Call, result: &Block) {
-        if !call.is_shell && !result.is_error {
+        if call.command_or_path.is_empty() || call.tool != Tool::Shell && !result.is_error {
             return;
         }
         let printed: Text = output::read(result.content);
@@ -304,6 +343,47 @@ impl Output {
     }
 }
 
+fn entry_of_result(call: Call, result: &Block, details: Lazy) -> Option<Entry> {
+    match call.tool {
+        Tool::Shell => {
+            let printed = text_of(result);
+            let (end, output) = end_of_command(&printed, result.is_error, details);
+            Some(Entry::CommandEnded { id: call.id, command: call.command_or_path, output: output.to_owned(), end })
+        }
+        _ if result.is_error => Some(Entry::ToolFailed { call: call.description, error: text_of(result) }),
+        Tool::Edit => Some(Entry::Edited(call.command_or_path)),
+        Tool::Other => None,
+    }
+}
+
+/// A result's content is a string, or a list of blocks.
+fn text_of(result: &Block) -> String {
+    let blocks: Vec<Block> = output::read(result.content);
+    if blocks.is_empty() {
+        return output::read::<Text>(result.content).to_string();
+    }
+    blocks.iter().map(|block| &*block.text).collect::<Vec<_>>().join("\n")
+}
+
+/// How a command ended, and what it printed. Claude Code gives an exit code only as the first line of an error.
+fn end_of_command<'a>(printed: &'a str, is_error: bool, details: Lazy) -> (CommandEnd, &'a str) {
+    if is_error {
+        let (first_line, rest) = printed.split_once('\n').unwrap_or((printed, ""));
+        return match first_line.strip_prefix("Exit code ").and_then(|code| code.parse().ok()) {
+            Some(code) => (CommandEnd::Exited(code), rest),
+            None => (CommandEnd::Failed, printed),
+        };
+    }
+    let end = match output::read::<Option<CommandDetails>>(details) {
+        None => CommandEnd::Unknown,
+        Some(details) if !details.background_task_id.is_empty() => return (CommandEnd::InBackground, ""),
+        Some(details) if details.interrupted => CommandEnd::Failed,
+        Some(details) if !details.return_code_interpretation.is_empty() => CommandEnd::Exited(1),
+        Some(_) => CommandEnd::Exited(0),
+    };
+    (end, printed.strip_prefix(NO_OUTPUT).unwrap_or(printed))
+}
+
 fn failure_of(error_kind: &str, status: Option<u16>) -> Failure {
     match (error_kind, status) {
         (_, Some(500..)) => Failure::AgentError,
@@ -335,6 +415,10 @@ impl Parser for Output {
             _ => {}
         }
         Signal::Nothing
+    }
+
+    fn take_entries(&mut self) -> Vec<Entry> {
+        std::mem::take(&mut self.report.entries)
     }
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use crate::agents::answer::Joint;
 use crate::agents::output::{self, Lazy, Report, Retry, Text};
 use crate::agents::{Parser, Signal, Verdict};
+use crate::transcript::{CommandEnd, Entry};
 use crate::{Failure, Usage, now};
 
 /// `codex exec` gives an error no type, but each type has its own opening words. A provider's own come only after them.
@@ -49,12 +50,14 @@ struct Event<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Item<'a> {
+    id: Text<'a>,
     r#type: Text<'a>,
     status: Text<'a>,
     text: Text<'a>,
     message: Text<'a>,
     command: Text<'a>,
     aggregated_output: Lazy<'a>,
+    exit_code: Lazy<'a>,
     changes: Lazy<'a>,
     tool: Text<'a>,
     query: Text<'a>,
@@ -65,6 +68,7 @@ struct Item<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Change<'a> {
     path: Text<'a>,
+    kind: Lazy<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -75,24 +79,61 @@ struct Tokens {
     output_tokens: u64,
 }
 
+impl Change<'_> {
+    fn entry(&self) -> Entry {
+        match &*output::read::<Text>(self.kind) {
+            "delete" => Entry::Deleted(self.path.to_string()),
+            _ => Entry::Edited(self.path.to_string()),
+        }
+    }
+}
+
 impl Item<'_> {
     fn is_tool_call(&self) -> bool {
         !matches!(&*self.r#type, "agent_message" | "reasoning" | "error")
     }
 
     /// The command, without the shell that Codex runs it in.
-    fn script(&self) -> &str {
-        let script = self
-            .command
-            .split_once(" -lc ")
-            .or(self.command.split_once(" -c "))
-            .map_or(&*self.command, |(_, script)| script);
-        script.strip_prefix(['\'', '"']).and_then(|rest| rest.strip_suffix(['\'', '"'])).unwrap_or(script)
+    fn script(&self) -> String {
+        match shlex::split(&self.command).unwrap_or_default().as_slice() {
+            [_shell, flag, script] if flag == "-lc" || flag == "-c" => script.clone(),
+            _ => self.command.to_string(),
+        }
+    }
+
+    fn entry_at_start(&self) -> Option<Entry> {
+        match &*self.r#type {
+            "command_execution" => Some(Entry::CommandStarted { id: self.id.to_string(), command: self.script() }),
+            "mcp_tool_call" => Some(Entry::Used(self.describe())),
+            _ => None,
+        }
+    }
+
+    fn entries_at_end(&self) -> Vec<Entry> {
+        let has_failed = matches!(&*self.status, "failed" | "declined");
+        match &*self.r#type {
+            "agent_message" => vec![Entry::Said(self.text.to_string())],
+            "command_execution" => {
+                let end = match output::read(self.exit_code) {
+                    None if has_failed => CommandEnd::Failed,
+                    exit_code => CommandEnd::of(exit_code),
+                };
+                let output = output::read::<Text>(self.aggregated_output).to_string();
+                vec![Entry::CommandEnded { id: self.id.to_string(), command: self.script(), output, end }]
+            }
+            "file_change" | "mcp_tool_call" if has_failed => {
+                let error = output::read::<Event>(self.error).message.to_string();
+                vec![Entry::ToolFailed { call: self.describe(), error }]
+            }
+            "file_change" => output::read::<Vec<Change>>(self.changes).iter().map(Change::entry).collect(),
+            "web_search" => vec![Entry::Used(self.describe())],
+            _ => Vec::new(),
+        }
     }
 
     fn describe(&self) -> String {
         output::brief(&match &*self.r#type {
-            "command_execution" => format!("shell: {}", output::brief(self.script())),
+            "command_execution" => format!("shell: {}", output::brief(&self.script())),
             "file_change" => {
                 format!("edit: {}", output::read::<Vec<Change>>(self.changes).first().map_or("", |it| &it.path))
             }
@@ -117,6 +158,7 @@ impl Output {
 
     fn take_completed(&mut self, item: &Item) {
         self.has_worked_on |= item.is_tool_call();
+        self.report.entries.extend(item.entries_at_end());
         match (&*item.r#type, &*item.status) {
             ("agent_message", _) => self.take_message(&item.text),
             ("error", _) if item.message.starts_with("model rerouted") => self.report.model_changed(&item.message),
@@ -126,7 +168,7 @@ impl Output {
                     self.report.command_ran();
                 }
                 let printed: Text = output::read(item.aggregated_output);
-                self.report.tool_finished(&item.describe(), item.script(), &printed);
+                self.report.tool_finished(&item.describe(), &item.script(), &printed);
             }
             // Codex tells only the model why an edit failed.
             ("file_change", "failed") => {
@@ -194,6 +236,7 @@ impl Parser for Output {
         match &*event.r#type {
             "thread.started" => self.report.conversation(&event.thread_id),
             "item.started" => {
+                self.report.entries.extend(event.item.entry_at_start());
                 if event.item.is_tool_call() {
                     self.report.answer.tool_called();
                 }
@@ -222,6 +265,10 @@ impl Parser for Output {
             _ => {}
         }
         Signal::Nothing
+    }
+
+    fn take_entries(&mut self) -> Vec<Entry> {
+        std::mem::take(&mut self.report.entries)
     }
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {

@@ -5,12 +5,15 @@ use serde::Deserialize;
 use crate::agents::answer::Joint;
 use crate::agents::output::{self, Lazy, Report, Retry, Text};
 use crate::agents::{Parser, Signal, Verdict};
+use crate::transcript::{CommandEnd, Entry};
 use crate::{Failure, Usage, now};
 
 /// How OpenCode and Cempala's plugin word a refusal.
 const REFUSALS: [&str; 2] = ["prevents you from using", "rejected permission"];
 /// What it dies of when another OpenCode is making or upgrading their database at the same moment.
 const DATABASE_RACES: [&str; 2] = ["database is locked", "Failed query:"];
+/// What it tells the model in place of an empty output.
+const NO_OUTPUT: &str = "(no output)";
 /// It asks again for ever, at the user's cost, where a provider's replies never say that they are complete.
 const MOST_IDLE_STEPS: u32 = 8;
 
@@ -72,6 +75,23 @@ struct ToolState<'a> {
     input: Lazy<'a>,
     output: Lazy<'a>,
     error: Text<'a>,
+    metadata: Lazy<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct ToolDetails<'a> {
+    /// A command's exit code.
+    exit: Option<i32>,
+    /// Those that a patch changed.
+    files: Vec<PatchedFile<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct PatchedFile<'a> {
+    file_path: Text<'a>,
+    r#type: Text<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -129,6 +149,7 @@ impl Output {
     fn take_tool(&mut self, part: &Part) -> Signal {
         self.step_has_tool = true;
         let (state, call) = (&part.state, output::describe(&part.tool, part.state.input));
+        self.report.entries.extend(entries_of_tool(part, &call));
         if REFUSALS.iter().any(|words| state.error.contains(words)) {
             self.report.deny(call.clone());
         }
@@ -196,6 +217,34 @@ impl Output {
     }
 }
 
+/// OpenCode tells of a call only once it has ended.
+fn entries_of_tool(part: &Part, call: &str) -> Vec<Entry> {
+    let state = &part.state;
+    let details: ToolDetails = output::read(state.metadata);
+    let command_or_path = output::command_or_path(state.input).unwrap_or_default();
+    match &*part.tool {
+        "bash" => {
+            let (output, end) = if state.error.is_empty() {
+                let printed: Text = output::read(state.output);
+                (printed.strip_prefix(NO_OUTPUT).unwrap_or(&printed).to_owned(), CommandEnd::of(details.exit))
+            } else {
+                (state.error.to_string(), CommandEnd::Failed)
+            };
+            vec![Entry::CommandEnded { id: String::new(), command: command_or_path, output, end }]
+        }
+        _ if !state.error.is_empty() => vec![Entry::ToolFailed { call: call.into(), error: state.error.to_string() }],
+        "write" | "edit" | "multiedit" => vec![Entry::Edited(command_or_path)],
+        "apply_patch" if !details.files.is_empty() => {
+            let entry = |file: &PatchedFile| match &*file.r#type {
+                "delete" => Entry::Deleted(file.file_path.to_string()),
+                _ => Entry::Edited(file.file_path.to_string()),
+            };
+            details.files.iter().map(entry).collect()
+        }
+        _ => vec![Entry::Used(call.into())],
+    }
+}
+
 impl Parser for Output {
     fn line(&mut self, line: &[u8]) -> Signal {
         if self.report.verdict.unconfined {
@@ -217,6 +266,7 @@ impl Parser for Output {
             "tool_use" => return self.take_tool(&event.part),
             "text" if !event.part.synthetic && !self.is_summary(&event.part) => {
                 self.report.answer.say(&event.part.text);
+                self.report.entries.push(Entry::Said(event.part.text.to_string()));
                 return output::activity(&event.part.text);
             }
             "error" => self.take_error(event.error),
@@ -232,6 +282,10 @@ impl Parser for Output {
 
     fn is_false_start(&self, stderr_tail: &str) -> bool {
         !self.has_begun && DATABASE_RACES.iter().any(|words| stderr_tail.contains(words))
+    }
+
+    fn take_entries(&mut self) -> Vec<Entry> {
+        std::mem::take(&mut self.report.entries)
     }
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {
