@@ -56,7 +56,7 @@ typedef struct CempalaCall CempalaCall;
 extern "C" {
 #endif // __cplusplus
 
-// The library's release, such as "0.6.0". Do not free it.
+// The library's release, such as "0.7.0". Do not free it.
 const char *cempala_version(void);
 
 // The `CEMPALA_ABI_VERSION` that the library was built with.

@@ -99,6 +99,6 @@ pub fn whole(page: &mut Page, copies: &[Message], me: &str) {
     match copies.iter().find(|copy| copy.to_agent == me).and_then(|copy| copy.owed) {
         Some(Owed::Answer) => page.line([Span::dim(format!("To answer: cempala send --reply {id} TEXT"))]),
         Some(Owed::Acknowledgement) => page.line([Span::dim(format!("To acknowledge: cempala inbox --ack {id}"))]),
-        None => {}
+        _ => {}
     }
 }

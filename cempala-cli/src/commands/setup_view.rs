@@ -23,7 +23,7 @@ impl View {
                 StepStatus::Changed => Span::good(label("done")),
                 StepStatus::Unchanged => Span::dim(label("ok")),
                 StepStatus::Skipped => Span::warning(label("skipped")),
-                StepStatus::Failed => Span::bad(label("FAILED")),
+                _ => Span::bad(label("FAILED")),
             };
             self.row(page, label, 22, &step.detail, step.by_hand.as_deref());
         }
@@ -66,7 +66,7 @@ impl View {
             let label = match health {
                 Health::Good => Span::good(label("ok")),
                 Health::Warning => Span::warning(label("warning")),
-                Health::Fault => Span::bad(label("FAULT")),
+                _ => Span::bad(label("FAULT")),
             };
             self.row(page, label, 25, detail, cure.as_deref());
             for ProbeResult { probe, outcome, .. } in probes.iter().filter(|_| topic == "sandbox") {

@@ -36,7 +36,7 @@ pub fn status(status: TaskStatus) -> Span {
         TaskStatus::Failed | TaskStatus::Rejected => Span::bad(status.as_str()),
         TaskStatus::Running | TaskStatus::Claimed => Span::active(status.as_str()),
         TaskStatus::Pending | TaskStatus::NeedsApproval => Span::warning(status.as_str()),
-        TaskStatus::Cancelled => Span::dim(status.as_str()),
+        _ => Span::dim(status.as_str()),
     }
 }
 
@@ -154,7 +154,7 @@ fn guarantee(page: &mut Page, label: &str, asked: &str, enforcement: Enforcement
         }
         Enforcement::Partial => "see the note",
         Enforcement::ToolsOnly => "the system does not enforce it",
-        Enforcement::NotEnforceable => "nothing enforces it",
+        _ => "nothing enforces it",
     };
     page.field(Span::warning(label), MARGIN, &format!("{asked} ({enforcement}: {caveat})"));
 }

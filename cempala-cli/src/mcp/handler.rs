@@ -205,7 +205,7 @@ fn describe(tool: cempala_core::Tool) -> Tool {
     let annotations = match tool.effect {
         Effect::Reads => ToolAnnotations::new().read_only(true),
         Effect::Records => ToolAnnotations::new().destructive(false).open_world(false),
-        Effect::Starts => ToolAnnotations::new().destructive(true).open_world(true),
+        _ => ToolAnnotations::new().destructive(true).open_world(true),
     };
     let described = Tool::new(tool.name, tool.description, Arc::new(tool.schema.clone())).with_annotations(annotations);
     // Clients defer tools and show only their names, from which no model would guess that this one asks Codex.

@@ -1,11 +1,12 @@
 //! Macros that give every request, reply and enum the same derives, for Rust, JSON and the bindings.
 
-/// An enum whose variants are fixed words in JSON and in the notebook.
+/// An enum whose variants are fixed words in JSON and in the notebook. A later release may add words.
 macro_rules! words {
     ($(#[$meta:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)* }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         #[cfg_attr(feature = "uniffi", derive(uniffi::Enum))]
+        #[non_exhaustive]
         pub enum $name {
             $($(#[$doc])* #[serde(rename = $word)] #[cfg_attr(feature = "uniffi", uniffi(name = $word))] $variant,)*
         }

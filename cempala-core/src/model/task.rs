@@ -89,8 +89,6 @@ words! {
         NestedDelivery = "nested_delivery",
         /// The run could not be started; `notes` says why.
         StartFailed = "start_failed",
-        /// No longer given: a task that is started is never open to a claim.
-        ClaimedElsewhere = "claimed_elsewhere",
     }
 }
 

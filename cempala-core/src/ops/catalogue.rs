@@ -37,6 +37,7 @@ pub struct Operation {
 
 /// What calling a tool can do, which decides whether a client should ask the user first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Effect {
     /// It only reports.
     Reads,

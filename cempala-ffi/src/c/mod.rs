@@ -29,7 +29,7 @@ static HOSTS: Registry<Host> = Registry::new();
 static CALLS: Registry<Call> = Registry::new();
 const DONE: Answer = (CempalaStatus::Ok, None);
 
-/// The library's release, such as "0.6.0". Do not free it.
+/// The library's release, such as "0.7.0". Do not free it.
 #[unsafe(no_mangle)]
 pub extern "C" fn cempala_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
