@@ -114,7 +114,7 @@ fn runs_and_waits_leave_no_descriptor_zombie_or_file_behind() {
         let mut left: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
         left.retain(|name| name != "activity");
         left.sort();
-        assert_eq!(left, ["exit.json", "lock", "output.log", "output.log.err"]);
+        assert_eq!(left, ["exit.json", "lock", "output.log", "output.log.err", "transcript.txt"]);
         let id = client.launch("sleep 300");
         let wait = client.begin_call("check_messages", json!({"wait_seconds": 300}));
         client.ok("cancel_task", json!({"task_id": id}));
