@@ -9,7 +9,7 @@ use super::advance::{Step, advance};
 use super::history::{Entry, History};
 use super::narrator::Narrator;
 use super::{Limit, NotStarted, Planner, Queue, Spec, Turn};
-use crate::agents::{Launch, Unavailable, Verdict};
+use crate::agents::{Launch, Unavailable};
 use crate::bell::Bell;
 use crate::config::Config;
 use crate::policy::{self, Boundary};
@@ -161,7 +161,8 @@ impl Runner<'_> {
 
     /// A task with no fallback still asks its agent, as the limit may have been lifted.
     fn skip_while_limited(&self, turn: &Turn, model: Option<&str>) -> Option<Entry> {
-        if self.spec.terms.fallback.is_empty() || self.history.has_asked(turn.agent) {
+        let has_fallback = self.spec.terms.fallback.iter().any(|other| Some(*other) != self.agent);
+        if !has_fallback || self.history.has_asked(turn.agent) {
             return None;
         }
         let limit = Limit::of(turn.agent, self.options).filter(|limit| limit.model.as_deref() == model)?;
@@ -175,7 +176,7 @@ impl Runner<'_> {
         let agent = turn.agent;
         let is_new_fallback = turn.is_fallback && !self.history.has_asked(agent);
         let refuse = |failure, cause: String| {
-            if is_new_fallback && failure != Failure::CliUnavailable {
+            if is_new_fallback {
                 let reason = format!("{} was skipped: {cause}", agent.title());
                 return Box::new(Entry::Skipped { agent, failure, reason });
             }
@@ -276,9 +277,13 @@ impl Runner<'_> {
         outcome.cancelled |= self.spec.folder.is_cancelled();
         if outcome.attempts.is_empty() && outcome.verdict.failure.is_none() {
             outcome.started_at = None;
-            outcome.verdict =
-                Verdict { result: "The task was called off before it started.".into(), ..outcome.verdict };
+            outcome.cancelled = true;
+            outcome.verdict = outcome.verdict.cut_short(None, "The task was called off before it started.");
         }
+        // The call that closed it may have died before its commit, and unchecked work must not then pass for complete.
+        let awaits_check =
+            self.spec.terms.verify.is_some() && !matches!(self.history.last(), Some(Entry::Check { .. }));
+        outcome.cancelled |= awaits_check && outcome.verdict.failure.is_none();
         let undelivered = self.spec.folder.mailbox().close();
         if undelivered > 0 {
             outcome

@@ -137,6 +137,7 @@ fn settle(db: &Db, task_id: &str, record: ExitRecord) -> Result<()> {
     report.denied_actions = duration_ms.map(|_| verdict.denied_actions);
     (report.usage, report.usage_so_far, report.duration_ms) =
         (verdict.usage, verdict.usage_so_far.or(report.usage_so_far), duration_ms);
+    let never_started = never_started || row.task.started_at.is_none();
     if never_started || verdict.failure == Some(Failure::SandboxUnavailable) && !verdict.unconfined {
         report.enforcement = None;
     } else if verdict.unconfined {
@@ -169,7 +170,9 @@ pub(crate) fn add_attempts(row: &mut TaskRow, record: &ExitRecord) {
     row.task.started_at = row.task.started_at.or(record.started_at);
     if let Some(agent) = record.agent.filter(|agent| row.task.assigned_to.as_deref() != Some(agent.as_str())) {
         row.task.assigned_to = Some(agent.into());
-        // A follow-up goes to this agent, which does not know the first one's model.
+        // A follow-up goes to this agent, which knows neither the first one's model nor its conversation.
+        row.conversation = None;
+        report.usage_so_far = None;
         report.terms.iter_mut().for_each(|terms| terms.model = None);
     }
     if let Some(labels) = record.labels {

@@ -10,7 +10,7 @@ use crate::engine::{Assignment, Opening, Queue, Spec, Standby};
 use crate::error::IoContext;
 use crate::run::RunFolder;
 use crate::store::{Db, NewRun, TaskRow, Terms};
-use crate::{Error, Result, TaskStatus, now};
+use crate::{Error, Result, TaskStatus, now, text};
 
 request! {
     /// The arguments of [`Cempala::complete_task`](crate::Cempala::complete_task).
@@ -100,7 +100,8 @@ async fn check_claimed(call: &Call<'_>, row: TaskRow, terms: Terms, answer: Stri
         terms,
         follows: None,
         caller_is_read_only: call.cempala.caller().read_only,
-        folder: run_folder(&config, id),
+        // Several calls can get this far at once, and each that loses takes its folder away again.
+        folder: run_folder(&config, &format!("{id}-{}", text::unique_name())),
     };
     let cwd = spec.cwd.clone();
     let output_file = spec.folder.output();

@@ -99,8 +99,11 @@ pub(super) async fn hand_off(call: &Call<'_>, request: HandOffRequest) -> Result
 
     if !request.start.unwrap_or(false) {
         let lists = [&request.writable_folders, &request.readable_folders, &request.fallback];
-        if lists.into_iter().flatten().any(|list| !list.is_empty()) || request.verify.is_some() {
-            return Err(Error::invalid_input("the folders, verify and fallback are for a run; pass start too"));
+        let has_check = request.verify.is_some() || request.retries.is_some();
+        if has_check || lists.into_iter().flatten().any(|list| !list.is_empty()) {
+            return Err(Error::invalid_input(
+                "the folders, verify, retries and fallback are for a run; pass start too",
+            ));
         }
         return call.announce(|db| handoff.record(db, None)).await;
     }

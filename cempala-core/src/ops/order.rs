@@ -184,6 +184,7 @@ impl Order {
             fallback: asked.fallback.as_deref().map(agents_named).transpose()?.unwrap_or(defaults.fallback),
             origin: defaults.origin,
         };
+        refuse_check_beyond_caller(call, &terms)?;
         let mut notes = Vec::new();
         if asked.access.is_none() && terms.access == Access::ReadOnly {
             notes.push(if is_limited { LIMITED_NOTE } else { INHERITED_READ_ONLY_NOTE }.into());
@@ -223,20 +224,46 @@ pub(super) fn run_folder(config: &Config, task_id: &str) -> RunFolder {
     RunFolder::new(files::resolve(&config.output_dir).join(task_id))
 }
 
+/// Each agent once, in the order given.
 fn agents_named(names: &[String]) -> Result<Vec<Agent>> {
-    let unknown = |name: &String| Error::invalid_input(format!("fallback: {name:.80?} is not {}", Agent::choices()));
-    names.iter().map(|name| Agent::named(name).ok_or_else(|| unknown(name))).collect()
+    let mut agents = Vec::new();
+    for name in names {
+        let unknown = || Error::invalid_input(format!("fallback: {name:.80?} is not {}", Agent::choices()));
+        let agent = Agent::named(name).ok_or_else(unknown)?;
+        if !agents.contains(&agent) {
+            agents.push(agent);
+        }
+    }
+    Ok(agents)
+}
+
+/// Even a task that only waits for a claim has its check run, later and on the task's own terms.
+fn refuse_check_beyond_caller(call: &Call, terms: &Terms) -> Result<()> {
+    if terms.verify.is_none() {
+        Ok(())
+    } else if call.me()?.is_worker {
+        Err(Error::forbidden("a worker may not give a task a verify command; name the check in its description"))
+    } else if call.cempala.caller().read_only && terms.access == Access::Write {
+        Err(Error::forbidden(
+            "this session is read-only, so its verify command may not write; pass access: \"read_only\"",
+        ))
+    } else {
+        Ok(())
+    }
 }
 
 fn check(asked: &RunOptions) -> Result<()> {
     if asked.retries.is_some_and(|retries| retries > MOST_RETRIES) {
         return Err(Error::invalid_input(format!("retries must be from 0 to {MOST_RETRIES}")));
     }
-    if asked.verify.as_ref().is_some_and(|command| command.len() > LONGEST_VERIFY || command.contains('\0')) {
-        let advice = "put a longer one in a script";
+    let command = asked.verify.as_deref().unwrap_or_default();
+    if command.len() > LONGEST_VERIFY {
         return Err(Error::invalid_input(format!(
-            "verify must be a command of at most {LONGEST_VERIFY} bytes; {advice}"
+            "verify must be a command of at most {LONGEST_VERIFY} bytes; put a longer one in a script"
         )));
+    }
+    if command.contains('\0') {
+        return Err(Error::invalid_input("verify holds a NUL character, which no command can"));
     }
     if asked.timeout_seconds.is_some_and(|seconds| seconds.is_nan() || seconds <= 0.0) {
         return Err(Error::invalid_input("timeout_seconds must be more than 0"));

@@ -101,6 +101,7 @@ impl<'a> Waiter<'a> {
     pub async fn tasks(mut self, task_ids: &[String], until: Until, is_done: fn(&TaskRow) -> bool) {
         let mut open: Vec<&String> = task_ids.iter().collect();
         let known = KnownQuestions::of(self.call, task_ids.iter().map(String::as_str));
+        let mut reported = None;
         loop {
             let mut is_asked = false;
             let is_open = |id: &&String| match self.look(id, &known) {
@@ -112,9 +113,15 @@ impl<'a> Waiter<'a> {
             };
             open.retain(is_open);
             let is_over = is_asked || open.is_empty() || until == Until::Any && open.len() < task_ids.len();
-            if is_over || !self.sleep(Some(RUN_POLL)).await {
+            if is_over || self.is_over() {
                 return;
             }
+            // A server lets other calls pass once it hears that this one waits.
+            if reported.replace(open.len()) != Some(open.len()) {
+                let progress = format!("{} of {} tasks have ended", task_ids.len() - open.len(), task_ids.len());
+                self.call.cempala.report_progress(None, &progress);
+            }
+            self.sleep(Some(RUN_POLL)).await;
         }
     }
 
