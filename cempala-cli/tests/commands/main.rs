@@ -12,6 +12,7 @@ mod run;
 #[cfg(unix)]
 mod terminal;
 mod transcript;
+mod wait;
 mod workspace;
 
 use std::io::Write;

@@ -58,17 +58,24 @@ fn a_request_that_is_too_long_deep_or_wide_gets_an_error_and_the_server_goes_on(
 }
 
 #[test]
-fn a_ninth_run_is_refused() {
+fn a_task_is_refused_once_two_hundred_are_waiting() {
     let world = World::new();
     let mut client = capped(&world);
     let arguments = json!({"target_agent": "codex", "prompt": "await go", "wait_seconds": 0});
-    let calls = [(); 24].map(|()| client.begin_call("dispatch", arguments.clone()));
-    let replies = calls.map(|call| client.reply(call));
+    let mut replies = Vec::new();
+    for _ in 0..9 {
+        let calls = [(); 24].map(|()| client.begin_call("dispatch", arguments.clone()));
+        replies.extend(calls.map(|call| client.reply(call)));
+    }
     let count = |pointer, value| replies.iter().filter(|reply| reply.pointer(pointer) == Some(&json!(value))).count();
-    assert_eq!((count("/data/status", "running"), count("/code", "busy")), (8, 16));
+    let waiting = count("/data/activity", "waiting for a free slot");
+    assert_eq!((count("/data/status", "running"), waiting, count("/code", "busy")), (208, 200, 8));
     world.signal("go");
+    for task in replies.iter().filter_map(|reply| reply.pointer("/data/task_id")) {
+        assert_eq!(client.outcome(task)["status"], "completed");
+    }
     world.await_no_run();
-    assert_eq!(world.state().join("outputs").read_dir().unwrap().count(), 8);
+    assert_eq!(world.state().join("outputs").read_dir().unwrap().count(), 208);
 }
 
 #[test]

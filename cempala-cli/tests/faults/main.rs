@@ -7,6 +7,7 @@ mod fuzz;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod attempts;
 mod chaos;
 mod clock;
 mod disk;

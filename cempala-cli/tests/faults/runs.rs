@@ -84,15 +84,15 @@ fn an_agent_that_repeats_its_final_event_is_still_ended() {
 }
 
 #[test]
-fn what_a_supervisor_killed_behind_its_answer_left_is_ended() {
+fn a_supervisor_that_is_killed_behind_its_record_leaves_no_process() {
     let world = World::new();
     let mut client = world.client("claude-code");
-    let task = client.dispatch("child\nawait go\nsay early\nfinish\nsleep 300", json!({"wait_seconds": 0}));
-    world.signal("go");
+    let task = client.dispatch("stray stray\npid agent\nsay early\nfinish\nsleep 300", json!({"wait_seconds": 0}));
     let record = Path::new(text(&task["output_file"])).with_file_name("exit.json");
     eventually("the exit record", || record.exists().then_some(()));
     let supervisor = task["pid"].as_u64().unwrap();
-    assert!(world.kill(supervisor.try_into().unwrap()));
+    let _may_have_exited = world.kill(supervisor.try_into().unwrap());
+    assert!(!is_alive(world.pid("agent")) && !is_alive(world.pid("stray")));
     eventually("the supervisor's death", || (!is_alive(supervisor)).then_some(()));
     assert_has(&client.outcome(&task["task_id"]), json!({"status": "completed", "result": "early"}));
     world.await_no_run();
@@ -112,7 +112,7 @@ fn runs_and_waits_leave_no_descriptor_zombie_or_file_behind() {
         world.await_no_run();
         let folder = Path::new(text(&task["output_file"])).parent().unwrap();
         let mut left: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
-        left.retain(|name| name != "activity");
+        left.retain(|name| name != "activity" && !name.to_string_lossy().starts_with("messages"));
         left.sort();
         assert_eq!(left, ["exit.json", "lock", "output.log", "output.log.err", "transcript.txt"]);
         let id = client.launch("sleep 300");

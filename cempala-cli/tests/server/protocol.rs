@@ -8,7 +8,7 @@ fn both_revisions_list_the_same_small_flat_catalogue() {
     let listed = world.client("opencode").request("tools/list", json!({}));
     assert!(listed.to_string().len() <= 10 << 10, "{}", listed.to_string().len());
     let tools = &listed["result"]["tools"];
-    assert_eq!(tools.as_array().unwrap().len(), 15);
+    assert_eq!(tools.as_array().unwrap().len(), 16);
     for word in ["$ref", "anyOf", "oneOf", "allOf", "\"type\":[", "null"] {
         assert!(!tools.to_string().contains(word), "{word}");
     }

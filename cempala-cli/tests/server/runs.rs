@@ -100,19 +100,6 @@ fn a_run_outlives_its_server_and_keeps_its_exit_code() {
 }
 
 #[test]
-fn at_most_the_configured_number_run_at_once_across_processes() {
-    let world = World::new();
-    world.configure("dispatch.max_concurrent_runs = 2");
-    let (mut one, mut other) = (world.client("claude-code"), world.client("opencode"));
-    let ids = [one.launch("await go"), other.launch("await go")];
-    one.refused("busy", "dispatch", json!({"target_agent": "codex", "prompt": "hi"}));
-    other.refused("busy", "create_task", json!({"assigned_to": "codex", "description": "hi"}));
-    world.signal("go");
-    assert_eq!(ids.map(|id| one.outcome(&id)["status"].take()), ["completed", "completed"]);
-    assert_eq!(other.dispatch("hi", json!({}))["status"], "completed");
-}
-
-#[test]
 fn an_outcome_is_kept_while_another_process_holds_the_write_lock() {
     let world = World::new();
     let mut client = world.client("claude-code");
@@ -189,6 +176,9 @@ fn two_hundred_mebibytes_of_output_leave_memory_flat() {
         let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
     };
+    // The code of a debug build alone takes more than the server needs for its data.
+    client.dispatch("hi", json!({}));
+    let server_before = peak_mebibytes(client.server.id().into());
     let id = client.launch("flood 180\nshout 20\npid flooded\nawait go");
     world.pid("flooded");
     assert!(peak_mebibytes(client.ok("check_task", json!({"task_id": id}))["pid"].as_u64().unwrap()) < 32);
@@ -197,5 +187,6 @@ fn two_hundred_mebibytes_of_output_leave_memory_flat() {
     assert!(task["status"] == "completed" && task["next_offset"].is_u64() && client.reply_bytes <= 40_000);
     assert!(task["notes"].to_string().contains("cut at 1000000 bytes"));
     assert!(std::fs::metadata(text(&task["output_file"])).unwrap().len() > 199 << 20);
-    assert!(peak_mebibytes(client.server.id().into()) < 32);
+    let server_after = peak_mebibytes(client.server.id().into());
+    assert!(server_after < server_before + 12, "from {server_before} to {server_after} MiB");
 }

@@ -98,11 +98,16 @@ impl World {
         for folder in [&world.project, &world.root.join("bin"), &world.root.join("outside")] {
             std::fs::create_dir_all(folder).unwrap();
         }
-        #[cfg(unix)]
-        std::os::unix::fs::symlink(stand_in(), world.root.join("bin/codex")).unwrap();
-        #[cfg(windows)]
-        std::fs::copy(stand_in(), world.root.join("bin/codex.exe")).unwrap();
+        world.install_stand_in("codex");
         world
+    }
+
+    pub fn install_stand_in(&self, command: &str) {
+        let file = self.root.join("bin").join(command);
+        #[cfg(unix)]
+        std::os::unix::fs::symlink(stand_in(), file).unwrap();
+        #[cfg(windows)]
+        std::fs::copy(stand_in(), file.with_extension("exe")).unwrap();
     }
 
     pub fn state(&self) -> PathBuf {
@@ -165,6 +170,11 @@ impl World {
             Some(serde_json::from_slice::<Value>(&listed.stdout).ok()?["data"].get(0)?["task_id"].clone())
         });
         Client::start(self.command(BINARY).env("CEMPALA_TASK_ID", text(&task_id))).initialize("codex", json!({}))
+    }
+
+    /// The server that the run of `task` would get.
+    pub fn worker_of(&self, task: &Value) -> Client {
+        Client::start(self.command(BINARY).env("CEMPALA_TASK_ID", text(task))).initialize("codex-mcp-client", json!({}))
     }
 
     /// Lets a stand-in that is at `await NAME` go on.

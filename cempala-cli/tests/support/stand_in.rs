@@ -1,5 +1,5 @@
 //! Stands in for Codex where a test needs a fault or an instant answer. Each line of the prompt is a step; a line
-//! that is no step does nothing.
+//! that is no step does nothing. For a fallback it also stands in for OpenCode.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
@@ -83,6 +83,38 @@ fn await_file(path: &str) {
     }
 }
 
+fn append(file: &str, text: &str) {
+    std::fs::File::options().create(true).append(true).open(file).unwrap().write_all(text.as_bytes()).unwrap();
+}
+
+fn fail(message: &str) -> ! {
+    emit(json!({"type": "turn.failed", "error": {"message": message}}));
+    std::process::exit(1)
+}
+
+/// For the line `attempt NAME`: counts itself in that file, and gives what the test then writes to `NAME.COUNT`.
+fn await_ending(prompt: &str) -> Option<String> {
+    let name = prompt.lines().find_map(|line| line.strip_prefix("attempt "))?;
+    append(name, ".");
+    let ending = format!("{name}.{}", std::fs::read(name).unwrap().len());
+    await_file(&ending);
+    Some(std::fs::read_to_string(ending).unwrap())
+}
+
+/// Answers with its prompt. Its steps are its own, as it is given the prompt that Codex had.
+fn play_opencode() {
+    let prompt = std::io::read_to_string(std::io::stdin()).unwrap();
+    if let Some(file) = prompt.lines().find_map(|line| line.strip_prefix("opencode appends ")) {
+        append(file, ".");
+    }
+    if prompt.lines().any(|line| line == "opencode exits") || await_ending(&prompt).is_some_and(|it| it != "Success") {
+        std::process::exit(3);
+    }
+    let session = format!("ses_{}", std::process::id());
+    emit(json!({"type": "text", "sessionID": session, "part": {"text": prompt}}));
+    emit(json!({"type": "step_finish", "sessionID": session, "part": {"reason": "stop"}}));
+}
+
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.first().map(String::as_str) {
@@ -91,15 +123,20 @@ fn main() {
         Some("abandon") => return abandon(&arguments[1]),
         Some("linger") => return linger(&arguments[1]),
         Some("wrap") => wrap(&arguments[1..]),
+        Some("run") => return play_opencode(),
         Some("exec") => {}
         _ => std::process::exit(2),
     }
     let prompt = std::io::read_to_string(std::io::stdin()).unwrap();
     let thread = "01a2d530-9c87-7fb3-8ab0-";
     let resumed = arguments.iter().find(|word| word.starts_with(thread)).cloned();
-    emit(
-        json!({"type": "thread.started", "thread_id": resumed.unwrap_or(format!("{thread}{:012x}", std::process::id()))}),
-    );
+    let thread = resumed.unwrap_or(format!("{thread}{:012x}", std::process::id()));
+    emit(json!({"type": "thread.started", "thread_id": thread}));
+    match await_ending(&prompt).as_deref() {
+        Some("Failure") => std::process::exit(3),
+        Some("Quota") => fail("You've hit your usage limit."),
+        _ => {}
+    }
     let mut has_spoken = false;
     for (step, rest) in prompt.lines().map(|line| line.split_once(' ').unwrap_or((line, ""))) {
         has_spoken |= ["say", "echo", "shout"].contains(&step);
@@ -110,7 +147,10 @@ fn main() {
                 emit(json!({"type": "item.started", "item": {"id": "c", "type": "command_execution", "command": rest}}))
             }
             "write" => std::fs::write(rest, "written").unwrap(),
-            "append" => std::fs::File::options().create(true).append(true).open(rest).unwrap().write_all(b".").unwrap(),
+            "append" => append(rest, "."),
+            "log" => append("log", &format!("{rest}\n")),
+            "thread" => append(rest, &format!("{thread}\n")),
+            "fail" => fail(rest),
             "pid" => write_pid(rest),
             "await" => await_file(rest),
             "sleep" => std::thread::sleep(Duration::from_secs_f64(rest.parse().unwrap())),

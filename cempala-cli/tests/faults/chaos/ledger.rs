@@ -9,7 +9,7 @@ use crate::support::*;
 /// Each query finds the rows that break one rule.
 const NEVER: [(&str, &str); 8] = [
     ("a task is left running", "SELECT id FROM tasks WHERE status = 'running'"),
-    ("a task was both claimed and started", "SELECT id FROM tasks WHERE claimed_at AND started_at"),
+    ("a task with no check was both claimed and started", "SELECT id FROM tasks WHERE claimed_at AND started_at AND report ->> '$.terms.verify' IS NULL"),
     (
         "a task did not end exactly once",
         "SELECT id FROM tasks LEFT JOIN (
@@ -21,7 +21,12 @@ const NEVER: [(&str, &str); 8] = [
     (
         "a run was counted twice, or not at all",
         "SELECT sum(runs) AS counted FROM daily_usage
-         HAVING counted IS NOT (SELECT count(report ->> 'duration_ms') FROM tasks)",
+         HAVING counted IS NOT (
+           SELECT count(report ->> 'duration_ms') FROM tasks WHERE claimed_at IS NULL AND report ->> 'attempts' IS NULL
+         ) + (
+           SELECT count(*) FROM tasks, json_each(report, '$.attempts')
+           WHERE value ->> 'kind' = 'agent' AND value ->> 'duration_ms' > 0
+         )",
     ),
     ("a message was stored twice", "SELECT content FROM messages GROUP BY content HAVING count(*) > 1"),
     ("mail cannot be reached", "SELECT id FROM messages WHERE read_at IS NULL"),
@@ -56,6 +61,19 @@ pub struct Ledger {
 
 fn by_id(world: &World, sql: &str) -> BTreeMap<String, Value> {
     world.rows(sql).as_array().unwrap().iter().map(|row| (text(&row[0]).into(), row.clone())).collect()
+}
+
+/// Each attempt leaves a mark in the folder of its kind.
+fn check_attempts(world: &World, row: &Value) {
+    let marks = |kind| world.project.join(kind).join(text(&row[5])).metadata().map_or(0, |file| file.len());
+    let [starts, checks, retries, fallbacks] = ["starts", "checks", "retries", "fallbacks"].map(marks);
+    let counts = format!("{starts} starts, {checks} checks, {retries} retries and {fallbacks} fallbacks: {row}");
+    let (is_claimed, has_started) = (row[3].is_i64(), row[4].is_i64());
+    assert!(starts <= u64::from(has_started && !is_claimed), "a task was started too often, with {counts}");
+    assert!(retries <= starts && fallbacks <= starts, "a later turn was started too often, with {counts}");
+    assert!(checks <= u64::from(has_started) + retries, "a check was started too often, with {counts}");
+    assert!(starts == 1 || row[6] != 0, "a run that never began has exit code 0: {row}");
+    assert!(row[7] != "passed" || checks == 2, "a check passed without being run, with {counts}");
 }
 
 impl Ledger {
@@ -100,8 +118,8 @@ impl Ledger {
     }
 
     fn check_tasks(&self, world: &World) {
-        let sql =
-            "SELECT id, status, result, claimed_at, started_at, substr(description, 15, 16), exit_code FROM tasks";
+        let sql = "SELECT id, status, result, claimed_at, started_at, substr(description, 15, 16), exit_code,
+                          report ->> '$.verification.status' FROM tasks";
         let stored = by_id(world, sql);
         let row = |id: &str| stored.get(id).unwrap_or_else(|| panic!("the acknowledged task {id} was lost"));
         self.tasks.iter().for_each(|id| _ = row(id));
@@ -113,11 +131,8 @@ impl Ledger {
             let is_same = row[1] == seen["status"] && seen.get("result").is_none_or(|result| *result == row[2]);
             assert!(is_same, "an outcome changed: {seen} became {row}");
         }
-        for row in stored.values() {
-            let starts = world.project.join("starts").join(text(&row[5])).metadata().map_or(0, |file| file.len());
-            assert!(starts <= row[4].is_i64().into(), "a task was started {starts} times: {row}");
-            assert!(starts == 1 || row[6] != 0, "a run that never began has exit code 0: {row}");
-        }
+        stored.values().for_each(|row| check_attempts(world, row));
+        assert!(stored.values().any(|row| row[7] == "passed"), "no check was mended");
         let is_answered = |row: &Value| row[1] == "completed" && row[2] == row[5];
         assert!(stored.values().any(is_answered) && !self.claims.is_empty(), "too little happened to show anything");
     }
@@ -127,9 +142,13 @@ impl Ledger {
         let unseen = world.rows("SELECT count(*) FROM messages")[0][0].as_u64().unwrap() - read as u64;
         let runs = world
             .rows("SELECT coalesce(report ->> 'failure', status), count(*) FROM tasks WHERE started_at GROUP BY 1");
+        let checks = world.rows("SELECT report ->> '$.verification.status' AS ending, count(*) FROM tasks WHERE ending IS NOT NULL GROUP BY 1");
+        let fallbacks = world.project.join("fallbacks").read_dir().unwrap().count();
+        let waiting = world.rows("SELECT coalesce(report ->> 'failure', status), count(*) FROM tasks WHERE pid AND started_at IS NULL GROUP BY 1");
         format!(
             "{calls} calls answered; {sent} messages and {tasks} tasks acknowledged; {read} messages read, and {unseen} \
-             in replies that died with their server; runs {runs}"
+             in replies that died with their server; runs {runs}; checks {checks}; {fallbacks} fallbacks; \
+             ended while waiting {waiting}"
         )
     }
 }

@@ -35,7 +35,10 @@ impl Drop for StopOnDrop<'_> {
 #[test]
 fn nothing_is_lost_or_done_twice_whatever_is_killed() {
     let (world, ledger, is_over) = (&World::new(), &Mutex::new(Ledger::default()), &AtomicBool::new(false));
-    std::fs::create_dir(world.project.join("starts")).unwrap();
+    world.install_stand_in("opencode");
+    for folder in ["starts", "checks", "retries", "fallbacks"] {
+        std::fs::create_dir(world.project.join(folder)).unwrap();
+    }
     let (kills, survivors) = std::thread::scope(|threads| {
         let sessions: Vec<_> = (0..SERVERS)
             .map(|number| {

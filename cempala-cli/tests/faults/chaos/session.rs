@@ -9,9 +9,12 @@ use serde_json::{Value, json};
 use super::AGENTS;
 use super::ledger::Ledger;
 use crate::fuzz::seed;
+use crate::processes::Role;
 use crate::support::*;
 
 const MOST_READ_AT_ONCE: usize = 3;
+/// Twice as many as may run. With a longer queue, nearly every kill and call would meet a task that only waits.
+const ENOUGH_TASKS: usize = 16;
 
 pub struct Session<'a> {
     world: &'a World,
@@ -102,10 +105,13 @@ impl<'a> Session<'a> {
         let (work, timeout) = match self.rng.u8(..8) {
             0 => ("child\nsleep 300".into(), 1),
             1 => ("exit 3".into(), 60),
+            2 => (format!("opencode appends fallbacks/{token}\nfail Quota exceeded."), 60),
             _ => (format!("sleep {}\nsay {token}", self.rng.f32() / 4.0), 60),
         };
         let steps = format!("append starts/{token}\n{work}");
-        let (tool, mut arguments) = match self.rng.u8(..3) {
+        let supervisors = self.world.processes().iter().filter(|(role, _)| *role == Role::Supervisor).count();
+        let kind = self.rng.u8(..3);
+        let (tool, mut arguments) = match if supervisors < ENOUGH_TASKS { kind } else { 2 } {
             0 => {
                 let wait = self.rng.choice([0, 1]);
                 ("dispatch", json!({"target_agent": "codex", "prompt": steps, "wait_seconds": wait}))
@@ -113,6 +119,13 @@ impl<'a> Session<'a> {
             kind => ("create_task", json!({"assigned_to": "codex", "description": steps, "deliver": kind == 1})),
         };
         arguments["timeout_seconds"] = timeout.into();
+        arguments["fallback"] = json!(["opencode"]);
+        if self.rng.u8(..3) == 0 {
+            // It fails until the agent has taken the step that it prints.
+            let retried = format!("retries/{token}");
+            let steps = format!("echo append {retried}; echo opencode appends {retried}");
+            arguments["verify"] = format!("printf . >> checks/{token}; {steps}; test -e {retried}").into();
+        }
         let task = self.call(tool, arguments);
         let mut ledger = self.ledger.lock();
         if matches!(task, Err(Missed::Refused)) {
@@ -140,11 +153,17 @@ impl<'a> Session<'a> {
             }
             3 => self.call("cancel_task", json!({"task_id": id}))?,
             4 => {
-                let status = self.rng.choice(["completed", "failed"]);
+                let status = self.rng.choice(["completed", "failed"]).unwrap();
                 let mut task = self.call("complete_task", json!({"task_id": id, "status": status, "result": token}))?;
-                task["result"] = token.into();
+                // A task with a check can end otherwise.
+                if task["status"] == status {
+                    task["result"] = token.into();
+                }
                 task
             }
+            5 => self
+                .call("wait_tasks", json!({"task_ids": [id], "wait_seconds": 0.05}))
+                .map(|tasks| json!({"task_id": tasks[0]["task_id"], "status": tasks[0]["status"]}))?,
             _ => self.call("check_task", json!({"task_id": id, "wait_seconds": 0.05}))?,
         };
         self.ledger.lock().note_seen(&task);
