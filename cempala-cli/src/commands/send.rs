@@ -10,7 +10,7 @@ use crate::terminal::{Exit, Format, LiveLine, Page, print_answer, time};
 #[derive(clap::Args)]
 #[command(override_usage = "cempala send [OPTIONS] <TO> [TEXT]\n       cempala send [OPTIONS] --reply <ID> [TEXT]")]
 pub struct Send {
-    /// An agent, a session's id, or `all` in this workspace
+    /// An agent, a session's id, `all` in this workspace, or a running task's id to steer it
     #[arg(required_unless_present = "reply", allow_hyphen_values = true)]
     #[arg(value_parser = Offer::agents(), hide_possible_values = true)]
     to: Option<String>,

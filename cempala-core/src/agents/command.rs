@@ -55,6 +55,7 @@ fn confine(kind: Kind, command: &str, policy: Policy, spec: &RunSpec, options: &
         args: words.collect(),
         env: env.into_pairs(),
         stdin: String::new(),
+        reads_messages: false,
         staging,
         sandbox: Some(confined.setup),
         network: Enforcement::NotEnforceable,

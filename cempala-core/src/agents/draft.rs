@@ -26,6 +26,7 @@ pub(super) struct Draft<'a> {
     pub args: Vec<String>,
     pub env: Environment,
     pub stdin: String,
+    pub reads_messages: bool,
     pub staging: Staging,
     pub notes: Vec<String>,
     /// The project's code can run beside the CLI, which has the network.
@@ -49,6 +50,7 @@ impl<'a> Draft<'a> {
             args: Vec::new(),
             env: Environment::for_worker(spec, options, cli),
             stdin: spec.prompt.to_owned(),
+            reads_messages: false,
             staging: Staging::new(spec),
             notes: Vec::new(),
             exposes_network: false,
@@ -91,6 +93,7 @@ impl<'a> Draft<'a> {
             args: words.collect(),
             env: self.env.into_pairs(),
             stdin: self.stdin,
+            reads_messages: self.reads_messages,
             staging: self.staging,
             sandbox: setup,
             network,

@@ -37,7 +37,7 @@ pub(crate) use locate::{Cli, advice, locate};
 pub(crate) use profile::{Profile, of_every_agent, terminals};
 use prove::NoSandbox;
 pub(crate) use staging::Staging;
-pub(crate) use verdict::{Parser, Signal, Verdict};
+pub(crate) use verdict::{Parser, Position, Signal, Verdict};
 
 use crate::config::Config;
 use crate::sandbox::{Explainer, Kind, Proof, Setup, Written};
@@ -87,6 +87,8 @@ pub(crate) struct Launch {
     /// The child's whole environment.
     pub env: Vec<(OsString, OsString)>,
     pub stdin: String,
+    /// It goes on reading after `stdin`, and takes each further line as a message.
+    pub reads_messages: bool,
     pub staging: Staging,
     /// `None` for a run with no sandbox.
     pub sandbox: Option<Setup>,

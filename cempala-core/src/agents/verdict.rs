@@ -20,8 +20,27 @@ pub(crate) trait Parser: Send {
         false
     }
 
+    fn position(&self) -> Position {
+        Position::default()
+    }
+
+    /// A message as a line of input, for a CLI that reads on after its prompt.
+    fn input_line(&self, _message: &str) -> Option<String> {
+        None
+    }
+
     /// The outcome. `exit_code` is `None` where Cempala stopped the CLI, or did not wait for its exit.
     fn finish(self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict;
+}
+
+/// Where the agent is in its turn, as far as a message to it is concerned.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Position {
+    /// No command is running, and all that it has done is in its conversation: it can be stopped and resumed.
+    pub is_between_steps: bool,
+    /// How many lines of input after the prompt it has taken into its conversation.
+    pub messages_taken: usize,
+    pub has_answered: bool,
 }
 
 /// What a line means to the supervisor.
@@ -66,7 +85,12 @@ impl Verdict {
         Self { result: reason.to_owned(), partial_answer, failure, resets_at: None, ..self }
     }
 
-    /// The same at the deadline, where more time would not help a run that is held up by its provider's limit.
+    /// The verdict on a turn that Cempala stopped only to resume it.
+    pub fn interrupted(self) -> Self {
+        Self { result: self.words().to_owned(), partial_answer: None, failure: None, resets_at: None, ..self }
+    }
+
+    /// The verdict at the deadline, where more time would not help a run that is held up by its provider's limit.
     pub fn timed_out(mut self, timeout: Duration) -> Self {
         let stopped = format!("The run was stopped at its deadline of {timeout:?}");
         if self.failure == Some(Failure::Quota) {

@@ -52,9 +52,9 @@ fn fall_back(spec: &Spec, first: Option<Agent>, history: &History) -> Option<Ste
     Some(Step::Agent(Turn { agent, prompt, conversation: None, is_fallback: true }))
 }
 
-/// A turn whose whole prompt is the waiting messages.
+/// A turn for the sake of the waiting messages.
 fn deliver(first: Option<Agent>, history: &History, messages: Option<&str>) -> Option<Step> {
-    messages.and_then(|_| resume(first, history, String::new()))
+    messages.and_then(|_| resume(first, history, prompts::RESUMED.to_owned()))
 }
 
 fn resume(first: Option<Agent>, history: &History, prompt: String) -> Option<Step> {

@@ -34,7 +34,7 @@ pub(super) struct History {
     /// What has changed since then, as far as it has been looked at.
     pub changed_files: Vec<String>,
     /// The messages to the task that an agent has been given.
-    pub delivered: Vec<String>,
+    pub delivered: Option<String>,
 }
 
 impl History {

@@ -6,6 +6,9 @@ use crate::{Verification, text};
 
 const ACCOUNT_BYTES: usize = 2000;
 
+/// Before the messages that an agent is started again for.
+pub(super) const RESUMED: &str = "Any command that you had left running has been stopped.";
+
 /// For the conversation whose work failed its check.
 pub(super) fn mend(check: &Verification) -> String {
     let ending = check.exit_code.map_or("failed".into(), |code| format!("exited with code {code}"));

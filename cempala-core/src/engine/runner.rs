@@ -104,17 +104,16 @@ impl Runner<'_> {
                 // A message came in this very moment.
                 Step::Settle => continue,
                 Step::Agent(turn) => {
-                    if let Some(text) = messages.text() {
+                    if messages.text().is_some() {
                         self.planned = None;
-                        self.history.delivered.push(text);
                     }
-                    mailbox.remove(&messages);
+                    mailbox.mark_delivered(&messages);
                     self.take_turn(&turn, messages.text().as_deref())
                 }
                 Step::Verify => self.verify(),
             };
             self.history.push(entry);
-            self.look_at_changes_for_a_fallback();
+            self.prepare_account_for_a_fallback();
         }
     }
 
@@ -264,10 +263,14 @@ impl Runner<'_> {
             self.spec.folder.write_progress(&ExitRecord { agent: agent.or(so_far.agent), ..so_far });
     }
 
-    fn look_at_changes_for_a_fallback(&mut self) {
-        let has_failed =
-            matches!(self.history.last(), Some(Entry::Turn { outcome, .. }) if outcome.verdict.failure.is_some());
+    fn prepare_account_for_a_fallback(&mut self) {
+        let has_failed = match self.history.last() {
+            Some(Entry::Turn { outcome, .. }) => outcome.verdict.failure.is_some(),
+            Some(Entry::Skipped { .. }) => true,
+            _ => false,
+        };
         if has_failed && !self.spec.terms.fallback.is_empty() {
+            self.history.delivered = self.spec.folder.mailbox().delivered().text();
             self.history.changed_files = self.changes.list().ok().flatten().unwrap_or_default();
         }
     }

@@ -23,6 +23,7 @@ mod send_mail;
 mod setup;
 mod start;
 mod status;
+mod steer;
 mod table;
 mod tasks;
 mod wait;

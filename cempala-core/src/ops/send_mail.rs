@@ -3,9 +3,9 @@
 use super::call::Call;
 use super::notebook::agent_of_session;
 use super::waiter::Waiter;
-use super::{arguments, paging};
+use super::{arguments, paging, steer};
 use crate::bell::Bell;
-use crate::store::{Db, Hooks, Letter, NewMessage, Reader, SessionRow};
+use crate::store::{Db, Hooks, Letter, NewMessage, Reader, SessionRow, TaskRow};
 use crate::{Agent, Error, Message, MessageKind, Owed, Receipt, Result, text};
 
 const MOST_RECIPIENTS: usize = 32;
@@ -19,7 +19,7 @@ request! {
             content: String,
         }
         optional {
-            /// An agent, a session id, or `all` in this project.
+            /// An agent, a session id, `all` in this project, or a running task's id to steer it.
             to_agent: String,
             /// A question or request owes an answer.
             #[schemars(extend("enum" = ["note", "question", "request", "decision"]))]
@@ -206,7 +206,7 @@ pub(super) fn post(db: &Db, message: &NewMessage, to: &Address, duplicate: bool)
     } else if sessions.is_empty() {
         sent.recipients.push(Recipient { agent: agent.into(), session_id: None, learns: Notice::NextSession });
         let advice = if db.sessions_of(agent, &message.from.session)?.iter().any(|open| open.task_id.is_some()) {
-            " To reach a worker, send to its session's id, which status gives."
+            " To reach a worker, send to its task's id."
         } else if !message.from.is_worker && (agent == "all" || Agent::named(agent).is_some()) {
             " To have it done now, use dispatch."
         } else {
@@ -298,8 +298,13 @@ pub(super) async fn send_message(call: &Call<'_>, mut request: SendMessageReques
     }
     let mut waiter = Waiter::new(call, call.deadline(request.wait_seconds, 0.0));
     let send = |db: &Db| {
-        let sent = store(db, &from, &request)?;
-        let will_wait = !waiter.is_over() && (sent.duplicate || could_be_answered(db, &sent)?);
+        let task = request.to_agent.as_deref().map(|to| steer::addressed_task(db, &from, to)).transpose()?.flatten();
+        let steers = task.is_some() && request.reply_to.is_none();
+        if let Some(task) = task.as_ref().filter(|_| steers) {
+            steer::check_sender(&from, call.cempala.caller().read_only, task)?;
+        }
+        let sent = store(db, &from, &request, task.as_ref())?;
+        let will_wait = !steers && !waiter.is_over() && (sent.duplicate || could_be_answered(db, &sent)?);
         Ok((sent, will_wait))
     };
     let (mut sent, will_wait) = call.transact(send, |(_, will_wait)| !will_wait).await?;
@@ -338,11 +343,12 @@ fn could_be_answered(db: &Db, sent: &SentMessage) -> Result<bool> {
         || db.all_sessions()?.iter().any(|open| Agent::named(&open.agent).is_none()))
 }
 
-fn store(db: &Db, from: &Reader, request: &SendMessageRequest) -> Result<SentMessage> {
+/// `task` is the one that `to_agent` names.
+fn store(db: &Db, from: &Reader, request: &SendMessageRequest, task: Option<&TaskRow>) -> Result<SentMessage> {
     let original = request.reply_to.as_deref().map(|id| copies_of(db, id)).transpose()?.map(|(first, _)| first);
     let to = match (&request.to_agent, &original) {
         (None, None) => return Err(Error::invalid_input("send_message needs to_agent, or reply_to")),
-        (Some(to), Some(asked)) if crate::agent_id(to) == asked.message.from_agent => {
+        (Some(to), Some(asked)) if task.is_some() || crate::agent_id(to) == asked.message.from_agent => {
             Address::of_sender(&asked.message)
         }
         (Some(to), _) => Address::parse(to)?,
@@ -374,14 +380,22 @@ fn store(db: &Db, from: &Reader, request: &SendMessageRequest) -> Result<SentMes
         reply_to: asked.map(|asked| asked.id.as_str()),
         idempotency_key: request.idempotency_key.as_deref(),
     };
+    let steered = task.filter(|_| asked.is_none());
+    let deliver = |duplicate| match steered {
+        Some(task) => steer::post(db, &message, task, duplicate),
+        None => post(db, &message, &to, duplicate),
+    };
     if let Some(Letter { message: earlier, .. }) = &earlier {
-        let is_elsewhere = matches!(&to, Address::One { agent, .. } if *agent != earlier.to_agent);
+        let is_elsewhere = match steered {
+            Some(row) => earlier.to_session.as_ref() != Some(&row.task.task_id),
+            None => matches!(&to, Address::One { agent, .. } if *agent != earlier.to_agent),
+        };
         if is_elsewhere || earlier.content != request.content {
             return Err(Error::conflict(format!(
                 "this idempotency_key was used for another message, {id}; use a new key"
             )));
         }
-        return post(db, &message, &to, true);
+        return deliver(true);
     }
     if let Some(asked) = asked {
         resolve(db, from, asked)?;
@@ -389,7 +403,7 @@ fn store(db: &Db, from: &Reader, request: &SendMessageRequest) -> Result<SentMes
     if let Some(old) = &request.supersedes {
         supersede(db, from, &copies_of(db, old)?.0.message, &id)?;
     }
-    post(db, &message, &to, false)
+    deliver(false)
 }
 
 fn resolve(db: &Db, replier: &Reader, asked: &Message) -> Result<()> {

@@ -1,12 +1,11 @@
 //! Looks at a task's files before its first agent has its prompt, so that what changed can be listed.
 
-use std::fs::File;
-use std::io::{self, Seek, Write};
-use std::process::Stdio;
+use std::io;
 use std::thread::JoinHandle;
 
 use super::Job;
-use super::process::{self, Home};
+use super::input::Input;
+use super::process::Home;
 use crate::repo::{Checkout, Snapshot, View};
 
 /// From this many tracked files on, the look is worth a thread.
@@ -27,16 +26,16 @@ pub(crate) enum Changes {
 
 impl Changes {
     /// Gives an attempt's standard input, and looks at the folder if no earlier one has.
-    pub(super) fn prepare(&mut self, job: &Job, home: Home) -> io::Result<Stdio> {
+    pub(super) fn prepare(&mut self, job: &Job, home: Home) -> io::Result<Input> {
         if matches!(self, Self::Looking(_) | Self::Since(_)) {
-            return whole_prompt(job).map(Stdio::from);
+            return Input::new(job, home);
         }
         let view = if job.cannot_write() { None } else { View::of(job.cwd, job.options) };
-        // Only the CLIs that can be sandboxed are known to wait for the end of a prompt, and a host may not survive SIGPIPE.
-        let can_hold_back = job.program.agent().is_some() && job.launch.sandbox.is_some() && home == Home::OwnProcess;
+        // Only the CLIs that can be sandboxed are known to wait for the end of a prompt.
+        let can_hold_back = job.program.agent().is_some() && job.launch.sandbox.is_some() && Input::can_be_piped(home);
         *self = match view {
             Some(view) if can_hold_back && view.tracked_files() >= LARGE_REPOSITORY => {
-                let (input, thread) = hold_back(job.launch.stdin.clone(), view)?;
+                let (input, thread) = Input::held_back(job, || Snapshot::take(view))?;
                 *self = Self::Looking(thread);
                 return Ok(input);
             }
@@ -44,7 +43,7 @@ impl Changes {
             None if job.cannot_write() && Checkout::find(job.cwd).is_some() => Self::Impossible,
             None => Self::Unknown,
         };
-        whole_prompt(job).map(Stdio::from)
+        Input::new(job, home)
     }
 
     /// Call it between attempts. `None` where there is no list to give.
@@ -59,25 +58,4 @@ impl Changes {
             _ => Ok(None),
         }
     }
-}
-
-/// A nameless file, which no agent can leave a writer blocked on.
-fn whole_prompt(job: &Job) -> io::Result<File> {
-    let mut file = process::nameless_file(job.folder.path())?;
-    file.write_all(job.launch.stdin.as_bytes())?;
-    file.rewind().map(|()| file)
-}
-
-/// Looks at the files while the CLI starts. It gets the text at once, as Claude Code gives up on a silent input, but
-/// neither a last newline nor the end of input until the look is over.
-fn hold_back(prompt: String, view: View) -> io::Result<(Stdio, JoinHandle<Snapshot>)> {
-    let (input, mut pipe) = io::pipe()?;
-    let thread = std::thread::Builder::new().spawn(move || {
-        let (text, newline) = prompt.split_at(prompt.strip_suffix('\n').unwrap_or(&prompt).len());
-        let sent = pipe.write_all(text.as_bytes());
-        let snapshot = Snapshot::take(view);
-        let _agent_has_gone = sent.and_then(|()| pipe.write_all(newline.as_bytes()));
-        snapshot
-    })?;
-    Ok((input.into(), thread))
 }

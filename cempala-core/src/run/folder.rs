@@ -58,7 +58,7 @@ impl RunFolder {
 
     /// Makes the folder and locks it. The lock lasts exactly as long as the supervisor.
     pub fn create(&self) -> io::Result<File> {
-        files::create_private_dir(&self.0)?;
+        files::create_private_dir(&self.mailbox().folder())?;
         files::hold_lock(&self.0.join("lock"))
     }
 
@@ -102,6 +102,13 @@ impl RunFolder {
 
     pub fn mailbox(&self) -> Mailbox {
         Mailbox::new(self.0.clone())
+    }
+
+    /// Leaves a message for the task's model. False if it comes too late.
+    pub fn steer(&self, id: &str, text: &str) -> io::Result<bool> {
+        let is_taken = self.is_supervised() && self.mailbox().put(id, text)?;
+        self.bell().ring();
+        Ok(is_taken)
     }
 
     /// Keeps the answer that a worker gave `complete_task`, until its turn has ended and its work can be checked.

@@ -9,6 +9,9 @@ use camino::Utf8PathBuf;
 use crate::files;
 
 const CLOSED: &str = "messages-closed";
+const WAITING: &str = "txt";
+const DELIVERED: &str = "delivered";
+const GO_ON: &str = "Take that into account, go on with the task, and end with your whole answer.";
 
 pub(crate) struct Mailbox {
     run_folder: Utf8PathBuf,
@@ -22,7 +25,7 @@ impl Messages {
     /// All of them as one text for the agent.
     pub fn text(&self) -> Option<String> {
         let texts: Vec<_> = self.0.iter().map(|(_, text)| text.as_str()).collect();
-        (!texts.is_empty()).then(|| texts.join("\n\n"))
+        (!texts.is_empty()).then(|| format!("{}\n\n{GO_ON}", texts.join("\n\n")))
     }
 }
 
@@ -32,32 +35,40 @@ impl Mailbox {
     }
 
     /// Holds a file for each message. Their names sort by time.
-    pub fn folder(&self) -> Utf8PathBuf {
+    pub(super) fn folder(&self) -> Utf8PathBuf {
         self.run_folder.join("messages")
     }
 
     /// False if it comes too late. `id` sorts by time.
-    pub fn put(&self, id: &str, text: &str) -> io::Result<bool> {
-        files::create_private_dir(&self.folder())?;
+    pub(super) fn put(&self, id: &str, text: &str) -> io::Result<bool> {
         let _turn = files::hold_lock(&self.run_folder.join("messages-lock"))?;
-        if self.run_folder.join(CLOSED).exists() {
+        // A supervisor that reads messages has made their folder.
+        if self.run_folder.join(CLOSED).exists() || !self.folder().exists() {
             return Ok(false);
         }
-        files::write_atomically(&self.folder().join(format!("{id}.txt")), text.as_bytes())?;
+        files::write_atomically(&self.folder().join(format!("{id}.{WAITING}")), text.as_bytes())?;
         Ok(true)
     }
 
     pub fn waiting(&self) -> Messages {
+        self.list(WAITING)
+    }
+
+    pub fn delivered(&self) -> Messages {
+        self.list(DELIVERED)
+    }
+
+    fn list(&self, extension: &str) -> Messages {
         let entries = self.folder().read_dir_utf8().into_iter().flatten().flatten();
         let mut paths: Vec<_> =
-            entries.map(|entry| entry.into_path()).filter(|path| path.extension() == Some("txt")).collect();
+            entries.map(|entry| entry.into_path()).filter(|path| path.extension() == Some(extension)).collect();
         paths.sort();
         Messages(paths.into_iter().filter_map(|path| Some((path.clone(), files::read_text(&path).ok()?))).collect())
     }
 
-    pub fn remove(&self, messages: &Messages) {
+    pub fn mark_delivered(&self, messages: &Messages) {
         for (path, _) in &messages.0 {
-            let _already_taken = std::fs::remove_file(path);
+            let _folder_was_deleted = std::fs::rename(path, path.with_extension(DELIVERED));
         }
     }
 
@@ -73,7 +84,7 @@ impl Mailbox {
 
     /// Refuses all later messages, and says how many were never given.
     pub fn close(&self) -> usize {
-        while !self.run_folder.join(CLOSED).exists() && !self.close_after(&self.waiting()) {}
+        while !self.close_after(&self.waiting()) {}
         self.waiting().0.len()
     }
 }

@@ -3,12 +3,14 @@
 mod changes;
 mod command_output;
 mod folder;
+mod input;
 mod job;
 mod lines;
 mod mailbox;
 pub(crate) mod process;
 mod record;
 mod recorder;
+mod steering;
 mod watch;
 
 pub(crate) use changes::Changes;

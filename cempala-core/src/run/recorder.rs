@@ -40,6 +40,10 @@ pub(super) struct Reading {
 }
 
 impl Reading {
+    pub fn parser(&self) -> Option<&dyn Parser> {
+        self.parser.as_deref()
+    }
+
     fn take(&mut self, line: &[u8]) {
         let Some(parser) = &mut self.parser else { return };
         let signal = parser.line(line);

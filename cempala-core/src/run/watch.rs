@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::command_output::CommandOutput;
 use super::process::{Family, Home};
 use super::recorder::Recorder;
+use super::steering::Steering;
 use super::{Changes, ExitRecord, Job, Program};
 use crate::{Failure, agents, sandbox, text, transcript};
 
@@ -33,6 +34,8 @@ enum Stop {
     /// The agent has answered, and left something running.
     Lingering,
     TooMuchOutput,
+    /// To be resumed with a message.
+    Steered,
 }
 
 enum End {
@@ -80,6 +83,7 @@ fn run_program(job: &Job, home: Home, changes: &mut Changes) -> Result<(Watched,
 struct Watched {
     family: Family,
     heard: Recorder,
+    steering: Steering,
 }
 
 impl Watched {
@@ -94,14 +98,14 @@ impl Watched {
             let unavailable = |error| (Failure::SandboxUnavailable, format!("cannot prepare the sandbox: {error}"));
             setup.apply(job.folder.path(), job.task_id).map_err(unavailable)?;
         }
-        let prompt = changes.prepare(job, home).map_err(unprepared)?;
+        let input = changes.prepare(job, home).map_err(unprepared)?;
         let mut command = Command::new(&launch.program);
         command
             .args(&launch.args)
             .current_dir(job.cwd)
             .env_clear()
             .envs(launch.env.iter().map(|(name, value)| (name, value)));
-        command.stdin(prompt).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.stdin(input.stdio).stdout(Stdio::piped()).stderr(Stdio::piped());
 
         let family = Family::spawn(command, job.task_id, home).map_err(|error| {
             let (program, cwd) = (&launch.program, job.cwd);
@@ -112,7 +116,11 @@ impl Watched {
             Program::Agent { agent, usage_before } => agents::parser(agent, usage_before, explainer),
             Program::Command => Box::new(CommandOutput::new(explainer)),
         };
-        Ok(Self { family, heard: Recorder::new(parser, logs, transcript) })
+        Ok(Self {
+            family,
+            heard: Recorder::new(parser, logs, transcript),
+            steering: Steering::new(job.folder.mailbox(), input.more),
+        })
     }
 
     fn listen(&mut self, deadline: Instant) {
@@ -128,6 +136,9 @@ impl Watched {
     fn wait(&mut self, job: &Job, deadline: Instant) -> End {
         let mut next_tick = Instant::now() + FIRST_TICK;
         loop {
+            if let Some(parser) = self.heard.reading.parser() {
+                self.steering.write_messages(parser);
+            }
             let (now, final_event_at) = (Instant::now(), self.heard.reading.final_event_at);
             let limit = final_event_at.map_or(deadline, |at| at + EXIT_MOMENT);
             if let Some(code) = self.heard.exit {
@@ -155,9 +166,18 @@ impl Watched {
             Some(Stop::Hopeless)
         } else if self.heard.is_full() {
             Some(Stop::TooMuchOutput)
+        } else if job.folder.is_cancelled() {
+            Some(Stop::Cancelled)
         } else {
-            job.folder.is_cancelled().then_some(Stop::Cancelled)
+            self.must_be_steered(job).then_some(Stop::Steered)
         }
+    }
+
+    fn must_be_steered(&self, job: &Job) -> bool {
+        let reading = &self.heard.reading;
+        reading.final_event_at.is_none()
+            && reading.parser().is_some_and(|parser| self.steering.must_interrupt(parser))
+            && !job.folder.is_closed()
     }
 
     /// Ends every process, reads what they left in the pipes, and clears up.
@@ -179,6 +199,9 @@ impl Watched {
             End::Stopped(Stop::Cancelled) => {
                 ExitRecord { verdict: verdict.cut_short(None, "The run was cancelled."), cancelled: true, ..record }
             }
+            // Without a conversation there is nothing to resume, and the verdict says what went wrong.
+            End::Stopped(Stop::Steered) if verdict.conversation.is_none() => ExitRecord { verdict, ..record },
+            End::Stopped(Stop::Steered) => ExitRecord { verdict: verdict.interrupted(), exit_code: None, ..record },
             End::Stopped(Stop::TooMuchOutput) => {
                 let reason = "The run was stopped: its output passed 1 GiB; ask for less.";
                 ExitRecord { verdict: verdict.cut_short(Some(Failure::AgentError), reason), ..record }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::agents::answer::{Answer, Joint};
 use crate::agents::output::{self, Lazy, Report, Text};
-use crate::agents::{Parser, Signal, Verdict};
+use crate::agents::{Parser, Position, Signal, Verdict};
 use crate::transcript::{CommandEnd, Entry};
 use crate::{Failure, Usage, now};
 
@@ -18,6 +18,7 @@ const EDIT_TOOLS: [&str; 3] = ["write_to_file", "replace_file_content", "multi_r
 
 pub(in crate::agents) struct Output {
     report: Report,
+    is_between_steps: bool,
 }
 
 /// An event, or the body that one holds under its own name.
@@ -73,10 +74,11 @@ struct Tokens {
 
 impl Output {
     pub fn new(report: Report) -> Self {
-        Self { report }
+        Self { report, is_between_steps: false }
     }
 
     fn take_step(&mut self, step: &Event) -> Signal {
+        self.is_between_steps = !step.tool_name.is_empty() && &*step.state == "DONE";
         if step.tool_name.is_empty() {
             self.report.answer.expect(Joint::Continuation);
             self.report.answer.say(&step.text_delta);
@@ -195,6 +197,10 @@ impl Parser for Output {
 
     fn take_entries(&mut self) -> Vec<Entry> {
         std::mem::take(&mut self.report.entries)
+    }
+
+    fn position(&self) -> Position {
+        Position { is_between_steps: self.is_between_steps, ..Position::default() }
     }
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {

@@ -31,12 +31,9 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
     let is_recent = |version: String| version_numbers(&version) >= version_numbers(OLDEST_RESTRICTED);
     if draft.is_sandboxed() || version::of(draft.cli, draft.options, Cache::Use).is_none_or(is_recent) {
         draft.add(["--restricted", "--permission-prompts", "none", "--system-prompt-snapshot", "off"]);
-        if spec.prompt.trim_start().starts_with('/') {
-            // Plain input that starts with `/clear` would run that command and never reach the model.
-            let message = json!({"role": "user", "content": spec.prompt});
-            draft.stdin = format!("{}\n", json!({"type": "user", "client_composed": true, "message": message}));
-            draft.add(["--input-format", "stream-json"]);
-        }
+        draft.add(["--input-format", "stream-json", "--replay-user-messages"]);
+        draft.stdin = output::input_line(spec.prompt);
+        draft.reads_messages = true;
     } else {
         draft.add(["--setting-sources", ""]);
         if spec.prompt.starts_with('/') {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::agents::answer::Joint;
 use crate::agents::output::{self, Lazy, Report, Retry, Text};
-use crate::agents::{Parser, Signal, Verdict};
+use crate::agents::{Parser, Position, Signal, Verdict};
 use crate::transcript::{CommandEnd, Entry};
 use crate::{Failure, Usage, now};
 
@@ -35,6 +35,11 @@ pub(in crate::agents) struct Output {
     /// Whether it has been refused once since the model last answered. One refusal can be cured by a token refresh.
     was_refused: bool,
     open_calls: VecDeque<Call>,
+    position: Position,
+    /// Whether it has repeated its prompt, as it does each line of input that it takes.
+    has_taken_prompt: bool,
+    /// Nothing that it takes from now on will be answered.
+    is_over: bool,
 }
 
 /// A call of a tool, kept until its result comes.
@@ -85,6 +90,8 @@ struct Event<'a> {
     #[serde(alias = "api_error_status")]
     error_status: Option<u16>,
     is_error: bool,
+    #[serde(rename = "isReplay")]
+    is_replay: bool,
     result: Lazy<'a>,
     errors: Lazy<'a>,
     usage: Lazy<'a>,
@@ -157,6 +164,9 @@ impl Output {
             error_kind: String::new(),
             was_refused: false,
             open_calls: VecDeque::new(),
+            position: Position::default(),
+            has_taken_prompt: false,
+            is_over: false,
         }
     }
 
@@ -205,6 +215,7 @@ impl Output {
 
     fn take_assistant(&mut self, event: &Event) -> Signal {
         self.was_refused = false;
+        self.position.is_between_steps = false;
         self.report.retry = None;
         // An error is dressed as a message, and comes again in the result.
         self.error_kind = output::brief(&output::read::<Text>(event.error));
@@ -250,6 +261,12 @@ impl Output {
         description
     }
 
+    fn take_replay(&mut self) {
+        if std::mem::replace(&mut self.has_taken_prompt, true) && !self.is_over {
+            self.position.messages_taken += 1;
+        }
+    }
+
     fn take_user(&mut self, event: &Event) {
         for block in output::read::<Message>(event.message).content {
             if block.text.contains(ASKS_FOR_THE_REST) {
@@ -259,6 +276,7 @@ impl Output {
             if let Some(call) = position.and_then(|position| self.open_calls.remove(position)) {
                 self.take_tool_result(&call, &block);
                 self.report.entries.extend(entry_of_result(call, &block, event.tool_use_result));
+                self.position.is_between_steps = self.open_calls.is_empty();
             }
         }
     }
@@ -331,6 +349,8 @@ impl Output {
             }
         }
         self.jobs_left.clone_from(&self.jobs);
+        self.position.has_answered = true;
+        self.is_over |= event.queued_turn_count == 0;
         if event.queued_turn_count > 0 {
             Signal::Nothing
         } else if !self.has_had_jobs {
@@ -384,6 +404,12 @@ fn end_of_command<'a>(printed: &'a str, is_error: bool, details: Lazy) -> (Comma
     (end, printed.strip_prefix(NO_OUTPUT).unwrap_or(printed))
 }
 
+/// `client_composed` keeps it text: otherwise `/clear` would run that command and never reach the model.
+pub(super) fn input_line(text: &str) -> String {
+    let message = serde_json::json!({"role": "user", "content": text});
+    format!("{}\n", serde_json::json!({"type": "user", "client_composed": true, "message": message}))
+}
+
 fn failure_of(error_kind: &str, status: Option<u16>) -> Failure {
     match (error_kind, status) {
         (_, Some(500..)) => Failure::AgentError,
@@ -410,6 +436,7 @@ impl Parser for Output {
             "system" => return self.take_system(&event),
             "assistant" => return self.take_assistant(&event),
             "result" => return self.take_result(&event),
+            "user" if event.is_replay => self.take_replay(),
             "user" => self.take_user(&event),
             "rate_limit_event" => self.take_rate_limit(&event),
             _ => {}
@@ -419,6 +446,14 @@ impl Parser for Output {
 
     fn take_entries(&mut self) -> Vec<Entry> {
         std::mem::take(&mut self.report.entries)
+    }
+
+    fn position(&self) -> Position {
+        self.position
+    }
+
+    fn input_line(&self, message: &str) -> Option<String> {
+        Some(input_line(message))
     }
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {

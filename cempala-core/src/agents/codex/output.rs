@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::agents::answer::Joint;
 use crate::agents::output::{self, Lazy, Report, Retry, Text};
-use crate::agents::{Parser, Signal, Verdict};
+use crate::agents::{Parser, Position, Signal, Verdict};
 use crate::transcript::{CommandEnd, Entry};
 use crate::{Failure, Usage, now};
 
@@ -25,6 +25,8 @@ const OPENINGS: [(&str, Failure); 10] = [
 ];
 /// Codex does not say when it will retry. This is longer than its usual wait.
 const RETRY_DELAY_MS: i64 = 60_000;
+/// Calls that begin this close together are taken to run side by side.
+const SAME_STEP_MS: i64 = 5000;
 const STATUS_OPENINGS: [&str; 2] = ["unexpected status ", "exceeded retry limit, last status: "];
 
 pub(in crate::agents) struct Output {
@@ -34,6 +36,9 @@ pub(in crate::agents) struct Output {
     /// Whether a tool has ended since the last message. Waiting for a command has no event of its own, so this may be
     /// the only sign that the message was a remark.
     has_worked_on: bool,
+    /// The calls of its latest step that have not ended.
+    open_calls: usize,
+    latest_call_at: i64,
 }
 
 #[derive(Default, Deserialize)]
@@ -146,7 +151,16 @@ impl Item<'_> {
 
 impl Output {
     pub fn new(report: Report) -> Self {
-        Self { report, was_refused: false, has_worked_on: false }
+        Self { report, was_refused: false, has_worked_on: false, open_calls: 0, latest_call_at: 0 }
+    }
+
+    fn take_started(&mut self) {
+        self.report.answer.tool_called();
+        if now() - std::mem::replace(&mut self.latest_call_at, now()) > SAME_STEP_MS {
+            // What still runs from an earlier step, such as a server, has been left in the background.
+            self.open_calls = 0;
+        }
+        self.open_calls += 1;
     }
 
     fn take_message(&mut self, text: &str) {
@@ -157,7 +171,10 @@ impl Output {
     }
 
     fn take_completed(&mut self, item: &Item) {
-        self.has_worked_on |= item.is_tool_call();
+        if item.is_tool_call() {
+            self.has_worked_on = true;
+            self.open_calls = self.open_calls.saturating_sub(1);
+        }
         self.report.entries.extend(item.entries_at_end());
         match (&*item.r#type, &*item.status) {
             ("agent_message", _) => self.take_message(&item.text),
@@ -238,7 +255,7 @@ impl Parser for Output {
             "item.started" => {
                 self.report.entries.extend(event.item.entry_at_start());
                 if event.item.is_tool_call() {
-                    self.report.answer.tool_called();
+                    self.take_started();
                 }
                 return output::activity(&event.item.describe());
             }
@@ -269,6 +286,10 @@ impl Parser for Output {
 
     fn take_entries(&mut self) -> Vec<Entry> {
         std::mem::take(&mut self.report.entries)
+    }
+
+    fn position(&self) -> Position {
+        Position { is_between_steps: self.has_worked_on && self.open_calls == 0, ..Position::default() }
     }
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {

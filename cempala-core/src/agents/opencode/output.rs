@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::agents::answer::Joint;
 use crate::agents::output::{self, Lazy, Report, Retry, Text};
-use crate::agents::{Parser, Signal, Verdict};
+use crate::agents::{Parser, Position, Signal, Verdict};
 use crate::transcript::{CommandEnd, Entry};
 use crate::{Failure, Usage, now};
 
@@ -29,6 +29,7 @@ pub(in crate::agents) struct Output {
     has_overflowed: bool,
     /// Cempala's plugin has said that the turn is over. This can overtake the last of OpenCode's own events.
     is_idle: bool,
+    is_between_steps: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -139,6 +140,7 @@ impl Output {
             summary_id: None,
             has_overflowed: false,
             is_idle: false,
+            is_between_steps: false,
         }
     }
 
@@ -174,6 +176,7 @@ impl Output {
             cost_usd: part.cost.filter(|cost| *cost > 0.0),
         });
         let has_tool = std::mem::take(&mut self.step_has_tool);
+        self.is_between_steps = has_tool;
         self.idle_steps = if has_tool { 0 } else { self.idle_steps.saturating_add(1) };
         if self.is_summary(part) {
             return;
@@ -259,6 +262,7 @@ impl Parser for Output {
             "cempala_summary" => self.summary_id = Some(output::brief(&event.message_id)),
             "cempala_retry" => return self.take_retry(&event.retry),
             "step_start" => {
+                self.is_between_steps = false;
                 self.report.succeeded = false;
                 self.report.retry = None;
             }
@@ -286,6 +290,10 @@ impl Parser for Output {
 
     fn take_entries(&mut self) -> Vec<Entry> {
         std::mem::take(&mut self.report.entries)
+    }
+
+    fn position(&self) -> Position {
+        Position { is_between_steps: self.is_between_steps, ..Position::default() }
     }
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {
