@@ -24,6 +24,7 @@ def test_a_failed_check_is_mended_on_the_retry_after_the_server_was_killed(lab, 
     mend = lab.script({"shell": "echo right > answer"}, {"say": "mended"})
     lab.write(lab.project / "check.sh", f"grep -q right answer || {{ echo 'wrong answer {mend}'; exit 3; }}")
     prompt = lab.script(until_exists("go"), {"shell": "echo wrong > answer"}, {"say": "first try"})
+    lab.commit()
     client = lab.client()
 
     task = client.call("dispatch", target_agent=agent, prompt=prompt, verify="sh check.sh", wait_seconds=0)
@@ -49,8 +50,7 @@ def test_a_failed_check_is_mended_on_the_retry_after_the_server_was_killed(lab, 
 
 @each_agent
 def test_a_message_to_a_task_reaches_its_model_when_the_command_has_ended(lab, agent):
-    # Without the message, the model never answers again.
-    prompt = lab.script(until_exists("go"), {"say": "not steered", "wait_for": str(lab.root / "never")})
+    prompt = lab.script(until_exists("go"), {"say": "not steered", "delay": 30})
     message = lab.script({"say": "steered"})
     client = lab.client()
     task = client.call("dispatch", target_agent=agent, prompt=prompt, wait_seconds=0)
@@ -90,6 +90,7 @@ def test_a_quota_on_one_cli_ends_with_the_answer_of_another(lab, first, second):
     takes_over = lab.script({"say": "finished by the second"})
     limit = {"http_error": 429, "headers": {"retry-after": "3600"}}
     prompt = lab.script({"say": f"half done {takes_over}", "shell": "echo x > half"}, limit)
+    lab.commit()
     client = lab.client()
 
     outcome = client.call("dispatch", target_agent=first, prompt=prompt, fallback=[second], wait_seconds=170)

@@ -60,6 +60,8 @@ def conversation(request: Json) -> Iterator[tuple[str, str]]:
                     yield "result", text_of(part.get("content"))
                 else:
                     yield "user", text_of(part)
+        elif item.get("role") == "system" and MARKER.search(text_of(item["content"])):
+            yield "user", text_of(item["content"])  # How Claude Code passes on a message that came in mid-turn.
         elif item.get("role") == "assistant":
             yield "assistant", text_of(item["content"])
 
@@ -73,8 +75,8 @@ def next_step(request: Json, scripts: Path) -> Json:
             results.append(text)
         elif kind == "assistant":
             said += text
-        elif found := MARKER.search(text):
-            name, results, said = found[1], [], ""
+        elif found := MARKER.findall(text):
+            name, results, said = found[-1], [], ""
     if name is None:
         return {"say": ["OK"]}
     steps = json.loads((scripts / f"{name}.json").read_text())

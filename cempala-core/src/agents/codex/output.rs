@@ -156,10 +156,11 @@ impl Output {
 
     fn take_started(&mut self) {
         self.report.answer.tool_called();
-        if now() - std::mem::replace(&mut self.latest_call_at, now()) > SAME_STEP_MS {
+        if now() - self.latest_call_at > SAME_STEP_MS {
             // What still runs from an earlier step, such as a server, has been left in the background.
             self.open_calls = 0;
         }
+        self.latest_call_at = now();
         self.open_calls += 1;
     }
 
