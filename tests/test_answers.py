@@ -1,7 +1,9 @@
 """The whole answer and the true cause, from each real CLI."""
 
+import contextlib
 import json
 import re
+import sqlite3
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -58,6 +60,20 @@ def test_claudes_answer_does_not_wait_for_a_server_that_it_left(lab):
     assert (outcome["status"], outcome["result"]) == ("completed", "It runs.")
     assert server in outcome["notes"][0] and "stopped" in outcome["notes"][0]
     assert not [pid for pid in lab.pids() if b"http.server" in command_line(pid)]
+
+
+def test_opencodes_command_ends_while_its_server_goes_on(lab):
+    """The server keeps the command's output open, and logs each request there."""
+    start = "python3 -m http.server --bind 127.0.0.1 8123 & seq 1500; echo failed >&2; exit 3"
+    fetch = "import urllib.request as web; print(web.urlopen('http://127.0.0.1:8123').status)"
+    use = f'until python3 -c "{fetch}" 2>/dev/null; do sleep 0.1; done'
+
+    outcome = dispatch(lab, "opencode", {"shell": start}, {"shell": use}, {"say": "It runs."}, timeout_seconds=60)
+
+    assert (outcome["status"], outcome["result"]) == ("completed", "It runs.")
+    started, used = lab.texts("result")
+    assert started.split()[:1501] == [*map(str, range(1, 1501)), "failed"] and used.strip() == "200"
+    assert '"exit":3' in Path(outcome["output_file"]).read_text()
 
 
 def command_line(pid):
@@ -206,6 +222,20 @@ def test_first_runs_of_opencode_can_start_together(lab):
         task_id = json.loads(client.answer(call)["result"]["content"][0]["text"])["data"]["task_id"]
         task = client.call("check_task", task_id=task_id, wait_seconds=170)
         assert (task["status"], task["result"]) == ("completed", "OK")
+
+
+def test_opencode_is_started_again_while_its_database_is_being_made(lab):
+    database = lab.write(".local/share/opencode/opencode.db", "")
+    client = lab.client()
+    with contextlib.closing(sqlite3.connect(database)) as maker:
+        maker.execute("BEGIN EXCLUSIVE")
+        task_id = client.call("dispatch", target_agent="opencode", prompt="hello", wait_seconds=0)["task_id"]
+        errors = Path(client.call("check_task", task_id=task_id)["output_file"] + ".err")
+        wait_until(lambda: errors.exists() and "database is locked" in errors.read_text())
+
+    task = client.call("check_task", task_id=task_id, wait_seconds=170)
+
+    assert (task["status"], task["result"]) == ("completed", "OK")
 
 
 def test_a_probed_cli_that_floods_leaves_the_servers_memory_flat(lab):

@@ -179,6 +179,11 @@ impl Sandbox {
         self.helper.line(helper::RELAY, &self.launch.sockets_folder().join(COMMANDS_SOCKET))
     }
 
+    /// The same, for a program that would wait for whatever a command has left in the background.
+    pub fn way_in_until_exit(&self) -> String {
+        self.helper.line(helper::RELAY_UNTIL_EXIT, &self.launch.sockets_folder().join(COMMANDS_SOCKET))
+    }
+
     /// Adds a shell script that the program can start, and gives its path.
     pub fn add_script(&mut self, name: &str, body: &str) -> Utf8PathBuf {
         let path = self.launch.folder.join("scripts").join(name);

@@ -14,6 +14,8 @@ const MARKER: &str = "--cempala-sandbox";
 pub(super) const LAUNCH: &str = "launch";
 /// With a socket and a command: has the server there run the command.
 pub(super) const RELAY: &str = "relay";
+/// The same, with output that ends when the command does.
+pub(super) const RELAY_UNTIL_EXIT: &str = "relay-until-exit";
 /// With a socket: connects to it, as a probe.
 pub(super) const CONNECT: &str = "connect";
 
@@ -102,6 +104,8 @@ fn play(role: &str, path: &Utf8Path, command: Vec<OsString>) -> io::Result<u8> {
         }
         #[cfg(target_os = "linux")]
         RELAY => super::linux::request(path, command),
+        #[cfg(target_os = "linux")]
+        RELAY_UNTIL_EXIT => super::linux::request_until_exit(path, command),
         #[cfg(unix)]
         CONNECT => std::os::unix::net::UnixStream::connect(path).map(|_| 0),
         _ => Err(io::ErrorKind::Unsupported.into()),

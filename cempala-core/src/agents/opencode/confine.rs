@@ -34,7 +34,7 @@ pub(super) fn confine(
     sandbox.restore_command_variable("XDG_CONFIG_HOME", draft.options);
 
     // It calls this as `SHELL -c COMMAND`, and tells the model the file's name.
-    let run = format!("exec {} {} \"$@\"", sandbox.way_in(), quote(sandbox.shell().as_str()));
+    let run = format!("exec {} {} \"$@\"", sandbox.way_in_until_exit(), quote(sandbox.shell().as_str()));
     Ok(Confined { shell: sandbox.add_script("sandboxed-bash", &run), private })
 }
 

@@ -14,6 +14,7 @@ mod mounts;
 mod relay;
 mod restrict;
 mod sockets;
+mod until_exit;
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -28,6 +29,7 @@ use rustix::thread::UnshareFlags;
 pub(super) use relay::request;
 pub(super) use restrict::LandlockSupport;
 pub(super) use sockets::{has_abstract_listener, is_listening_on};
+pub(super) use until_exit::request_until_exit;
 
 use super::Mechanism;
 use super::launch::{COMMANDS_SOCKET, Launch, OUTSIDE_SOCKET, Outside, PROGRAMS_OWN};
