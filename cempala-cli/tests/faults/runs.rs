@@ -84,17 +84,15 @@ fn an_agent_that_repeats_its_final_event_is_still_ended() {
 }
 
 #[test]
-fn what_a_supervisor_killed_behind_its_answer_left_is_ended() {
+fn an_agent_ends_with_its_killed_supervisor_and_the_next_call_ends_what_it_left() {
     let world = World::new();
     let mut client = world.client("claude-code");
-    let task = client.dispatch("child\nawait go\nsay early\nfinish\nsleep 300", json!({"wait_seconds": 0}));
-    world.signal("go");
-    let record = Path::new(text(&task["output_file"])).with_file_name("exit.json");
-    eventually("the exit record", || record.exists().then_some(()));
+    let task = client.dispatch("child\npid agent\nsleep 300", json!({"wait_seconds": 0}));
+    let agent = world.pid("agent");
     let supervisor = task["pid"].as_u64().unwrap();
     assert!(world.kill(supervisor.try_into().unwrap()));
-    eventually("the supervisor's death", || (!is_alive(supervisor)).then_some(()));
-    assert_has(&client.outcome(&task["task_id"]), json!({"status": "completed", "result": "early"}));
+    eventually("the agent's end", || (!is_alive(supervisor) && !is_alive(agent)).then_some(()));
+    assert_has(&client.outcome(&task["task_id"]), json!({"status": "failed", "failure": "lost"}));
     world.await_no_run();
 }
 

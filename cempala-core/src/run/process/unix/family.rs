@@ -27,6 +27,7 @@ pub(crate) struct Family {
     /// Linux hands a supervisor's orphaned descendants to it, so none can slip away.
     adopts_orphans: bool,
     agent: Child,
+    _tether: system::Tether,
     has_exited: bool,
     /// There is no child left to wait for.
     is_reaped: bool,
@@ -40,8 +41,7 @@ impl Family {
     /// Starts the agent, whose output must be piped.
     pub fn spawn(mut command: Command, task_id: &str, home: Home) -> io::Result<Self> {
         let adopts_orphans = home == Home::OwnProcess && system::adopt_orphans()?;
-        system::end_with_parent(&mut command);
-        let mut agent = command.process_group(0).spawn()?;
+        let (mut agent, _tether) = system::spawn_tethered(command.process_group(0))?;
         let exit_notice = system::exit_notice(&agent);
         let output = agent.stdout.take().map(|pipe| (Stream::Output, pipe.into()));
         let errors = agent.stderr.take().map(|pipe| (Stream::Errors, pipe.into()));
@@ -49,6 +49,7 @@ impl Family {
             task_id: task_id.into(),
             adopts_orphans,
             agent,
+            _tether,
             has_exited: false,
             is_reaped: false,
             open_streams: output.into_iter().chain(errors).collect(),

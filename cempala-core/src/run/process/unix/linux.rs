@@ -15,10 +15,14 @@ pub(super) fn adopt_orphans() -> io::Result<bool> {
     Ok(true)
 }
 
-/// The child gets TERM if the thread that started it dies.
-pub(super) fn end_with_parent(command: &mut Command) {
+/// The kernel keeps it.
+pub(super) struct Tether;
+
+/// Starts a child that gets TERM if this thread dies.
+pub(super) fn spawn_tethered(command: &mut Command) -> io::Result<(Child, Tether)> {
     // SAFETY: the closure makes one system call, which is async-signal-safe.
     unsafe { command.pre_exec(|| Ok(sys::set_parent_process_death_signal(Some(Signal::TERM))?)) };
+    Ok((command.spawn()?, Tether))
 }
 
 /// A descriptor that is readable once the child has exited.

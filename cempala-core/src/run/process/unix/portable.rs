@@ -3,7 +3,8 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{OwnedFd, RawFd};
-use std::process::{Child, Command};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
 
 use camino::Utf8Path;
 
@@ -12,8 +13,27 @@ pub(super) fn adopt_orphans() -> io::Result<bool> {
     Ok(false)
 }
 
-/// An agent outlives a killed supervisor, until the next call finds its run lost.
-pub(super) fn end_with_parent(_command: &mut Command) {}
+/// A shell in the child's process group. It waits for its input to end, which it does when this process dies.
+pub(super) struct Tether(Option<Child>);
+
+impl Drop for Tether {
+    fn drop(&mut self) {
+        if let Some(shell) = &mut self.0 {
+            let _already_gone = (shell.kill(), shell.wait());
+        }
+    }
+}
+
+/// Starts a child that gets TERM if this process dies. `command` must make it the leader of a process group.
+pub(super) fn spawn_tethered(command: &mut Command) -> io::Result<(Child, Tether)> {
+    let child = command.spawn()?;
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", "read -r line; kill -TERM 0"]).env_clear().current_dir("/");
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    // The group is gone if the child has exited already.
+    let tether = Tether(shell.process_group(child.id().cast_signed()).spawn().ok());
+    Ok((child, tether))
+}
 
 /// There is none, so the exit is polled for.
 pub(super) fn exit_notice(_child: &Child) -> Option<OwnedFd> {
