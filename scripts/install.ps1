@@ -16,11 +16,14 @@ $ErrorActionPreference = 'Stop'
 $ProgressPreference = 'SilentlyContinue'
 
 function Get-Release([string] $Base, [string] $Folder) {
-    # A 32-bit PowerShell has the machine's processor in the second variable.
-    $processor = if ($env:PROCESSOR_ARCHITEW6432) { $env:PROCESSOR_ARCHITEW6432 } else { $env:PROCESSOR_ARCHITECTURE }
-    if ($processor -notin 'AMD64', 'ARM64') { throw "There is no build for the processor '$processor'." }
-    # Windows on ARM runs the x64 build.
-    $asset = 'cempala-windows-x64.exe'
+    # This process's own variable says x86 or AMD64 where it is emulated, as when Git Bash starts it on ARM.
+    $machine = 'HKLM:\SYSTEM\CurrentControlSet\Control\Session Manager\Environment'
+    $processor = Get-ItemPropertyValue -LiteralPath $machine -Name PROCESSOR_ARCHITECTURE
+    $asset = switch ($processor) {
+        'AMD64' { 'cempala-windows-x64.exe' }
+        'ARM64' { 'cempala-windows-arm64.exe' }
+        default { throw "There is no build for the processor '$processor'." }
+    }
     $checksums = Join-Path $Folder 'checksums.txt'
     Invoke-WebRequest -UseBasicParsing -Uri "$Base/checksums.txt" -OutFile $checksums
     $pattern = '^([0-9a-f]{64})\s+\*?' + [regex]::Escape($asset) + '\s*$'

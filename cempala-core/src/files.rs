@@ -2,8 +2,12 @@
 
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
+use std::time::{Duration, Instant};
 
 use camino::{Utf8Path, Utf8PathBuf};
+
+/// How long a reader may keep a file from being replaced.
+const READER_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Creates a folder and its missing parents.
 pub(crate) fn create_private_dir(path: &Utf8Path) -> io::Result<()> {
@@ -41,7 +45,20 @@ pub(crate) fn make_private(path: &Utf8Path) -> io::Result<()> {
 pub(crate) fn write_atomically(path: &Utf8Path, bytes: &[u8]) -> io::Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     draft.write_all(bytes)?;
-    draft.persist(path)?;
+    put_in_place(draft, path)
+}
+
+/// Renames `draft` to `path`. Windows refuses that while someone reads the old file, so there it is tried for a while.
+pub(crate) fn put_in_place(mut draft: tempfile::NamedTempFile, path: &Utf8Path) -> io::Result<()> {
+    let began = Instant::now();
+    while let Err(refusal) = draft.persist(path) {
+        let may_pass = cfg!(windows) && refusal.error.kind() == io::ErrorKind::PermissionDenied;
+        if !may_pass || began.elapsed() > READER_PATIENCE {
+            return Err(refusal.error);
+        }
+        draft = refusal.file;
+        std::thread::sleep(Duration::from_millis(2));
+    }
     Ok(())
 }
 

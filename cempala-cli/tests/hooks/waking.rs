@@ -138,7 +138,7 @@ fn after_ten_wakes_only_the_users_prompt_allows_more() {
 #[test]
 fn a_worker_and_its_end_wake_only_the_session_that_started_it() {
     let world = World::new();
-    let (mut starter, bystander) = (Claude::open(&world), Claude::open(&world));
+    let (mut starter, mut bystander) = (Claude::open(&world), Claude::open(&world));
     let task = starter.client.launch("await end");
     let mut worker =
         Client::start(world.command(BINARY).env("CEMPALA_TASK_ID", text(&task))).initialize("codex", json!({}));
@@ -152,6 +152,10 @@ fn a_worker_and_its_end_wake_only_the_session_that_started_it() {
     let notice = assert_wakes(waiter);
     assert!(starter.turn(&notice).contains(&format!("Your task {} is completed", text(&task))));
     let last = [bystander.fall_idle(), starter.fall_idle(), replaced];
+    // Unread mail would pass from the first session that closes to the other, and wake it.
+    for session in [&mut starter, &mut bystander] {
+        session.client.ok("check_messages", json!({}));
+    }
     drop((starter, bystander));
     last.into_iter().for_each(assert_leaves);
 }

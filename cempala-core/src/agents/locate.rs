@@ -36,6 +36,11 @@ const USUAL_FOLDERS: &[&str] = &[
     "/home/linuxbrew/.linuxbrew/bin",
     "/usr/local/bin",
     "/usr/bin",
+    // On macOS, the desktop apps hold a Codex CLI and put it on no PATH.
+    "Applications/ChatGPT.app/Contents/Resources",
+    "/Applications/ChatGPT.app/Contents/Resources",
+    "Applications/Codex.app/Contents/Resources",
+    "/Applications/Codex.app/Contents/Resources",
 ];
 
 /// An installed agent CLI.

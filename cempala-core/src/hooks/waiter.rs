@@ -61,7 +61,12 @@ impl Hook<'_> {
         runtime.block_on(async {
             match self.arrival().await? {
                 Some(session) if session.hooks == Some(Hooks::Attended) && self.can_wake() => {
-                    self.stand_by(&session, idle_at).await
+                    let is_woken = self.stand_by(&session, idle_at).await;
+                    // On Windows, a closing server may fail to remove files that its waiter has open.
+                    if !files::is_held(session.presence.as_ref()) {
+                        session.remove_files();
+                    }
+                    is_woken
                 }
                 _ => Ok(false),
             }

@@ -136,7 +136,7 @@ fn swap(draft: NamedTempFile, path: &Utf8Path, old: &[u8], new: &[u8]) -> io::Re
 
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 fn swap(draft: NamedTempFile, path: &Utf8Path, _old: &[u8], _new: &[u8]) -> io::Result<bool> {
-    Ok(draft.persist(path).map(|_| true)?)
+    crate::files::put_in_place(draft, path).map(|()| true)
 }
 
 #[cfg(all(test, any(target_os = "linux", target_os = "macos")))]

@@ -39,6 +39,7 @@ impl File {
 
     fn create(&self) -> io::Result<()> {
         files::create_private_dir(self.path.parent().unwrap_or(&self.path))?;
+        #[cfg_attr(windows, expect(unused_mut))]
         let mut options = files::private_file();
         #[cfg(unix)]
         if self.is_script {

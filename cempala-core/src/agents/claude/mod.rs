@@ -56,7 +56,9 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
     }
     if let Some(server) = &draft.server {
         let entry = json!({"command": server, "env": draft.worker_variables()});
-        draft.add(["--mcp-config".into(), json!({"mcpServers": {"cempala": entry}}).to_string()]);
+        // A file, as quotes may not survive npm's `claude.cmd` on Windows.
+        let file = draft.staging.add("mcp.json", Entry::Text(json!({"mcpServers": {"cempala": entry}}).to_string()));
+        draft.add(["--mcp-config", file.as_str()]);
         extend(&mut settings["permissions"]["allow"], ["mcp__cempala"]);
     }
     let text = format!("{}\n\n{}", user::instructions(draft).unwrap_or_default(), output::BACKGROUND_RULE);

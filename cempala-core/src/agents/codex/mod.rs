@@ -59,7 +59,7 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
         if draft.is_sandboxed() {
             own_sandbox::confine(draft, &user, &projects);
         } else {
-            use_basic_sandbox(draft);
+            use_basic_sandbox(draft, &user);
         }
     }
     draft.add_model("--model");
@@ -69,11 +69,16 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
 }
 
 /// Codex never runs with none. This one hides no files.
-fn use_basic_sandbox(draft: &mut Draft) {
+fn use_basic_sandbox(draft: &mut Draft, user: &Value) {
     let spec = draft.spec;
     draft.add(["--sandbox", if spec.access == Access::Write { "workspace-write" } else { "read-only" }]);
     let terms = json!({"network_access": spec.allow_network, "writable_roots": spec.writable});
     set(draft, "sandbox_workspace_write", terms);
+    // On Windows, Codex refuses every command until a sandbox is chosen. This one needs no administrator.
+    let has_chosen = !user["windows"]["sandbox"].is_null() || user["features"]["elevated_windows_sandbox"] == true;
+    if cfg!(windows) && !has_chosen {
+        set(draft, "windows.sandbox", json!("unelevated"));
+    }
 }
 
 /// MCP servers run outside the sandbox, and can be switched off only by name.

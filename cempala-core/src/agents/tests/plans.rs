@@ -56,6 +56,19 @@ impl Home {
 }
 
 #[test]
+fn the_codex_inside_a_desktop_app_is_found_unless_another_is_installed() {
+    let home = Home::new();
+    // By another name, as this machine may have a Codex of its own in a system folder.
+    let config = Config::parse("agents.codex.exec_command = ['codex-for-a-test']", &home.options).unwrap();
+    for folder in
+        ["Applications/Codex.app/Contents/Resources", "Applications/ChatGPT.app/Contents/Resources", ".bun/bin"]
+    {
+        let program = home.write(&format!("{folder}/codex-for-a-test"), "", 0o755);
+        assert_eq!(crate::agents::locate(Agent::Codex, &home.options, &config).unwrap().program, program);
+    }
+}
+
+#[test]
 fn a_cli_is_probed_once_and_again_after_an_upgrade() {
     let home = Home::new();
     let log = home.options.home.join("started");
