@@ -18,7 +18,7 @@ env:
 jobs:
   linux:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile default
@@ -49,5 +49,20 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile default
       - uses: Swatinem/rust-cache@v2
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+
+      # Each step runs whatever became of the last, so that one push tells all.
       - run: cargo clippy --locked --workspace --all-targets -- -D warnings
-      - run: cargo test --locked --workspace
+      - if: ${{ !cancelled() }}
+        run: cargo test --locked --workspace --no-fail-fast
+      - name: Drive the real agent CLIs through their sandboxes' probes
+        if: ${{ !cancelled() }}
+        run: |
+          npm install --global --no-audit --no-fund @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 opencode-ai@1.19.5
+          cargo build --locked --package cempala-cli
+          python .github/proofs.py "target/debug/cempala${{ runner.os == 'Windows' && '.exe' || '' }}"

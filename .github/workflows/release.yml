@@ -22,8 +22,8 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { platform: linux-x64, runner: ubuntu-22.04, target: x86_64-unknown-linux-musl }
-          - { platform: linux-arm64, runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-musl }
+          - { platform: linux-x64, runner: ubuntu-24.04, target: x86_64-unknown-linux-musl }
+          - { platform: linux-arm64, runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
           - { platform: darwin-x64, runner: macos-15-intel, target: x86_64-apple-darwin }
           - { platform: darwin-arm64, runner: macos-15, target: aarch64-apple-darwin }
           - { platform: windows-x64, runner: windows-2025, target: x86_64-pc-windows-msvc }
@@ -54,7 +54,7 @@ jobs:
           cp "target/$TARGET/release/cempala$EXE" "dist/cempala-$PLATFORM$EXE"
           python .github/smoke.py "dist/cempala-$PLATFORM$EXE"
 
-      # For the runner's own C runtime, which on Linux is glibc: that is what hosts link with.
+      # Hosts link with the system's C runtime. On Linux that is glibc 2.28, as for the wheel, so that old systems load it.
       - name: Build the C library
         run: |
           package="libcempala-$PLATFORM"
@@ -63,6 +63,10 @@ jobs:
             mkdir -p "$package/include" "$package/lib"
             cp include/cempala.h "$package/include"
             cp target/release/*cempala*.{dll,lib} "$package/lib"
+          elif [ "$RUNNER_OS" = Linux ]; then
+            docker run --rm --volume "$PWD:/checkout" --volume "$(rustc --print sysroot):/rust:ro" --workdir /checkout \
+              --env CARGO_TARGET_DIR=/tmp/target "quay.io/pypa/manylinux_2_28_$(uname -m)" \
+              bash -c "PATH=/rust/bin:\$PATH scripts/install-library.sh $package"
           else
             scripts/install-library.sh "$package"
           fi
@@ -130,6 +134,7 @@ jobs:
           curl --fail --retry 30 --retry-delay 2 --retry-all-errors "$url/checksums.txt"
           if [ "$RUNNER_OS" = Windows ]; then
             powershell -NoProfile -ExecutionPolicy Bypass -File dist/install.ps1 -From "$url"
+            cmp "dist/cempala-windows-${RUNNER_ARCH,,}.exe" "$USERPROFILE/.cempala/bin/cempala.exe"
             python .github/smoke.py "$USERPROFILE/.cempala/bin/cempala.exe"
             powershell -NoProfile -ExecutionPolicy Bypass -File dist/uninstall.ps1 --purge
           else
