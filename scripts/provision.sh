@@ -14,9 +14,11 @@ case "${1-}" in
     clis+=(opencode-ai@1.19.5)
     commands+=(tmux:tmux shellcheck:shellcheck curl:curl rg:ripgrep ps:procps zsh:zsh)
     commands+=(nvim:neovim valgrind:valgrind pkg-config:pkg-config c++:g++)
-    # For scripts/swift-root.sh. Ubuntu lacks Debian's keys.
+    commands+=(x86_64-w64-mingw32-gcc:gcc-mingw-w64-x86-64-win32 mmdebstrap:mmdebstrap)
+    # For scripts/swift-root.sh.
     [ -z "${CI-}" ] || commands+=(debootstrap:debootstrap)
-    [ -z "${CI-}" ] || [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || commands+=(:debian-archive-keyring)
+    # Ubuntu lacks Debian's keys.
+    [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || commands+=(:debian-archive-keyring)
     ;;
   *) echo "usage: $0 [--demo]" >&2; exit 2 ;;
 esac

@@ -4,16 +4,10 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 targets=(x86_64-pc-windows-msvc aarch64-apple-darwin)
-version=1.96.0
 if command -v rustup >/dev/null && ! command -v micromamba >/dev/null; then
   rustup target add "${targets[@]}"
 else
-  toolchain=$PWD/.tools/cross
-  if [ ! -d "$toolchain/lib/rustlib/${targets[1]}" ]; then
-    packages=("rust=$version")
-    for target in "${targets[@]}"; do packages+=("rust-std-$target=$version"); done
-    micromamba create --quiet --yes --prefix "$toolchain" --channel conda-forge "${packages[@]}"
-  fi
+  toolchain=$(scripts/cross-toolchain.sh)
   PATH=$toolchain/bin:$PATH
 fi
 
