@@ -23,6 +23,11 @@ pub(super) fn finish(repository: &Repository, run: &Run, options: &Options, repo
     if !tree::exists(&stand_in) {
         return;
     }
+    if !tree::exists(stand_in.join("HEAD")) && !tree::exists(stand_in.join("refs")) {
+        let shown = report.show(&repository.common_dir);
+        report.note(format!("The worker tried to delete {shown}. It is still there, with its history."));
+        return;
+    }
     if has_changed_config_or_hooks(repository) {
         report.note_on(repository.name(), "The worker changed git's config or hooks. That was not kept.");
     }

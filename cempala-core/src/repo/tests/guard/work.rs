@@ -280,3 +280,15 @@ fn a_source_folder_that_looks_like_a_git_folder_is_not_hidden() {
     project.sh("for folder in . src; do mkdir $folder/objects $folder/refs; touch $folder/HEAD; done");
     assert_eq!(project.start("", Sandbox::Mounts).output_of("cat src/code"), "old");
 }
+
+#[test]
+fn a_repository_that_the_worker_deletes_keeps_its_history() {
+    let project = Project::with(&["file"]);
+    project.nest("vendor/library");
+    let finished = project.hand_off("refused rm -rf vendor");
+    assert_eq!(
+        finished.notes,
+        ["The worker tried to delete vendor/library/.git. It is still there, with its history."]
+    );
+    assert_eq!(project.sh("git -C vendor/library show HEAD:inner"), "old");
+}
