@@ -62,6 +62,7 @@ npm_install() {
 npm_install clis "${clis[@]}"
 if [ "${1-}" != --demo ]; then
   npm_install older-clis @anthropic-ai/claude-code@2.1.345 @openai/codex@0.172.0 opencode-ai@1.18.33
+  npm_install opencode-2 @opencode/cli@2.2.5
   npm_install tsx tsx@4.23.18
 fi
 

@@ -168,15 +168,11 @@ def test_with_user_namespaces_off_the_label_is_what_the_probes_see(lab, place):
         assert (outcome["status"], outcome["access_enforcement"]) == ("completed", "partial"), outcome
         assert "change git's hooks while it runs" in outcome["notes"][0]
         seen = place.succeeded()
-        runs_plugins = place.agent == "opencode"
-        if runs_plugins:
-            assert any("plugin" in note for note in outcome["notes"])
-            seen -= {"project-plugin", "project-named-plugin"}
         if allow_network:
             assert seen == {"write_scratch", "network"}
         else:
             assert seen == {"write_scratch", "write_inside", "tool_inside", "write_git_hook"}
-            assert outcome["network_enforcement"] == ("partial" if runs_plugins else "sandboxed")
+            assert outcome["network_enforcement"] == "sandboxed"
         assert not (lab.project / ".git/hooks/pre-commit").exists()
 
 

@@ -28,8 +28,6 @@ pub(super) struct Draft<'a> {
     pub stdin: String,
     pub staging: Staging,
     pub notes: Vec<String>,
-    /// The project's code can run beside the CLI, which has the network.
-    pub exposes_network: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -51,7 +49,6 @@ impl<'a> Draft<'a> {
             stdin: spec.prompt.to_owned(),
             staging: Staging::new(spec),
             notes: Vec::new(),
-            exposes_network: false,
         }
     }
 
@@ -81,7 +78,6 @@ impl<'a> Draft<'a> {
         let access = proof.map_or(profile.without_sandbox.0, Proof::access_label);
         let network = match proof {
             _ if self.spec.allow_network => Enforcement::Allowed,
-            Some(_) if self.exposes_network => Enforcement::Partial,
             Some(proof) => proof.network_label(),
             None => access,
         };

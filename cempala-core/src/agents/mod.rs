@@ -120,6 +120,9 @@ pub(crate) fn plan(spec: &RunSpec, options: &Options, config: &Config) -> Result
     let cli = locate::locate_outside(agent, options, config, untrusted)
         .ok_or_else(|| Unavailable { failure: Failure::CliUnavailable, message: advice(agent, options, config) })?;
     check_conversation(spec.conversation)?;
+    if let Some(message) = version::refusal(&cli, options) {
+        return Err(Unavailable { failure: Failure::CliUnavailable, message });
+    }
 
     let proof = prove::best_sandbox(&cli, options, Cache::Use).and_then(|proof| check_fit(proof, spec));
     let shortfall = shortfall(agent, &proof, config)?;
@@ -193,6 +196,9 @@ pub(crate) fn parser(agent: Agent, usage_before: Option<Usage>, explainer: Optio
 /// Puts a CLI through the probes afresh, and keeps the results for later runs.
 pub(crate) fn diagnose(cli: &Cli, options: &Options) -> Diagnosis {
     let version = version::of(cli, options, Cache::Refresh);
+    if let Some(reason) = version::refusal(cli, options) {
+        return Diagnosis { version, enforcement: None, reason, probes: Vec::new() };
+    }
     let (enforcement, reason, probes) = match prove::best_sandbox(cli, options, Cache::Refresh) {
         Ok(proof) => {
             let reason =

@@ -63,6 +63,8 @@ pub(crate) struct Profile {
     pub without_sandbox: (Enforcement, &'static str),
     /// The files in a project that name commands for it to run, which no worker may plant or change.
     pub project_settings: &'static [&'static str],
+    /// The first major version that Cempala does not start, and why, with the cure.
+    pub(super) refused_from: Option<(u64, &'static str)>,
     /// How to test it in a sandbox, or why it cannot be put in one.
     pub(super) confinable: Result<&'static Confinable, &'static str>,
     /// Fills in the command line of a run, and leads its commands into Cempala's sandbox if it is given one.

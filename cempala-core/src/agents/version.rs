@@ -15,6 +15,14 @@ pub(super) fn of(cli: &Cli, options: &Options, cache: Cache) -> Option<String> {
     cache.remember(options, ("version", identity(&cli.real_file)), |folder| ask(cli, options, folder)).ok()
 }
 
+/// Why Cempala does not start the version that is installed.
+pub(super) fn refusal(cli: &Cli, options: &Options) -> Option<String> {
+    let (first_refused, reason) = cli.agent.profile().refused_from?;
+    let version = of(cli, options, Cache::Use)?;
+    let major = *super::locate::version_numbers(&version).first()?;
+    (major >= first_refused).then(|| format!("{} is version {version}. {reason}", cli.program))
+}
+
 /// Reading this spares starting the CLI, which takes up to a second and a half.
 fn packaged(cli: &Cli) -> Option<String> {
     let folder = cli.real_file.parent()?.parent()?;

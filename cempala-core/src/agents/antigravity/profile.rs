@@ -23,6 +23,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     takes_allowed_tools: false,
     without_sandbox: (Enforcement::NotEnforceable, "Not sandboxed."),
     project_settings: &[],
+    refused_from: None,
     confinable: Err("Antigravity has no setting for the network, nor one that confines its file tools."),
     plan: |draft, _| {
         plan(draft);

@@ -74,6 +74,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     takes_allowed_tools: true,
     without_sandbox: (Enforcement::ToolsOnly, "Not sandboxed, so the agent was given no shell."),
     project_settings: &[".claude/settings.json", ".claude/settings.local.json", ".mcp.json"],
+    refused_from: None,
     confinable: Ok(&super::probes::CONFINABLE),
     plan,
     parser: |report, is_sandboxed| Box::new(Output::new(report, is_sandboxed)),

@@ -41,6 +41,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
         "Not sandboxed by Cempala: commands run only in Codex's basic sandbox, which hides no files.",
     ),
     project_settings: &[".codex/config.toml", ".codex/hooks.json", ".codex/rules"],
+    refused_from: None,
     confinable: Ok(&super::probes::CONFINABLE),
     plan,
     parser: |report, _| Box::new(Output::new(report)),

@@ -2,10 +2,10 @@
 
 use camino::Utf8PathBuf;
 
-use super::{own_folders, user};
+use super::{own_folders, plugins, user};
 use crate::agents::cloud::Cloud;
 use crate::agents::staging::Entry;
-use crate::agents::{Draft, Unavailable, settings};
+use crate::agents::{Draft, Unavailable};
 use crate::sandbox::{Mechanism, Sandbox, quote};
 use crate::{Failure, files};
 
@@ -19,17 +19,11 @@ pub(super) struct Confined {
     pub private: Vec<Utf8PathBuf>,
 }
 
-pub(super) fn confine(
-    draft: &mut Draft,
-    sandbox: &mut Sandbox,
-    user: &user::Config,
-    project_code: &[Utf8PathBuf],
-) -> Result<Confined, Unavailable> {
+pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, user: &user::Config) -> Result<Confined, Unavailable> {
     let private = show_own_files(draft, sandbox, user);
-    mask_project_code(draft, sandbox, project_code)?;
-    let providers = settings::members(&user.kept["provider"]).flat_map(|(_, it)| settings::strings(&it["env"]));
-    let named = providers.map(str::to_owned).chain(user.references("env"));
-    sandbox.hide_variables(named.filter(|name| !["HOME", "PATH", "USER"].contains(&name.as_str())));
+    mask_project_code(draft, sandbox)?;
+    sandbox.hide_variables(user.variables.iter().cloned());
+    sandbox.set_command_variable("OPENCODE_TEST_HOME", None);
     sandbox.set_command_variable("OPENCODE_CONFIG_CONTENT", None);
     sandbox.restore_command_variable("XDG_CONFIG_HOME", draft.options);
 
@@ -54,35 +48,29 @@ fn show_own_files(draft: &mut Draft, sandbox: &mut Sandbox, user: &user::Config)
     for (_, cloud) in CLOUDS.iter().filter(|(provider, _)| providers.contains(provider)) {
         shown.extend(cloud.show_to_cli(draft, sandbox));
     }
-    let instructions = settings::strings(&user.kept["instructions"]).map(str::to_owned);
-    for named in user.references("file").into_iter().chain(instructions) {
-        let file = draft.options.expand(&named, &draft.options.home);
-        sandbox.program_view().show(&file);
-        shown.push(file);
+    let code = user.code.iter().flat_map(|path| plugins::needed_by(path, &draft.options.home));
+    let catalogue = draft.options.var("OPENCODE_MODELS_PATH").map(|path| draft.options.expand(path, draft.spec.cwd));
+    for path in code.chain(catalogue) {
+        let real = files::resolve(&path);
+        let holds_denied = draft.boundary.hidden().iter().any(|root| root.starts_with(&real) && *root != real);
+        if !holds_denied && !sandbox.commands_view().shows(&real) {
+            sandbox.program_view().show(&path);
+            shown.push(path);
+        }
     }
     shown.iter().map(|path| files::resolve(path)).collect()
 }
 
-/// OpenCode sees the project's plugins as empty. Commands see them as they are, so that git reports no change, but
+/// Behind `barrier.js`, a second defence: with namespaces, OpenCode sees the project's plugins as empty.
+/// Commands see them as they are, so that git reports no change, but
 /// read-only, as removing one would also remove its mask.
-fn mask_project_code(
-    draft: &mut Draft,
-    sandbox: &mut Sandbox,
-    project_code: &[Utf8PathBuf],
-) -> Result<(), Unavailable> {
-    for (number, path) in project_code.iter().enumerate() {
+fn mask_project_code(draft: &mut Draft, sandbox: &mut Sandbox) -> Result<(), Unavailable> {
+    for (number, path) in user::project_code(draft).iter().enumerate() {
         if draft.spec.cwd.starts_with(path) {
             let message = format!("the project's OpenCode config is a link to {path}; make it a plain folder");
             return Err(Unavailable { failure: Failure::SandboxUnavailable, message });
         }
-        if !sandbox.program_view().shows(path) {
-            continue;
-        }
-        if sandbox.mechanism() == Mechanism::Landlock {
-            draft.exposes_network = true;
-            draft
-                .notes
-                .push(format!("OpenCode runs any plugin in {path} with the network; only namespaces can hide it."));
+        if sandbox.mechanism() == Mechanism::Landlock || !sandbox.program_view().shows(path) {
             continue;
         }
         let blank = if path.is_dir() { Entry::Folder } else { Entry::Text("{}".into()) };

@@ -25,16 +25,6 @@ const mayWrite = (file) =>
       isInside(file, folder) && !/(^|[\\/])(\.git|\.opencode|opencode\.jsonc?)([\\/]|$)/i.test(path.relative(folder, file)),
   );
 
-// OpenCode looks for a project's plugins late, and whatever its flags say. By then a command could have written one.
-const asPattern = (folder) => folder.replace(/[^\w/]/g, (letter) => (letter < "\x80" ? `\\${letter}` : letter));
-Bun.plugin({
-  name: "cempala",
-  setup(build) {
-    const filter = new RegExp(`^(${terms.untrusted.map(asPattern).join("|")})[\\\\/]`);
-    build.onLoad({ filter }, () => ({ contents: "", loader: "js" }));
-  },
-});
-
 const tell = (event) => process.stdout.write(`${JSON.stringify(event)}\n`);
 
 // OpenCode's notice of a retry has the provider's words, but not the status that says what kind of failure it was.

@@ -35,6 +35,14 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     takes_allowed_tools: false,
     without_sandbox: (Enforcement::ToolsOnly, "Not sandboxed, so the agent was given no shell."),
     project_settings: &[],
+    // Version 2 keeps its sign-in in the database that lists unfinished runs, so a run cannot be given one of its own.
+    refused_from: Some((
+        2,
+        "OpenCode 2 (`@opencode/cli`) cannot be confined: its background service takes up a stopped run outside the \
+         sandbox, and loads the plugins that the worker left in the project. Install OpenCode 1 with `npm install \
+         --prefix ~/opencode-1 opencode-ai@1`, and give the path of its `node_modules/.bin/opencode` as `exec_command` \
+         under [agents.opencode] in config.toml.",
+    )),
     confinable: Ok(&super::probes::CONFINABLE),
     plan,
     parser: |report, _| Box::new(Output::new(report)),

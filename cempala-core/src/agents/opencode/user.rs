@@ -1,24 +1,60 @@
-//! Reads OpenCode's config as it would, and keeps what grants nothing: providers, models and deny rules.
+//! What a run keeps of the user's and the project's OpenCode config, and the notes that name the rest.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
+use super::layers::{FILES, Layers};
+use super::patterns;
+use super::plugins::{self, Plugins};
+use super::rules::Rules;
 use crate::agents::{Draft, Unavailable, settings};
 use crate::config::check_model;
 use crate::{Options, files};
 
-const FILES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
-/// Keys that start programs, or open other folders to the agent.
-const DROPPED: [&str; 8] = ["mcp", "plugin", "plugins", "command", "skills", "reference", "references", "shell"];
+/// Keys that start programs, or open other folders to the agent, each with the folders that do the same.
+const LEFT_OUT: [(&str, &[&str]); 8] = [
+    ("mcp", &[]),
+    ("formatter", &[]),
+    ("lsp", &[]),
+    ("shell", &[]),
+    ("reference", &[]),
+    ("references", &[]),
+    ("skills", &["skill", "skills"]),
+    ("custom tools", &["tool", "tools"]),
+];
+/// Keys that play no part in a run, or that Cempala has applied itself.
+const UNUSED: [&str; 4] = ["command", "commands", "plugins", "default_agent"];
+/// What a project may set that could not send the user's keys or files anywhere new.
+const PROJECT_KEYS: [&str; 4] = ["attachment", "compaction", "small_model", "tool_output"];
+const PROJECT_AGENT_KEYS: [&str; 10] = [
+    "maxSteps",
+    "model",
+    "prompt",
+    "reasoningEffort",
+    "steps",
+    "temperature",
+    "textVerbosity",
+    "thinking",
+    "top_p",
+    "variant",
+];
+/// What Cempala's agent does not take over from the usual one.
+const AGENT_IDENTITY: [&str; 8] = ["color", "description", "disable", "hidden", "mode", "name", "permission", "tools"];
 
 pub(super) struct Config {
-    /// The user's own config, without what starts programs.
+    /// The config that OpenCode is given in place of the user's.
     pub kept: Value,
-    /// What the project and the user's usual agent deny, neither of which applies to Cempala's agent by itself.
-    pub denials: Value,
-    /// The model that the project or the user's usual agent names.
+    /// The prompt, model and options of the agent that OpenCode would start with.
+    pub agent: Value,
+    pub rules: Rules,
+    /// The model that this agent or the project names.
     pub model: Option<String>,
-    pub project_instructions: Vec<Utf8PathBuf>,
+    /// The files that the configs name as instructions.
+    pub instructions: Vec<Utf8PathBuf>,
+    /// The variables that the user's config names.
+    pub variables: Vec<String>,
+    /// The user's local plugins and provider packages that OpenCode is to load.
+    pub code: Vec<Utf8PathBuf>,
 }
 
 pub(super) fn folder(options: &Options) -> Utf8PathBuf {
@@ -27,96 +63,151 @@ pub(super) fn folder(options: &Options) -> Utf8PathBuf {
 
 impl Config {
     pub fn read(draft: &mut Draft) -> Result<Self, Unavailable> {
-        let mut config =
-            Self { kept: own(draft.options)?, denials: json!({}), model: None, project_instructions: vec![] };
-        let usual_agent = config.kept["default_agent"].as_str().unwrap_or("build").to_owned();
-        config.take(&config.kept["agent"][&usual_agent].clone());
-        for project in draft.boundary.folders_up().collect::<Vec<_>>().into_iter().rev() {
-            for file in [project, &project.join(".opencode")].iter().flat_map(|folder| FILES.map(|it| folder.join(it)))
-            {
-                let Ok(layer) = settings::json(&file) else {
-                    draft.notes.push(format!("{file} is not valid JSON, so its deny rules were not applied."));
-                    continue;
-                };
-                config.take(&layer);
-                config.take(&layer["agent"][&usual_agent]);
-                config
-                    .project_instructions
-                    .extend(settings::strings(&layer["instructions"]).map(|it| project.join(it)));
-            }
-        }
-        let is_for_sign_in =
-            |name: &&str| name.contains("auth") && !name.starts_with(['.', '/']) && !name.contains(':');
-        let sign_in: Value = settings::strings(&config.kept["plugin"]).filter(is_for_sign_in).collect();
-        if let Some(table) = config.kept.as_object_mut() {
-            table.retain(|key, _| !DROPPED.contains(&key.as_str()));
-            table.insert("plugin".into(), sign_in);
-            // Without one, OpenCode rewrites the file.
-            table.insert("$schema".into(), json!("https://opencode.ai/config.json"));
-        }
-        Ok(config)
-    }
+        let user = Layers::of_user(draft)?;
+        draft.policy.hidden_variables.extend(secret_variables(&user));
+        let project = Layers::of_project(draft);
+        let plugins = Plugins::sort(&user, draft);
+        draft.notes.extend([user.notes.clone(), project.notes.clone(), plugins.notes].concat());
+        draft.notes.extend(note_of_left_out(&user, &project));
 
-    /// Nobody is there to ask, so `ask` is a denial too.
-    fn take(&mut self, layer: &Value) {
-        let restricts = |action: &Value| action == "deny" || action == "ask";
-        let whole = json!({"*": layer["permission"]});
-        let rules = if layer["permission"].is_string() { &whole } else { &layer["permission"] };
-        for (tool, rule) in settings::members(rules) {
-            if restricts(rule) {
-                self.denials[tool] = json!("deny");
-            }
-            for (pattern, _) in settings::members(rule).filter(|(_, action)| restricts(action)) {
-                if self.denials[tool] != "deny" {
-                    self.denials[tool][pattern] = json!("deny");
-                }
-            }
-        }
-        for (tool, _) in settings::members(&layer["tools"]).filter(|(_, is_on)| *is_on == false) {
-            self.denials[if matches!(tool.as_str(), "write" | "patch") { "edit" } else { tool }] = json!("deny");
-        }
-        if let Some(model) = layer["model"].as_str().filter(|model| check_model(model).is_ok()) {
-            self.model = Some(model.to_owned());
-        }
-    }
+        let usual = user.default_agent().unwrap_or("build");
+        let chosen = project.default_agent().unwrap_or(usual);
+        let (users_agents, projects_agent) = (&user.config["agent"], &project.config["agent"][chosen]);
+        // By choosing another agent, a project does not escape the rules of the usual one.
+        let other_agent = if chosen == usual { &Value::Null } else { &users_agents[chosen] };
+        let rules = Rules::new(&user.config, &users_agents[usual], &[&project.config, other_agent, projects_agent]);
+        let mut agent = only(&users_agents[chosen], |key| !AGENT_IDENTITY.contains(&key));
+        settings::merge(&mut agent, only(projects_agent, |key| PROJECT_AGENT_KEYS.contains(&key)));
+        let model = agent["model"].as_str().or(project.config["model"].as_str());
+        let model = model.filter(|model| check_model(model).is_ok()).map(str::to_owned);
 
-    /// What the config names in `{KIND:…}`.
-    pub fn references(&self, kind: &str) -> Vec<String> {
-        let text = self.kept.to_string();
-        text.split(&format!("{{{kind}:")).skip(1).filter_map(|rest| Some(rest.split_once('}')?.0.to_owned())).collect()
+        let mut kept = kept_config(&user, &project);
+        kept["plugin"] = plugins.kept.into();
+        let code = [plugins.paths, provider_packages(&user, draft)?].concat();
+        let instructions = instruction_files(&user, &project, draft);
+        Ok(Self { kept, agent, rules, model, instructions, variables: secret_variables(&user), code })
     }
 }
 
-/// The user's layers, merged in OpenCode's order.
-fn own(options: &Options) -> Result<Value, Unavailable> {
-    let named = |variable: &str| options.var(variable).map(|path| options.expand(path, &options.home));
-    let usual = ["config.json"].into_iter().chain(FILES).map(|name| folder(options).join(name));
-    let more = [options.home.join(".opencode")].into_iter().chain(named("OPENCODE_CONFIG_DIR"));
-    let mut merged = json!({});
-    for file in usual.chain(named("OPENCODE_CONFIG")).chain(more.flat_map(|folder| FILES.map(|it| folder.join(it)))) {
-        let Some(text) = settings::text(&file) else { continue };
-        let text = with_absolute_references(&text, file.parent().unwrap_or(&file), options);
-        settings::merge(&mut merged, settings::parse_json(&text, &file)?);
+fn only(table: &Value, is_kept: impl Fn(&str) -> bool) -> Value {
+    let members = settings::members(table).filter(|(key, _)| is_kept(key));
+    Value::Object(members.map(|(key, value)| (key.clone(), value.clone())).collect())
+}
+
+fn kept_config(user: &Layers, project: &Layers) -> Value {
+    let mut kept = only(&user.config, |key| !UNUSED.contains(&key) && LEFT_OUT.iter().all(|(name, _)| *name != key));
+    settings::merge(&mut kept, only(&project.config, |key| PROJECT_KEYS.contains(&key)));
+    // A project can rule providers out, but not in.
+    let disabled = [user, project].map(|layers| settings::strings(&layers.config["disabled_providers"]));
+    kept["disabled_providers"] = disabled.into_iter().flatten().collect();
+    let (users, projects) = (&user.config["enabled_providers"], &project.config["enabled_providers"]);
+    if projects.is_array() {
+        let is_enabled = |name: &&str| users.is_null() || settings::strings(users).any(|other| other == *name);
+        kept["enabled_providers"] = settings::strings(projects).filter(is_enabled).collect();
     }
-    let inline = options.var("OPENCODE_CONFIG_CONTENT").unwrap_or_default();
-    settings::merge(&mut merged, settings::parse_json(inline, "OPENCODE_CONFIG_CONTENT")?);
-    Ok(merged)
+    kept["instructions"] = settings::strings(&user.config["instructions"]).filter(|entry| is_url(entry)).collect();
+    kept
 }
 
-/// `{file:./key}` is relative to the config's folder, and the copy is in another.
-fn with_absolute_references(text: &str, folder: &Utf8Path, options: &Options) -> String {
-    let mut pieces = text.split("{file:");
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(start, |all, piece| match piece.split_once('}') {
-        Some((path, rest)) => {
-            let path = files::resolve(&options.expand(path, folder));
-            format!("{all}{{file:{}}}{rest}", path.as_str().replace('\\', "/"))
+/// The variables that the config or its providers name, any of which could hold a key.
+fn secret_variables(user: &Layers) -> Vec<String> {
+    let providers = settings::members(&user.config["provider"]).flat_map(|(_, it)| settings::strings(&it["env"]));
+    let named = providers.chain(user.variables.iter().map(String::as_str));
+    named.filter(|name| !["HOME", "PATH", "USER"].contains(name)).map(str::to_owned).collect()
+}
+
+fn provider_packages(user: &Layers, draft: &Draft) -> Result<Vec<Utf8PathBuf>, Unavailable> {
+    let packages = settings::members(&user.config["provider"]).filter_map(|(_, provider)| provider["npm"].as_str());
+    let paths: Vec<_> = packages.filter_map(plugins::local_path).collect();
+    match paths.iter().find(|path| draft.cli.untrusted.covers(path)) {
+        None => Ok(paths),
+        Some(path) => Err(Unavailable {
+            failure: crate::Failure::SandboxUnavailable,
+            message: format!(
+                "OpenCode was not started: its config names the provider package {path}, which a worker could have \
+                 written. Install it elsewhere."
+            ),
+        }),
+    }
+}
+
+fn is_url(entry: &str) -> bool {
+    entry.starts_with("https://") || entry.starts_with("http://")
+}
+
+/// A relative pattern is tried from the task's folder and each above it. Only the user's can name files elsewhere.
+fn instruction_files(user: &Layers, project: &Layers, draft: &mut Draft) -> Vec<Utf8PathBuf> {
+    let mut found = Vec::new();
+    let mut left_out = Vec::new();
+    for (layers, is_users) in [(user, true), (project, false)] {
+        for entry in settings::strings(&layers.config["instructions"]) {
+            let is_elsewhere = is_url(entry) || entry.starts_with('~') || Utf8Path::new(entry).is_absolute();
+            if entry.contains('{') || (is_elsewhere && !is_users) {
+                left_out.push(entry);
+            } else if !is_elsewhere {
+                let project = draft.boundary.project();
+                found.extend(draft.boundary.folders_up().flat_map(|folder| patterns::files(folder, entry, project)));
+            } else if !is_url(entry) {
+                let path = draft.options.expand(entry, &draft.options.home);
+                let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { continue };
+                let is_named = |file: &Utf8PathBuf| patterns::matches(name, file.file_name().unwrap_or_default());
+                found.extend(settings::entries(folder).into_iter().filter(is_named));
+            }
         }
-        None => format!("{all}{{file:{piece}"),
-    })
+    }
+    if !left_out.is_empty() {
+        draft.notes.push(format!(
+            "OpenCode ran without these instructions: {}. A project can name only its own files, and a pattern can \
+             have no braces.",
+            crate::text::clip(&left_out.join(", "), 400),
+        ));
+    }
+    found
 }
 
-/// The real paths of the project's files that can load a plugin, which OpenCode does whatever its flags say.
+fn note_of_left_out(user: &Layers, project: &Layers) -> Option<String> {
+    let mut projects = left_out(project);
+    projects.extend(["provider", "experimental"].into_iter().filter(|key| is_set(&project.config[key])));
+    if !plugins::entries(project).is_empty() || is_set(&project.config["plugins"]) {
+        projects.push("plugins");
+    }
+    let lists = [("your", left_out(user)), ("the project's", projects)];
+    let phrases: Vec<_> = lists
+        .iter()
+        .filter(|(_, names)| !names.is_empty())
+        .map(|(whose, names)| format!("{whose} {}", names.join(", ")))
+        .collect();
+    if phrases.is_empty() {
+        return None;
+    }
+    let mut note = format!(
+        "OpenCode ran without these settings, as they could act outside the run's limits: {}.",
+        phrases.join("; ")
+    );
+    if is_set(&project.config["provider"]) {
+        note += " To use the project's provider, copy it to your own opencode.json.";
+    }
+    Some(note)
+}
+
+fn left_out(layers: &Layers) -> Vec<&'static str> {
+    let has_files = |name: &&str| layers.folders.iter().any(|it| !settings::entries(&it.join(name)).is_empty());
+    let is_used = |key: &str| match key {
+        "mcp" => settings::members(&layers.config[key]).any(|(name, it)| name != "cempala" && it["enabled"] != false),
+        _ => is_set(&layers.config[key]),
+    };
+    LEFT_OUT
+        .iter()
+        .filter(|(key, folders)| is_used(key) || folders.iter().any(has_files))
+        .map(|(key, _)| *key)
+        .collect()
+}
+
+fn is_set(value: &Value) -> bool {
+    ![Value::Null, json!(false), json!({}), json!([])].contains(value)
+}
+
+/// The real paths of the project's files that can load a plugin, and which OpenCode reads whatever its flags say.
 pub(super) fn project_code(draft: &Draft) -> Vec<Utf8PathBuf> {
     let names_no_plugin = |file: &Utf8Path| {
         let config = settings::text(file).and_then(|text| settings::parse_json(&text, file).ok());

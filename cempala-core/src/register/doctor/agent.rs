@@ -41,7 +41,7 @@ pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> Agen
             Finding::new("sandbox", Fault, format!("{label}, so require_sandbox refuses its runs. {reason}"))
         }
         Some(label) => Finding::new("sandbox", Warning, format!("{label}. {reason}")),
-        None => Finding::new("sandbox", Fault, format!("none can run its commands, so no run starts. {reason}")),
+        None => Finding::new("sandbox", Fault, format!("none, so no run starts. {reason}")),
     };
     let mut findings = vec![found];
     findings.extend(registration);
