@@ -66,7 +66,7 @@ enum Command {
     ///
     /// A reservation of a folder above a named file is released too.
     Release(workspace::Release),
-    /// Let agents work in a folder outside home
+    /// Let agents work in a folder that needs approval
     Approve(approve::Approve),
     /// Show the audit log of every call
     Log(history::Log),

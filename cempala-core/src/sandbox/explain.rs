@@ -124,7 +124,7 @@ impl Explainer {
             return stop("reading", format!("readable_folders or writable_folders with {folder} would allow it"));
         }
         let is_own = real.starts_with("/tmp") && folder == "/tmp" || folder == self.home || folder == "/";
-        if is_visible && !was_refused || is_own && !was_refused {
+        if (is_visible || is_own) && !was_refused {
             return None;
         }
         if self.policy.writable.is_empty() && real.starts_with(&self.policy.cwd) {
