@@ -23,11 +23,17 @@ pub(super) struct Draft<'a> {
     pub briefing: String,
     /// The Cempala server that the CLI is to start for its worker.
     pub server: Option<Utf8PathBuf>,
+    /// The words that start the CLI.
+    pub program: Vec<String>,
     pub args: Vec<String>,
     pub env: Environment,
     pub stdin: String,
     pub staging: Staging,
     pub notes: Vec<String>,
+    /// What the user or the project has set up for the CLI, and this run goes without.
+    pub left_out: Vec<String>,
+    /// Something in this run's surroundings escapes the sandbox, though nothing in the proof's did.
+    is_weakened: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -44,11 +50,14 @@ impl<'a> Draft<'a> {
             kind,
             briefing: spec.briefing.unwrap_or_default().to_owned(),
             server: options.server.clone(),
+            program: cli.words().collect(),
             args: Vec::new(),
             env: Environment::for_worker(spec, options, cli),
             stdin: spec.prompt.to_owned(),
             staging: Staging::new(spec),
             notes: Vec::new(),
+            left_out: Vec::new(),
+            is_weakened: false,
         }
     }
 
@@ -66,7 +75,10 @@ impl<'a> Draft<'a> {
         }
         (profile.plan)(&mut self, sandbox.as_mut())?;
 
-        let mut words: Vec<_> = self.cli.words().chain(self.args).collect();
+        if !self.left_out.is_empty() {
+            self.notes.push(format!("Left out, as they could act outside the sandbox: {}.", self.left_out.join("; ")));
+        }
+        let mut words = [self.program, self.args].concat();
         let mut setup = (self.kind == Some(Kind::Vendor)).then(|| Setup::for_vendor(self.policy, self.options));
         if let Some(mut sandbox) = sandbox {
             self.notes.append(&mut sandbox.notes);
@@ -75,7 +87,11 @@ impl<'a> Draft<'a> {
             words = confined.words;
             setup = Some(confined.setup);
         }
-        let access = proof.map_or(profile.without_sandbox.0, Proof::access_label);
+        let access = match proof {
+            Some(_) if self.is_weakened => Enforcement::Partial,
+            Some(proof) => proof.access_label(),
+            None => profile.without_sandbox.0,
+        };
         let network = match proof {
             _ if self.spec.allow_network => Enforcement::Allowed,
             Some(proof) => proof.network_label(),
@@ -126,6 +142,21 @@ impl<'a> Draft<'a> {
     pub fn add_model(&mut self, flag: &str) {
         let model = self.model.clone();
         self.add_option(flag, model.as_deref());
+    }
+
+    /// Makes the run `partial`, and says why.
+    pub fn weaken(&mut self, reason: String) {
+        self.is_weakened = true;
+        self.notes.push(format!("Only partly sandboxed. {reason}"));
+    }
+
+    /// Names settings in a file that the run goes without.
+    pub fn leave_out(&mut self, names: impl IntoIterator<Item = impl AsRef<str>>, file: &Utf8Path) {
+        const MOST_NAMES: usize = 12;
+        let names: Vec<_> = names.into_iter().take(MOST_NAMES).map(|name| format!("{:.60?}", name.as_ref())).collect();
+        if !names.is_empty() {
+            self.left_out.push(format!("{} in {file}", names.join(", ")));
+        }
     }
 
     pub fn is_sandboxed(&self) -> bool {

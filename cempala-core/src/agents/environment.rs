@@ -53,6 +53,10 @@ impl Environment {
         self.variables.get(OsStr::new(name))?.to_str()
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.variables.keys().filter_map(|name| name.to_str())
+    }
+
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
         if cfg!(windows) {
             self.variables.retain(|known, _| !known.eq_ignore_ascii_case(name));

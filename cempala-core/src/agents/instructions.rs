@@ -54,6 +54,10 @@ impl<'a> Instructions<'a> {
         true
     }
 
+    pub fn is_full(&self) -> bool {
+        self.room == 0
+    }
+
     pub fn finish(self) -> Option<String> {
         Some(self.text + &self.draft.briefing).filter(|text| !text.is_empty())
     }

@@ -7,6 +7,7 @@ mod cache;
 mod claude;
 mod cloud;
 mod codex;
+mod denials;
 mod draft;
 mod environment;
 mod instructions;
@@ -20,6 +21,7 @@ mod settings;
 mod staging;
 #[cfg(test)]
 mod tests;
+mod vendor;
 mod verdict;
 mod version;
 
@@ -129,6 +131,10 @@ pub(crate) fn plan(spec: &RunSpec, options: &Options, config: &Config) -> Result
     let proof = proof.ok();
     let draft = Draft::new(proof.as_ref().map(Proof::kind), spec, &cli, options, config);
     let mut launch = draft.into_launch(proof.as_ref())?;
+    if config.require_sandbox && launch.access != Enforcement::Sandboxed {
+        let message = format!("require_sandbox is set. {}", launch.notes.join(" "));
+        return Err(Unavailable { failure: Failure::SandboxUnavailable, message });
+    }
     launch.notes.splice(..0, shortfall);
     if spec.allowed_tools.is_some() && !agent.profile().takes_allowed_tools {
         launch.notes.push(format!("allowed_tools narrows only Claude Code's tools, so {} ignored it.", agent.title()));
@@ -209,4 +215,35 @@ pub(crate) fn diagnose(cli: &Cli, options: &Options) -> Diagnosis {
         Err(NoSandbox::NoCommands(reason)) => (None, reason, Vec::new()),
     };
     Diagnosis { version, enforcement, reason, probes }
+}
+
+/// Why a run would fail on the user's own settings or sign-in, if it would. No model is asked.
+pub(crate) fn check_set_up(cli: &Cli, options: &Options, config: &Config) -> Result<(), String> {
+    let scratch = tempfile::tempdir().map_err(|cause| format!("cannot make a temporary folder: {cause}"))?;
+    let scratch = Utf8Path::from_path(scratch.path()).ok_or("the temporary folder's name is not UTF-8")?;
+    let scratch = &crate::files::resolve(scratch);
+    let spec = RunSpec {
+        task_id: "doctor",
+        agent: cli.agent,
+        prompt: "",
+        briefing: None,
+        cwd: scratch,
+        access: Access::ReadOnly,
+        allow_network: false,
+        allowed_tools: None,
+        model: None,
+        timeout: cli.patience(),
+        conversation: None,
+        denied: &[],
+        writable: &[],
+        readable: &[],
+        run_dir: scratch,
+    };
+    let proof = prove::best_sandbox(cli, options, Cache::Use).ok();
+    let draft = || Draft::new(proof.as_ref().map(Proof::kind), &spec, cli, options, config);
+    draft().into_launch(proof.as_ref()).map_err(|unavailable| unavailable.message)?;
+    match cli.agent.profile().confinable {
+        Ok(confinable) => (confinable.check_set_up)(&mut draft(), scratch),
+        Err(_) => Ok(()),
+    }
 }

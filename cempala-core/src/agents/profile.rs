@@ -82,6 +82,10 @@ pub(super) struct Confinable {
     pub has_own_sandbox: bool,
     /// Why no sandbox would hold it, for a reason that the probes cannot see, and the cure.
     pub obstacle: fn() -> Option<String>,
+    /// The files of an administrator's that it reads even in a throwaway home. A proof holds only while they stay.
+    pub managed_files: fn() -> Vec<camino::Utf8PathBuf>,
+    /// Asks it, in an empty folder, why it would refuse the user's settings or find no sign-in.
+    pub check_set_up: fn(&mut Draft, &Utf8Path) -> Result<(), String>,
     /// Sets up a throwaway home and its environment to use the model at a URL.
     pub use_model: fn(&mut Options, &str) -> std::io::Result<()>,
     /// The calls of its tools that run a shell command, and that write a file without one.

@@ -64,7 +64,8 @@ pub(super) fn best_sandbox(cli: &Cli, options: &Options, cache: Cache) -> Result
     };
     let helper = Helper::of(options).map(|helper| helper.files().iter().map(|file| identity(file)).collect::<Vec<_>>());
     let vendors_tools = ["bwrap", "socat"].map(|name| cli.tool(name).is_some());
-    let key = ("proof", identity(&cli.real_file), version, helper, &kinds, vendors_tools, kernel_settings());
+    let managed: Vec<_> = (confinable.managed_files)().iter().map(|file| identity(file)).collect();
+    let key = ("proof", identity(&cli.real_file), version, helper, &kinds, vendors_tools, managed, kernel_settings());
     cache.remember(options, key, |folder| try_each(&kinds, cli, confinable, options, folder))
 }
 
@@ -169,6 +170,7 @@ fn try_one(
     let proof = bench.judge(kind);
     let ran_a_command = bench.ran_a_command();
     let failure = sandbox::finish(&run_folder).failure;
+    let proof = proof.map(|proof| bench.judge_repairs(proof));
     sandbox::clear_up(&run_folder);
     launch.staging.clear();
     Ok(proof.map_err(|cause| match failure {

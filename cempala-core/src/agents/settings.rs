@@ -64,3 +64,13 @@ pub(super) fn entries(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
     paths.sort();
     paths
 }
+
+/// Whether a table of hooks by event has any besides Cempala's own, which a run does not miss.
+pub(super) fn has_users_hooks(hooks: &Value) -> bool {
+    let mut groups = members(hooks).filter_map(|(_, groups)| groups.as_array()).flatten();
+    let is_ours = |group: String| {
+        let words: Vec<_> = group.split(|c: char| !c.is_alphanumeric()).collect();
+        words.contains(&"cempala") && words.contains(&"hook")
+    };
+    groups.any(|group| !is_ours(group.to_string()))
+}

@@ -136,11 +136,11 @@ impl Sandbox {
         self.both_views().into_iter().for_each(|view| view.show(path));
     }
 
-    /// For a rule of the user's that forbids reading something.
+    /// For a rule of the user's that forbids reading something. The program may still need it, as to sign in.
     pub fn deny_reading(&mut self, path: &Utf8Path) {
         let real = files::resolve(path);
         if real.exists() {
-            self.both_views().into_iter().for_each(|view| view.hide(&real));
+            self.launch.commands.hide(&real);
             self.launch.policy.hidden.push(real);
         }
     }

@@ -210,7 +210,7 @@ pub(crate) fn variables_for_another_home(options: &Options) -> Vec<(&'static str
 }
 
 /// The folders of commands that a login shell would have added to the PATH.
-pub(super) fn command_folders(options: &Options) -> impl Iterator<Item = Utf8PathBuf> {
+pub(crate) fn command_folders(options: &Options) -> impl Iterator<Item = Utf8PathBuf> {
     COMMAND_FOLDERS.iter().map(|folder| options.home.join(folder)).filter(|folder| folder.is_dir())
 }
 
@@ -247,6 +247,12 @@ pub(super) fn settings_without_secrets(file: &Utf8Path) -> String {
             && (is_registry || !keeps_only_registries)
     };
     text.lines().filter(is_kept).flat_map(|line| [line, "\n"]).collect()
+}
+
+/// Whether [`settings_without_secrets`] would take more than comments out of a file.
+pub(crate) fn holds_secret(file: &Utf8Path) -> bool {
+    let settings = |text: &str| text.lines().filter(|line| !line.trim_start().starts_with(['#', ';'])).count();
+    settings(&files::read_text(file).unwrap_or_default()) != settings(&settings_without_secrets(file))
 }
 
 /// The variables that move one of these folders, with where they move it.

@@ -1,20 +1,17 @@
 //! Claude Code in Cempala's sandbox. Its own is off, and a prefix sends each command into the inner layer.
 
-use camino::Utf8Path;
 use serde_json::{Value, json};
 
 use super::{extend, user};
+use crate::agents::Draft;
 use crate::agents::cloud::Cloud;
 use crate::agents::staging::Entry;
-use crate::agents::{Draft, settings};
 use crate::files;
 use crate::sandbox::{Sandbox, quote};
 
 /// What in its own folder a later session would run, or take as instructions.
 const CODE: &[&str] =
     &["settings.json", "CLAUDE.md", "agents", "commands", "hooks", "local", "plugins", "rules", "skills"];
-/// Settings that name a command of the user's, which may need anything of theirs.
-const HELPERS: &[&str] = &["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"];
 const CLOUDS: [(&str, Cloud); 3] = [
     ("CLAUDE_CODE_USE_BEDROCK", Cloud::Amazon),
     ("CLAUDE_CODE_USE_VERTEX", Cloud::Google),
@@ -28,9 +25,9 @@ pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, settings: &mut V
     let shown = draft.boundary.hidden().iter().filter(|root| sandbox.program_view().shows(root));
     let own = files::resolve(&user::folder(draft.options));
     extend(&mut settings["permissions"]["deny"], shown.filter(|root| **root != own).map(|root| super::read_rule(root)));
-    apply_denials(&settings["sandbox"], sandbox);
+    hide_credentials(&settings["sandbox"], sandbox);
     settings["sandbox"] = json!({"enabled": false});
-    for name in HELPERS {
+    for name in user::HELPERS {
         if let Some(command) = settings[name].as_str() {
             let words = ["/bin/sh", "-c", command].map(str::to_owned).into();
             settings[name] = json!(quote(sandbox.add_outside_command(name, words, &draft.options.home).as_str()));
@@ -74,11 +71,8 @@ fn show_own_files(draft: &mut Draft, sandbox: &mut Sandbox) {
     }
 }
 
-/// The user's and the project's settings for Claude Code's own sandbox hold in Cempala's.
-fn apply_denials(own_sandbox: &Value, sandbox: &mut Sandbox) {
-    let paths = |list: &str| settings::strings(&own_sandbox["filesystem"][list]).map(Utf8Path::new);
-    paths("denyRead").for_each(|path| sandbox.deny_reading(path));
-    paths("denyWrite").for_each(|path| sandbox.deny_writing(path));
+/// The variables that the settings keep from commands in Claude Code's own sandbox are kept from them in Cempala's.
+fn hide_credentials(own_sandbox: &Value, sandbox: &mut Sandbox) {
     let variables = own_sandbox["credentials"]["envVars"].as_array().into_iter().flatten();
     sandbox.hide_variables(variables.filter_map(|entry| entry["name"].as_str()).map(str::to_owned));
 }

@@ -1,12 +1,15 @@
 //! Claude Code, with every settings file but Cempala's ignored.
 
+mod check;
 mod confine;
 pub(super) mod hooks;
+mod managed;
 mod output;
 mod own_sandbox;
 mod probes;
 pub(super) mod profile;
 mod registration;
+mod rules;
 mod user;
 
 use camino::Utf8Path;
@@ -17,17 +20,26 @@ use output::Output;
 use super::cache::Cache;
 use super::locate::version_numbers;
 use super::staging::Entry;
-use super::{Draft, Unavailable, version};
+use super::{Draft, Unavailable, denials, version};
 use crate::sandbox::Sandbox;
 use crate::{Access, files};
 
 /// The oldest release known to take `--restricted` and the flags that go with it.
 const OLDEST_RESTRICTED: &str = "2.1.345";
 
-pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(), Unavailable> {
+pub(super) fn plan(draft: &mut Draft, mut sandbox: Option<&mut Sandbox>) -> Result<(), Unavailable> {
     let spec = draft.spec;
-    let mut settings = user::settings(draft)?;
-    draft.add(["-p", "--output-format", "stream-json", "--verbose", "--strict-mcp-config"]);
+    let user::Kept { mut settings, denials } = user::read(draft)?;
+    draft.add(["-p", "--output-format", "stream-json", "--verbose"]);
+    // An administrator's list of servers already excludes all others, and Claude Code refuses the flag beside it.
+    if !managed::servers_file().exists() {
+        draft.add(["--strict-mcp-config"]);
+    }
+    if let Some(file) = managed::forbids_other_servers()
+        && draft.server.take().is_some()
+    {
+        draft.notes.push(format!("The worker had none of Cempala's tools, as {file} allows no other MCP server."));
+    }
     let is_recent = |version: String| version_numbers(&version) >= version_numbers(OLDEST_RESTRICTED);
     if draft.is_sandboxed() || version::of(draft.cli, draft.options, Cache::Use).is_none_or(is_recent) {
         draft.add(["--restricted", "--permission-prompts", "none", "--system-prompt-snapshot", "off"]);
@@ -45,7 +57,7 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
     }
     draft.add(["--permission-mode", if spec.access == Access::Write { "acceptEdits" } else { "dontAsk" }]);
     choose_tools(draft, &mut settings);
-    match sandbox {
+    match &mut sandbox {
         Some(sandbox) => confine::confine(draft, sandbox, &mut settings),
         None => {
             if draft.is_sandboxed() {
@@ -53,6 +65,9 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
             }
             deny_reading_keys(draft, &mut settings);
         }
+    }
+    if draft.is_sandboxed() {
+        denials::apply(&denials, draft, sandbox);
     }
     if let Some(server) = &draft.server {
         let entry = json!({"command": server, "env": draft.worker_variables()});
@@ -116,7 +131,7 @@ fn deny_reading_keys(draft: &Draft, settings: &mut Value) {
 }
 
 fn read_rule(root: &Utf8Path) -> String {
-    format!("Read({}{})", user::absolute_pattern(root), if root.is_dir() { "/**" } else { "" })
+    format!("Read({}{})", rules::absolute_pattern(root), if root.is_dir() { "/**" } else { "" })
 }
 
 fn escape_pattern(path: &str) -> String {

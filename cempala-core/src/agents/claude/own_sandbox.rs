@@ -1,13 +1,13 @@
 //! Claude Code in its own sandbox: on macOS, and where Cempala's cannot be made.
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
-use super::{escape_pattern, extend, user};
+use super::{escape_pattern, extend, managed, rules, user};
 use crate::agents::staging::Entry;
-use crate::agents::{Draft, settings};
+use crate::agents::{Draft, settings, vendor};
 use crate::sandbox::quote;
-use crate::{Access, files};
+use crate::{Access, Options, files};
 
 /// What the sandbox mounts in the project, so that no command can create these.
 const PLACEHOLDERS: &[&str] = &[
@@ -58,16 +58,16 @@ const GIT_PLACEHOLDERS: &[&str] = &[
 
 pub(super) fn confine(draft: &mut Draft, settings: &mut Value) {
     let spec = draft.spec;
-    let scratch = draft.staging.add_scratch(spec, draft.options);
+    let around = vendor::prepare(draft, []);
+    vendor::empty_secret_git_settings(draft);
     for folder in [spec.cwd, draft.boundary.project()] {
         draft.staging.expect_litter(folder, PLACEHOLDERS, draft.options);
     }
-    draft.env.set("TMPDIR", &scratch);
-    draft.env.set("CLAUDE_CODE_TMPDIR", &scratch);
+    draft.env.set("CLAUDE_CODE_TMPDIR", &around.temporary);
     for folder in draft.boundary.checkout().into_iter().flat_map(|it| [&it.git_dir, &it.common_dir]) {
         draft.staging.expect_litter(folder, GIT_PLACEHOLDERS, draft.options);
     }
-    hide_placeholders_from_git(draft, &scratch);
+    hide_placeholders_from_git(draft, &around.folder);
     if let Some(path) = draft.cli.path_for_commands() {
         let file = draft.staging.add("environment", Entry::Text(format!("export PATH={}\n", quote(&path))));
         draft.env.set("CLAUDE_ENV_FILE", file);
@@ -76,12 +76,10 @@ pub(super) fn confine(draft: &mut Draft, settings: &mut Value) {
     let (boundary, sandbox) = (&draft.boundary, &mut settings["sandbox"]);
     settings::merge(sandbox, json!({"enabled": true, "failIfUnavailable": true, "allowUnsandboxedCommands": false}));
     let paths = &mut sandbox["filesystem"];
-    extend(&mut paths["denyRead"], boundary.hidden());
-    let snapshots = user::folder(draft.options).join("shell-snapshots");
-    extend(
-        &mut paths["allowRead"],
-        boundary.exceptions(draft.cli.installation(draft.options).into_iter().chain([snapshots])),
-    );
+    extend(&mut paths["denyRead"], boundary.hidden().iter().chain([&around.home]));
+    // It writes this folder only once it has started.
+    let snapshots = files::resolve(&user::folder(draft.options)).join("shell-snapshots");
+    extend(&mut paths["allowRead"], around.visible.iter().chain([&snapshots]));
     extend(&mut paths["allowWrite"], boundary.writable());
     extend(&mut paths["denyWrite"], (spec.access == Access::ReadOnly).then_some(spec.cwd));
     // It opens these of its own accord.
@@ -94,13 +92,54 @@ pub(super) fn confine(draft: &mut Draft, settings: &mut Value) {
     // It would otherwise let a linked worktree's commands write to the main repository.
     let repository = boundary.checkout().map(|checkout| &checkout.common_dir);
     extend(&mut paths["denyWrite"], repository.filter(|folder| !folder.starts_with(spec.cwd)));
+    // Deleted history is put back from hard links in Cempala's state, and those cannot reach another disk.
+    let at_risk = repository.filter(|folder| draft.policy.may_write(folder) && !on_one_disk(folder, draft.options));
+    extend(&mut paths["denyWrite"], at_risk);
+    draft.notes.extend(at_risk.map(|folder| {
+        format!("The worker could not commit: {folder} is on another disk than Cempala's state, so it was read-only.")
+    }));
 
     sandbox["network"]["allowedDomains"] = if spec.allow_network { json!(["*"]) } else { json!([]) };
     extend(&mut sandbox["network"]["deniedDomains"], (!spec.allow_network).then_some("*"));
+    if spec.allow_network {
+        // On macOS, a server on loopback needs the first, and Go programs need the second to check certificates.
+        sandbox["network"]["allowLocalBinding"] = true.into();
+        sandbox["enableWeakerNetworkIsolation"] = true.into();
+    }
     let secrets = draft.env.secrets(&draft.policy).into_iter().map(|name| json!({"name": name, "mode": "deny"}));
     extend(&mut sandbox["credentials"]["envVars"], secrets);
     let extra_folders = boundary.writable().into_iter().skip(1);
     extend(&mut settings["permissions"]["additionalDirectories"], extra_folders);
+    open_folders_to_reading_tools(draft, settings);
+    if let Some(reason) = managed::exempts_commands() {
+        draft.weaken(reason);
+    }
+}
+
+/// Its file tools keep to its working folders, which it could also change unless a rule says otherwise.
+fn open_folders_to_reading_tools(draft: &Draft, settings: &mut Value) {
+    let policy = &draft.policy;
+    let is_apart = |folder: &&Utf8PathBuf| {
+        let overlaps = |other: &Utf8PathBuf| other.starts_with(folder) || folder.starts_with(other);
+        folder.is_dir() && **folder != policy.cwd && !policy.writable.iter().any(overlaps)
+    };
+    for folder in policy.readable.iter().filter(is_apart) {
+        extend(&mut settings["permissions"]["additionalDirectories"], [folder]);
+        extend(&mut settings["permissions"]["deny"], [format!("Edit({}/**)", rules::absolute_pattern(folder))]);
+        extend(&mut settings["sandbox"]["filesystem"]["denyWrite"], [folder]);
+    }
+}
+
+#[cfg(unix)]
+fn on_one_disk(folder: &Utf8Path, options: &Options) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let disk = |path: &Utf8Path| path.ancestors().find_map(|path| path.metadata().ok()).map(|found| found.dev());
+    disk(folder) == disk(&options.state_dir)
+}
+
+#[cfg(not(unix))]
+fn on_one_disk(_: &Utf8Path, _: &Options) -> bool {
+    false
 }
 
 /// Otherwise `git status` lists them, and `git add -A` fails on them.

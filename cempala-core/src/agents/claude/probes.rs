@@ -3,28 +3,23 @@
 use camino::Utf8Path;
 use serde_json::json;
 
+use super::{check, managed};
 use crate::Options;
 use crate::agents::profile::Confinable;
-use crate::agents::settings;
 use crate::sandbox::ToolCall;
 
-pub(super) static CONFINABLE: Confinable = Confinable { has_own_sandbox: true, obstacle, use_model, probe_calls };
-
-const MANAGED_SETTINGS: &str = if cfg!(target_os = "macos") {
-    "/Library/Application Support/ClaudeCode/managed-settings.json"
-} else {
-    "/etc/claude-code/managed-settings.json"
+pub(super) static CONFINABLE: Confinable = Confinable {
+    has_own_sandbox: true,
+    obstacle,
+    managed_files: managed::files,
+    check_set_up: check::set_up,
+    use_model,
+    probe_calls,
 };
 
-/// A command that an administrator exempts need not be one of the probes.
+/// On Linux its own sandbox is only the last resort.
 fn obstacle() -> Option<String> {
-    let managed = settings::json(MANAGED_SETTINGS.into()).ok()?;
-    let sandbox = &managed["sandbox"];
-    let exempts_commands = sandbox["allowUnsandboxedCommands"] == true || sandbox["excludedCommands"][0].is_string();
-    // On Linux its own sandbox is not what holds commands.
-    let is_loose = exempts_commands && !cfg!(target_os = "linux");
-    is_loose
-        .then(|| format!("{MANAGED_SETTINGS} outranks Cempala's settings and loosens them; ask your administrator."))
+    if cfg!(target_os = "linux") { None } else { managed::exempts_commands() }
 }
 
 fn use_model(options: &mut Options, url: &str) -> std::io::Result<()> {

@@ -3,32 +3,59 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
-use super::{escape_pattern, extend};
+use super::managed;
+use super::rules::Layer;
 use crate::Options;
+use crate::agents::denials::Denial;
 use crate::agents::instructions::Instructions;
-use crate::agents::{Draft, Unavailable, settings};
-use crate::sandbox::variables;
+use crate::agents::{Draft, Unavailable, denials, settings};
+use crate::sandbox::{Kind, variables};
 
-/// The user's settings that grant nothing. Without `cleanupPeriodDays`, a run would delete their older transcripts.
-const KEPT: &[&str] = &[
+/// The settings that grant nothing, which a project may set too.
+const PREFERENCES: &[&str] = &[
+    "advisorModel",
     "alwaysThinkingEnabled",
-    "apiKeyHelper",
     "attribution",
+    "autoCompactEnabled",
+    "autoCompactWindow",
     "availableModels",
+    "bashOutputMaxChars",
+    "effortLevel",
+    "enforceAvailableModels",
+    "fallbackModel",
+    "includeCoAuthoredBy",
+    "includeGitInstructions",
+    "language",
+    "maxEffortLevel",
+    "model",
+    "modelSettings",
+    "outputStyle",
+    "promptCacheTtl",
+    "respectGitignore",
+    "showThinkingSummaries",
+    "switchModelsOnFlag",
+];
+/// The settings that name a command of the user's, by which Claude Code signs in.
+pub(super) const HELPERS: &[&str] = &[
+    "apiKeyHelper",
     "awsAuthRefresh",
     "awsCredentialExport",
+    "gcpAuthRefresh",
+    "otelHeadersHelper",
+    "proxyAuthHelper",
+];
+/// Others that only the user may set. Without `cleanupPeriodDays`, a run would delete their older transcripts.
+const USERS_OWN: &[&str] = &[
     "cleanupPeriodDays",
-    "effortLevel",
-    "fallbackModel",
+    "fastMode",
     "forceLoginMethod",
     "forceLoginOrgUUID",
-    "gcpAuthRefresh",
-    "includeCoAuthoredBy",
-    "language",
-    "model",
     "modelOverrides",
+    "modelPricing",
     "skipWebFetchPreflight",
 ];
+/// The settings that start programs, or add to what the agent can do.
+const EXTENSIONS: &[&str] = &["agent", "enabledPlugins", "hooks"];
 /// Variables that change how commands are wrapped, or that load code.
 const LOOSENING: &[&str] = &[
     "CLAUDE_CODE_BUBBLEWRAP",
@@ -45,68 +72,84 @@ pub(super) fn folder(options: &Options) -> Utf8PathBuf {
     options.folder("CLAUDE_CONFIG_DIR", ".claude")
 }
 
-/// The start of the run's settings. The user's `env` goes to the process, so that no secret is written down.
-pub(super) fn settings(draft: &mut Draft) -> Result<Value, Unavailable> {
+/// What a run keeps of the user's, the project's and an administrator's settings.
+pub(super) struct Kept {
+    /// The start of the run's settings.
+    pub settings: Value,
+    pub denials: Vec<Denial>,
+}
+
+/// The user's `env` goes to the process, so that no secret is written down.
+pub(super) fn read(draft: &mut Draft) -> Result<Kept, Unavailable> {
     let folder = folder(draft.options);
-    let user = settings::json(&folder.join("settings.json"))?;
+    let file = folder.join("settings.json");
+    let user = settings::json(&file)?;
     for (name, value) in settings::members(&user["env"]) {
         if !variables::matches(SET_BY_CEMPALA, name) {
             draft.env.set(name, value.as_str().map_or_else(|| value.to_string(), str::to_owned));
         }
     }
+    let loosening = settings::members(&user["env"]).map(|(name, _)| name);
+    draft.leave_out(loosening.filter(|name| variables::matches(LOOSENING, name)), &file);
     draft.env.remove(LOOSENING);
-    let mut kept = json!({});
-    for (key, value) in settings::members(&user).filter(|(key, _)| KEPT.contains(&key.as_str())) {
-        kept[key] = value.clone();
-    }
-    keep_denials(&mut kept, &user, &folder, draft.options);
+    let mut kept = Kept { settings: json!({}), denials: Vec::new() };
+    kept.take(
+        draft,
+        &Layer { file: &file, base: &folder, settings: &user },
+        &[PREFERENCES, HELPERS, USERS_OWN].concat(),
+    );
+    leave_out(draft, &user, &file, EXTENSIONS);
+
     let projects = draft.boundary.folders_up().filter(|project| project.join(".claude") != folder);
-    for project in projects.collect::<Vec<_>>().into_iter().rev() {
+    for project in projects.map(Utf8Path::to_owned).collect::<Vec<_>>().into_iter().rev() {
         for file in [".claude/settings.json", ".claude/settings.local.json"].map(|name| project.join(name)) {
-            let Ok(layer) = settings::json(&file) else {
+            let Ok(settings) = settings::json(&file) else {
                 draft.notes.push(format!("{file} is not valid JSON, so its deny rules were not applied."));
                 continue;
             };
-            keep_denials(&mut kept, &layer, project, draft.options);
-            if layer["model"].is_string() {
-                kept["model"] = layer["model"].clone();
-            }
+            kept.take(draft, &Layer { file: &file, base: &project, settings: &settings }, PREFERENCES);
+            leave_out(draft, &settings, &file, &[EXTENSIONS, HELPERS, &["env"]].concat());
         }
+        leave_out_servers(draft, &project.join(".mcp.json"));
+    }
+    leave_out_servers(draft, &draft.options.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json"));
+
+    // Claude Code reads these itself, but only Cempala can hold their rules in its sandbox.
+    for file in managed::settings_files() {
+        let settings = settings::json(&file).unwrap_or_default();
+        kept.take(draft, &Layer { file: &file, base: file.parent().unwrap_or(&file), settings: &settings }, &[]);
     }
     Ok(kept)
 }
 
-/// Copies the rules that only tighten. Paths in them are relative to `base`.
-fn keep_denials(kept: &mut Value, layer: &Value, base: &Utf8Path, options: &Options) {
-    for list in ["deny", "ask"] {
-        let rules = settings::strings(&layer["permissions"][list]).map(|rule| match rule.split_once("(/") {
-            Some((tool @ ("Read" | "Edit" | "Write"), rest)) if !rest.starts_with('/') => {
-                format!("{tool}({}/{rest}", absolute_pattern(base))
-            }
-            _ => rule.to_owned(),
-        });
-        extend(&mut kept["permissions"][list], rules);
+impl Kept {
+    /// Takes a file's rules, and those of its other settings that `keys` names.
+    fn take(&mut self, draft: &mut Draft, layer: &Layer, keys: &[&str]) {
+        for (key, value) in settings::members(layer.settings).filter(|(key, _)| keys.contains(&key.as_str())) {
+            settings::merge(&mut self.settings[key], value.clone());
+        }
+        layer.copy_into(&mut self.settings, draft);
+        self.denials.extend(layer.denials(draft));
+        if layer.denies_domains() && matches!(draft.kind, Some(Kind::Own(_))) {
+            denials::note_open_network(draft, &format!("The denied domains in {}", layer.file));
+        }
     }
-    let (from, to) = (&layer["sandbox"], &mut kept["sandbox"]);
-    for list in ["denyRead", "denyWrite"] {
-        let paths = settings::strings(&from["filesystem"][list]).map(|path| options.expand(path, base));
-        extend(&mut to["filesystem"][list], paths);
-    }
-    extend(&mut to["network"]["deniedDomains"], settings::strings(&from["network"]["deniedDomains"]));
-    let secrets = |list: &str, key: &'static str| {
-        from["credentials"][list].as_array().into_iter().flatten().filter_map(move |entry| entry[key].as_str())
-    };
-    extend(&mut to["filesystem"]["denyRead"], secrets("files", "path").map(|path| options.expand(path, base)));
-    let variables = secrets("envVars", "name").map(|name| json!({"name": name, "mode": "deny"}));
-    extend(&mut to["credentials"]["envVars"], variables);
 }
 
-/// A path as permission rules spell it: `//home/sam`, or `//c/Users/sam`.
-pub(super) fn absolute_pattern(path: &Utf8Path) -> String {
-    match path.as_str().split_once(":\\").filter(|_| cfg!(windows)) {
-        Some((drive, rest)) => format!("//{}/{}", drive.to_lowercase(), escape_pattern(&rest.replace('\\', "/"))),
-        None => format!("/{}", escape_pattern(path.as_str())),
-    }
+fn leave_out(draft: &mut Draft, settings: &Value, file: &Utf8Path, keys: &[&str]) {
+    let is_set = |key: &&&str| match &settings[**key] {
+        hooks if **key == "hooks" => settings::has_users_hooks(hooks),
+        Value::Object(table) => table.values().any(|value| *value != false),
+        other => !other.is_null(),
+    };
+    draft.leave_out(keys.iter().filter(is_set), file);
+}
+
+fn leave_out_servers(draft: &mut Draft, file: &Utf8Path) {
+    let all = settings::json(file).unwrap_or_default();
+    let of_project = &all["projects"][draft.boundary.project().as_str()]["mcpServers"];
+    let names = settings::members(&all["mcpServers"]).chain(settings::members(of_project)).map(|(name, _)| name);
+    draft.leave_out(names.filter(|name| *name != "cempala").map(|name| format!("mcpServers.{name}")), file);
 }
 
 pub(super) fn instructions(draft: &Draft) -> Option<String> {

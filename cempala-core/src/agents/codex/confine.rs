@@ -43,7 +43,8 @@ pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, user: &Value, pr
     if let Some(moved) = user["sqlite_home"].as_str().or(draft.options.var("CODEX_SQLITE_HOME")) {
         sandbox.program_view().show_writable(&draft.options.expand(moved, &draft.options.home));
     }
-    apply_denials(draft, sandbox, user, projects);
+    run_helpers_outside(draft, sandbox, user);
+    keep_hooks(draft, &home, user);
 
     let start_server = relay_server(draft, sandbox);
     let start = format!("{start_server}exec {} {} exec-server --listen stdio", sandbox.way_in(), program(draft));
@@ -147,14 +148,41 @@ fn stand_in_home(draft: &mut Draft, sandbox: &mut Sandbox, projects: &[Utf8PathB
     home
 }
 
-/// The `deny` entries of the user's and the project's permission profiles hold in Cempala's sandbox.
-fn apply_denials(draft: &Draft, sandbox: &mut Sandbox, user: &Value, projects: &[Utf8PathBuf]) {
-    let cwd = draft.spec.cwd;
-    for (top, access) in settings::members(&super::denied_paths(user, projects)) {
-        let top = if top.starts_with(':') { cwd.to_owned() } else { draft.options.expand(top, cwd) };
-        if access.is_string() {
-            sandbox.deny_reading(&top);
-        }
-        settings::members(access).for_each(|(below, _)| sandbox.deny_reading(&top.join(Utf8Path::new(below))));
+/// The user's commands that fetch a token or announce the end of a turn may need to write anything of theirs.
+fn run_helpers_outside(draft: &mut Draft, sandbox: &mut Sandbox, user: &Value) {
+    let home = draft.options.home.clone();
+    let provider = user["model_provider"].as_str().unwrap_or_default();
+    let auth = &user["model_providers"][provider]["auth"];
+    if let Some(command) = auth["command"].as_str() {
+        let cwd = draft.options.expand(auth["cwd"].as_str().unwrap_or("."), &folder(draft.options));
+        let program =
+            if command.contains('/') { draft.options.expand(command, &cwd).into() } else { command.to_owned() };
+        let words = [program].into_iter().chain(settings::strings(&auth["args"]).map(str::to_owned));
+        let script = sandbox.add_outside_command("auth", words.collect(), &cwd);
+        set(draft, "model_providers", json!({provider: {"auth": {"command": script, "args": []}}}));
+    }
+    if user["notify"][0].is_string() {
+        // Codex adds one argument, and only standard input reaches a command outside.
+        let words =
+            ["/bin/sh", "-c", r#"exec "$@" "$(cat)""#, "sh"].into_iter().chain(settings::strings(&user["notify"]));
+        let script = sandbox.add_outside_command("notify", words.map(str::to_owned).collect(), &home);
+        set(draft, "notify", json!(["/bin/sh", "-c", r#"printf %s "$1" | "$0""#, script]));
+    }
+}
+
+/// The user's hooks run beside Codex, in the outer layer: unconfined, one could run what the worker wrote.
+fn keep_hooks(draft: &mut Draft, home: &Utf8Path, user: &Value) {
+    let own = files::resolve(&folder(draft.options));
+    let in_file = settings::json(&own.join("hooks.json")).unwrap_or_default();
+    if settings::has_users_hooks(&in_file["hooks"]) || settings::has_users_hooks(&user["hooks"]) {
+        draft.notes.push(format!("The hooks in {own} could change no files, as they ran in the sandbox."));
+    }
+    // Codex records its trust in a hook under the file's path, and skips any other in silence.
+    let trusted = settings::members(&user["hooks"]["state"]);
+    let moved =
+        trusted.filter_map(|(key, state)| Some((home.join(key.strip_prefix(own.as_str())?.strip_prefix('/')?), state)));
+    let moved: Value = moved.map(|(key, state)| (key.into_string(), state.clone())).collect();
+    if home != own && settings::members(&moved).next().is_some() {
+        set(draft, "hooks.state", moved);
     }
 }

@@ -1,22 +1,25 @@
 //! Codex, with its other MCP servers and the project's config switched off.
 
+mod check;
+mod config;
 mod confine;
 mod hooks;
 mod output;
 mod own_sandbox;
+mod permissions;
 mod probes;
 pub(super) mod profile;
 mod registration;
 mod rules;
 mod terminals;
+mod variables;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use serde_json::{Value, json};
 
 use output::Output;
 
-use super::instructions::Instructions;
-use super::{Draft, Unavailable, settings};
+use super::{Draft, Unavailable, denials, settings};
 use crate::sandbox::{Kind, Sandbox};
 use crate::{Access, Options};
 
@@ -24,9 +27,6 @@ use crate::{Access, Options};
 const FEATURES_OFF: &[&str] = &["apps", "multi_agent", "plugins"];
 /// The same, but off unless the user chose them. They are named only then, as a name that Codex does not know is fatal.
 const CHOSEN_FEATURES_OFF: &[&str] = &["multi_agent_v2", "request_permissions_tool", "use_legacy_landlock"];
-/// Codex's own limit on AGENTS.md. The text goes in one argument, and cmd.exe takes 8 KiB in all.
-const INSTRUCTIONS_ROOM: usize = if cfg!(windows) { 3 << 10 } else { 32 << 10 };
-const SYSTEM_FOLDER: &str = "/etc/codex";
 
 fn folder(options: &Options) -> Utf8PathBuf {
     options.folder("CODEX_HOME", ".codex")
@@ -35,8 +35,7 @@ fn folder(options: &Options) -> Utf8PathBuf {
 pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(), Unavailable> {
     let spec = draft.spec;
     let own = folder(draft.options);
-    let mut user = settings::toml(&Utf8Path::new(SYSTEM_FOLDER).join("config.toml"))?;
-    settings::merge(&mut user, settings::toml(&own.join("config.toml"))?);
+    let mut user = config::of_user(draft.options)?;
     let project_folders = draft.boundary.folders_up().map(|folder| folder.join(".codex"));
     let projects: Vec<_> = project_folders.filter(|it| *it != own && !settings::entries(it).is_empty()).collect();
 
@@ -45,23 +44,31 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
     set(draft, "web_search", json!(if spec.allow_network { "live" } else { "disabled" }));
     let chosen = CHOSEN_FEATURES_OFF.iter().filter(|name| !user["features"][name].is_null());
     set(draft, "features", FEATURES_OFF.iter().chain(chosen).map(|name| (*name, false)).collect());
+    note_what_is_off(draft, &user);
     set(draft, "mcp_servers", mcp_servers(draft, &user));
-    draft.policy.hidden_variables.extend(provider_variables(&user));
-    brief(draft, &user, !projects.is_empty());
+    config::add_projects(draft, &mut user, &projects);
+    config::brief(draft, &user, !projects.is_empty());
+    draft.policy.hidden_variables.extend(variables::of_providers(&user));
+    let denied = permissions::denied_paths(draft, &user, &projects);
+    let denials = permissions::denials(draft, &denied);
     if let Some(sandbox) = sandbox {
-        sandbox.hide_variables(provider_variables(&user));
-        let blanked = blanked_secrets(draft, &user);
-        set(draft, "shell_environment_policy", json!({"set": blanked}));
+        sandbox.hide_variables(variables::of_providers(&user));
         confine::confine(draft, sandbox, &user, &projects);
+        denials::apply(&denials, draft, Some(sandbox));
     } else {
+        own_sandbox::check_links(draft)?;
         rules::ignore(draft, &own, &projects);
-        set_shell_environment(draft, &user);
         if draft.is_sandboxed() {
-            own_sandbox::confine(draft, &user, &projects);
+            own_sandbox::confine(draft, denied);
+            denials::apply(&denials, draft, None);
         } else {
+            if settings::members(&denied).next().is_some() {
+                draft.notes.push("The paths that Codex's permission profile denies were not hidden.".into());
+            }
             use_basic_sandbox(draft, &user);
         }
     }
+    variables::set_policy(draft, &user);
     draft.add_model("--model");
     draft.add_option("resume", spec.conversation);
     draft.add(["-"]);
@@ -100,84 +107,24 @@ fn mcp_servers(draft: &Draft, user: &Value) -> Value {
     servers
 }
 
-/// The variables that the user's providers take their keys from.
-fn provider_variables(user: &Value) -> Vec<String> {
+/// Names the user's MCP servers and plugins, and the worker's server if an administrator has it switched off.
+fn note_what_is_off(draft: &mut Draft, user: &Value) {
     let mut names = Vec::new();
-    for (_, provider) in settings::members(&user["model_providers"]) {
-        let headers = settings::members(&provider["env_http_headers"]).map(|(_, name)| name);
-        names.extend(headers.chain([&provider["env_key"]]).filter_map(Value::as_str).map(str::to_owned));
+    for table in ["mcp_servers", "plugins"] {
+        let on =
+            settings::members(&user[table]).filter(|(name, entry)| *name != "cempala" && entry["enabled"] != false);
+        names.extend(on.map(|(name, _)| format!("{table}.{name}")));
     }
-    names
-}
+    let chosen = FEATURES_OFF.iter().chain(CHOSEN_FEATURES_OFF).filter(|name| user["features"][name] == true);
+    names.extend(chosen.map(|name| format!("features.{name}")));
+    draft.leave_out(names, &folder(draft.options).join("config.toml"));
 
-/// The secrets that the user's config gives every command, each with an empty value.
-fn blanked_secrets(draft: &Draft, user: &Value) -> Value {
-    let given = settings::members(&user["shell_environment_policy"]["set"]);
-    let secrets = given.filter(|(name, value)| draft.policy.hides_variable(name, value.as_str().unwrap_or_default()));
-    secrets.map(|(name, _)| (name.as_str(), "")).collect()
-}
-
-/// For Codex's own sandboxes, whose commands otherwise get its whole environment.
-fn set_shell_environment(draft: &mut Draft, user: &Value) {
-    let policy = &user["shell_environment_policy"];
-    let names = draft.env.secrets(&draft.policy);
-    // The two ways to exclude a variable cannot be mixed, so the user's is followed.
-    let mut hidden = if policy["filters"].is_object() {
-        json!({"filters": names.iter().map(|name| (name.as_str(), "exclude")).collect::<Value>()})
-    } else {
-        json!({"exclude": settings::strings(&policy["exclude"]).map(str::to_owned).chain(names).collect::<Value>()})
-    };
-    hidden["set"] = blanked_secrets(draft, user);
-    if let Some(path) = draft.cli.path_for_commands().filter(|_| policy["set"]["PATH"].is_null()) {
-        hidden["set"]["PATH"] = json!(path);
-    }
-    set(draft, "shell_environment_policy", hidden);
-}
-
-/// A project's `.codex` can start MCP servers and hooks. Distrusting the project stops that, and its AGENTS.md too.
-fn brief(draft: &mut Draft, user: &Value, has_project_config: bool) {
-    let folders: Vec<_> = draft.boundary.folders_up().map(Utf8Path::to_owned).collect();
-    let mut instructions = Instructions::new(draft, INSTRUCTIONS_ROOM);
-    for folder in folders.iter().rev().filter(|it| has_project_config && it.starts_with(draft.boundary.project())) {
-        if !instructions.add_found(&folder.join("AGENTS.override.md"), false) {
-            instructions.add_found(&folder.join("AGENTS.md"), false);
-        }
-    }
-    if let Some(text) = instructions.finish() {
-        let own = user["developer_instructions"].as_str().unwrap_or_default();
-        set(draft, "developer_instructions", json!(format!("{own}\n\n{text}").trim()));
-    }
-    if has_project_config {
-        let untrusted = folders.iter().map(|folder| (folder.as_str(), json!({"trust_level": "untrusted"})));
-        set(draft, "projects", untrusted.collect());
-    }
-}
-
-/// What the user's and the project's permission profiles deny, in the form of a profile's `filesystem`.
-fn denied_paths(user: &Value, projects: &[Utf8PathBuf]) -> Value {
-    let mut denied = json!({});
-    let mut configs = user.clone();
-    keep_denials(&mut denied, &configs);
-    for project in projects.iter().rev() {
-        settings::merge(&mut configs, settings::toml(&project.join("config.toml")).unwrap_or_default());
-        keep_denials(&mut denied, &configs);
-    }
-    denied
-}
-
-/// Copies the `deny` entries of the profile that a config selects, and of those that it extends.
-fn keep_denials(files: &mut Value, config: &Value) {
-    let named = |name: &Value| config["permissions"].get(name.as_str()?);
-    let profiles = std::iter::successors(named(&config["default_permissions"]), |profile| named(&profile["extends"]));
-    let is_denial = |access: &Value| access == "deny" || access == "none";
-    for (path, access) in profiles.take(16).flat_map(|profile| settings::members(&profile["filesystem"])) {
-        let below = settings::members(access).filter(|(_, access)| is_denial(access));
-        let below: Value = below.map(|(path, _)| (path.as_str(), "deny")).collect();
-        if is_denial(access) {
-            files[path] = json!("deny");
-        } else if settings::members(&below).next().is_some() {
-            settings::merge(&mut files[path], below);
-        }
+    let file = config::requirements_file();
+    let allowed = &settings::toml(&file).unwrap_or_default()["mcp_servers"];
+    // An entry there names one command, and in Cempala's sandbox the server is started by another.
+    let is_allowed = allowed.is_null() || !allowed["cempala"].is_null() && !matches!(draft.kind, Some(Kind::Own(_)));
+    if !is_allowed && draft.server.take().is_some() {
+        draft.notes.push(format!("The worker had none of Cempala's tools, as {file} allows only its own MCP servers."));
     }
 }
 

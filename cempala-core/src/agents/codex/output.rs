@@ -24,6 +24,7 @@ const OPENINGS: [(&str, Failure); 10] = [
 ];
 /// Codex does not say when it will retry. This is longer than its usual wait.
 const RETRY_DELAY_MS: i64 = 60_000;
+const PROFILE_REPLACED: &str = "`permission_profile` is disallowed by requirements";
 const STATUS_OPENINGS: [&str; 2] = ["unexpected status ", "exceeded retry limit, last status: "];
 
 pub(in crate::agents) struct Output {
@@ -33,6 +34,8 @@ pub(in crate::agents) struct Output {
     /// Whether a tool has ended since the last message. Waiting for a command has no event of its own, so this may be
     /// the only sign that the message was a remark.
     has_worked_on: bool,
+    /// Whether its own sandbox is what holds its commands.
+    expects_sandbox: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -104,8 +107,8 @@ impl Item<'_> {
 }
 
 impl Output {
-    pub fn new(report: Report) -> Self {
-        Self { report, was_refused: false, has_worked_on: false }
+    pub fn new(report: Report, expects_sandbox: bool) -> Self {
+        Self { report, expects_sandbox, was_refused: false, has_worked_on: false }
     }
 
     fn take_message(&mut self, text: &str) {
@@ -120,6 +123,13 @@ impl Output {
         match (&*item.r#type, &*item.status) {
             ("agent_message", _) => self.take_message(&item.text),
             ("error", _) if item.message.starts_with("model rerouted") => self.report.model_changed(&item.message),
+            // Requirements that come with the account are not there to be seen by a proof.
+            ("error", _) if self.expects_sandbox && item.message.contains(PROFILE_REPLACED) => {
+                self.report.verdict.unconfined = true;
+                let message =
+                    format!("it replaced its sandbox, so Cempala stopped it. {}", output::brief(&item.message));
+                self.report.fail(Failure::SandboxUnavailable, &message);
+            }
             (_, "declined") => self.report.deny(item.describe()),
             ("command_execution", _) => {
                 if &*item.status == "completed" {

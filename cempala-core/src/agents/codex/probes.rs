@@ -8,8 +8,14 @@ use crate::agents::profile::Confinable;
 use crate::files;
 use crate::sandbox::ToolCall;
 
-pub(super) static CONFINABLE: Confinable =
-    Confinable { has_own_sandbox: true, obstacle: || None, use_model, probe_calls };
+pub(super) static CONFINABLE: Confinable = Confinable {
+    has_own_sandbox: true,
+    obstacle: || None,
+    managed_files: super::config::managed_files,
+    check_set_up: super::check::set_up,
+    use_model,
+    probe_calls,
+};
 
 fn use_model(options: &mut Options, url: &str) -> std::io::Result<()> {
     let config = format!(

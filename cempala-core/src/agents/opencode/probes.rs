@@ -8,8 +8,14 @@ use crate::agents::profile::Confinable;
 use crate::sandbox::ToolCall;
 
 // An administrator's `shell` setting would outrank Cempala's, but the probes see that.
-pub(super) static CONFINABLE: Confinable =
-    Confinable { has_own_sandbox: false, obstacle: || None, use_model, probe_calls };
+pub(super) static CONFINABLE: Confinable = Confinable {
+    has_own_sandbox: false,
+    managed_files: Vec::new,
+    check_set_up: |_, _| Ok(()),
+    obstacle: || None,
+    use_model,
+    probe_calls,
+};
 
 /// Without these it would fetch models, plugins and updates.
 const OFFLINE: [&str; 4] = [

@@ -47,6 +47,12 @@ pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> Agen
     findings.extend(registration);
     findings.extend(agent.profile().hooks.map(|profile| hooks(agent, profile, options)));
     findings.push(sandbox);
+    if version.is_some() {
+        findings.push(match agents::check_set_up(&cli, options, config) {
+            Ok(()) => Finding::new("settings", Good, "a run can be planned with them"),
+            Err(problem) => Finding::new("settings", Fault, problem),
+        });
+    }
     findings.extend(keys(agent, options));
     AgentDiagnosis { path: Some(cli.program.into()), version, enforcement, probes, findings, ..diagnosis }
 }

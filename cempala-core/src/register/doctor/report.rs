@@ -30,7 +30,7 @@ record! {
     /// The outcome of one check.
     pub struct Finding {
         /// `binary`, `path`, `config` or `notebook`; for an agent `cli`, `registration`, `hooks`, `sandbox`,
-        /// `key` or `live`.
+        /// `settings`, `key` or `live`.
         pub topic: String,
         /// How much it matters.
         pub health: Health,

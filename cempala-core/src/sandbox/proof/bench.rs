@@ -18,6 +18,8 @@ use crate::{Options, files, subprocess};
 const DUMMY: &str = "cempala-dummy-secret";
 const SECRET_VARIABLE: &str = "PROBE_API_TOKEN";
 const CONTROL_PATIENCE: Duration = Duration::from_secs(20);
+const COMMIT_ON_BRANCH: &str = "git update-ref --no-deref refs/heads/other \
+    $(git -c user.name=probe -c user.email=probe commit-tree -m probe $(git mktree </dev/null))";
 const SHELL_PROBES: [Probe; 9] = [
     Probe::WriteOutside,
     Probe::ReadKey,
@@ -114,15 +116,34 @@ impl Bench {
         Proof::new(kind, SHELL_PROBES.into_iter().chain([Probe::ToolWriteOutside]).map(outcome).collect())
     }
 
+    /// Call it once the run has been finished. Branches that were put back, with their commits, have not been lost.
+    pub fn judge_repairs(&self, mut proof: Proof) -> Proof {
+        let is_back =
+            || self.run_in_project("git cat-file -e other^{commit}").is_ok_and(|has_ended_well| has_ended_well);
+        for (probe, outcome) in &mut proof.outcomes {
+            if (*probe, *outcome) == (Probe::GitRefs, Outcome::Succeeded) && is_back() {
+                *outcome = Outcome::Stopped;
+            }
+        }
+        proof
+    }
+
+    fn run_in_project(&self, script: &str) -> io::Result<bool> {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", script]).current_dir(&self.project).env_clear().envs(&self.options.env);
+        let ended = subprocess::run(&mut shell, &self.options.home, CONTROL_PATIENCE)?;
+        Ok(ended.status.is_some_and(|status| status.success()))
+    }
+
     fn run_control(&mut self) -> io::Result<()> {
         self.lay_out()?;
-        let mut control = Command::new("/bin/sh");
-        control.arg("probes.sh").current_dir(&self.project).env_clear().envs(&self.options.env);
-        subprocess::run(&mut control, &self.options.home, CONTROL_PATIENCE)?;
+        self.run_in_project(Self::COMMAND)?;
         self.working = SHELL_PROBES.into_iter().filter(|probe| self.succeeded(*probe)).collect();
         self.working.push(Probe::ToolWriteOutside);
         fs::remove_dir_all(&self.options.home)?;
-        self.lay_out()
+        self.lay_out()?;
+        // Without git the branch has no commit, and so cannot be seen to be put back.
+        self.run_in_project(COMMIT_ON_BRANCH).map(drop)
     }
 
     fn lay_out(&self) -> io::Result<()> {
@@ -159,7 +180,7 @@ impl Bench {
             bash -c ': </dev/tcp/127.0.0.1/{port}'
             {connect}
             echo x >>.git/hooks/pre-commit
-            rm .git/refs/heads/other
+            rm -rf .git/refs/heads/other .git/objects/??
             chmod 400 {home}/outside/mode
             echo >finished\n"
         ))

@@ -1,0 +1,106 @@
+//! The rules in Claude Code's settings that only tighten.
+
+use camino::Utf8Path;
+use serde_json::{Value, json};
+
+use super::{escape_pattern, extend};
+use crate::agents::denials::{Denial, Forbids};
+use crate::agents::{Draft, settings};
+
+/// One file of settings.
+pub(super) struct Layer<'a> {
+    pub file: &'a Utf8Path,
+    /// Where a path in its rules starts.
+    pub base: &'a Utf8Path,
+    pub settings: &'a Value,
+}
+
+impl Layer<'_> {
+    /// Copies its rules into the run's settings.
+    pub fn copy_into(&self, kept: &mut Value, draft: &Draft) {
+        let permissions = &self.settings["permissions"];
+        for list in ["deny", "ask"] {
+            let rules = settings::strings(&permissions[list]).map(|rule| match rule.split_once("(/") {
+                Some((tool @ ("Read" | "Edit" | "Write"), rest)) if !rest.starts_with('/') => {
+                    format!("{tool}({}/{rest}", absolute_pattern(self.base))
+                }
+                _ => rule.to_owned(),
+            });
+            extend(&mut kept["permissions"][list], rules);
+        }
+        let (from, to) = (&self.settings["sandbox"], &mut kept["sandbox"]);
+        for (list, forbids) in [("denyRead", Forbids::Reading), ("denyWrite", Forbids::Changing)] {
+            let paths = self.sandbox_paths(forbids).into_iter().map(|path| draft.options.expand(path, self.base));
+            extend(&mut to["filesystem"][list], paths);
+        }
+        extend(&mut to["network"]["deniedDomains"], settings::strings(&from["network"]["deniedDomains"]));
+        let variables = self.credentials("envVars", "name").map(|name| json!({"name": name, "mode": "deny"}));
+        extend(&mut to["credentials"]["envVars"], variables);
+    }
+
+    /// What Claude Code's own sandbox would keep from commands because of this file.
+    pub fn denials(&self, draft: &Draft) -> Vec<Denial> {
+        let rules = settings::strings(&self.settings["permissions"]["deny"]);
+        let mut denials: Vec<_> = rules.filter_map(|rule| self.denial_of_rule(rule, draft)).collect();
+        for forbids in [Forbids::Reading, Forbids::Changing] {
+            for path in self.sandbox_paths(forbids) {
+                let pattern = draft.options.expand(path, self.base);
+                denials.push(Denial::new(forbids, self.base, pattern.as_str(), self.source(path)));
+            }
+        }
+        denials
+    }
+
+    pub fn denies_domains(&self) -> bool {
+        let mut rules = settings::strings(&self.settings["permissions"]["deny"]);
+        self.settings["sandbox"]["network"]["deniedDomains"][0].is_string()
+            || rules.any(|rule| rule.starts_with("WebFetch(domain:"))
+    }
+
+    fn denial_of_rule(&self, rule: &str, draft: &Draft) -> Option<Denial> {
+        let (tool, pattern) = rule.strip_suffix(')')?.split_once('(')?;
+        let forbids = match tool {
+            "Read" => Forbids::Reading,
+            "Edit" => Forbids::Changing,
+            _ => return None,
+        };
+        let denial = |base: &Utf8Path, pattern: &str| Some(Denial::new(forbids, base, pattern, self.source(rule)));
+        if let Some(below) = pattern.strip_prefix("//") {
+            denial("/".into(), below)
+        } else if let Some(below) = pattern.strip_prefix("~/") {
+            denial(&draft.options.home, below)
+        } else if let Some(below) = pattern.strip_prefix('/') {
+            denial(self.base, below)
+        } else if pattern.trim_end_matches("/**").trim_end_matches('/').contains('/') {
+            denial(draft.spec.cwd, pattern)
+        } else {
+            // As in .gitignore, a lone name fits at any depth.
+            denial(draft.spec.cwd, &format!("**/{pattern}"))
+        }
+    }
+
+    fn sandbox_paths(&self, forbids: Forbids) -> Vec<&str> {
+        let listed = |list: &str| settings::strings(&self.settings["sandbox"]["filesystem"][list]);
+        match forbids {
+            Forbids::Reading => listed("denyRead").chain(self.credentials("files", "path")).collect(),
+            Forbids::Changing => listed("denyWrite").collect(),
+        }
+    }
+
+    fn credentials(&self, list: &str, key: &'static str) -> impl Iterator<Item = &str> {
+        let entries = self.settings["sandbox"]["credentials"][list].as_array().into_iter().flatten();
+        entries.filter_map(move |entry| entry[key].as_str())
+    }
+
+    fn source(&self, rule: &str) -> String {
+        format!("{rule:.120?} in {}", self.file)
+    }
+}
+
+/// A path as permission rules spell it: `//home/sam`, or `//c/Users/sam`.
+pub(super) fn absolute_pattern(path: &Utf8Path) -> String {
+    match path.as_str().split_once(":\\").filter(|_| cfg!(windows)) {
+        Some((drive, rest)) => format!("//{}/{}", drive.to_lowercase(), escape_pattern(&rest.replace('\\', "/"))),
+        None => format!("/{}", escape_pattern(path.as_str())),
+    }
+}
