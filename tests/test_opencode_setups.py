@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from lab.home import ROOT
+from lab.home import CLIS, ROOT
 
 CONFIG = ".config/opencode/opencode.json"
 
@@ -131,7 +131,7 @@ def test_a_projects_plugins_are_not_loaded_where_nothing_can_mask_them(lab, sand
     assert any("the project's plugins" in note for note in outcome["notes"])
 
 
-def test_opencode_2_is_refused_by_name(lab):
+def test_opencode_2_is_refused_by_name_and_version_1_works_beside_it(lab):
     lab.env["PATH"] = f"{(ROOT / '.tools/opencode-2/node_modules/.bin').resolve()}:{lab.env['PATH']}"
     elsewhere = "".join(f'[agents.{name}]\nexec_command = ["absent"]\n' for name in ("claude", "codex"))
     lab.write(".cempala/config.toml", elsewhere)
@@ -145,3 +145,8 @@ def test_opencode_2_is_refused_by_name(lab):
     (found,) = [agent for agent in json.loads(doctor.stdout)["data"]["agents"] if agent["agent"] == "opencode"]
     assert doctor.returncode == 1 and not found.get("enforcement")
     assert any(it["health"] == "fault" and "OpenCode 2" in it["detail"] for it in found["findings"]), found
+
+    # Version 2 has then made the database, which version 1 cannot open.
+    lab.run("opencode", "run", "--standalone", "--title", "t", stdin="hi")
+    lab.write(".cempala/config.toml", f'[agents.opencode]\nexec_command = ["{CLIS}/opencode"]\n')
+    assert dispatch(lab, {"say": "ran"})["result"] == "ran"

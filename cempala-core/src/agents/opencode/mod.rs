@@ -2,6 +2,7 @@
 //! checks its file tools' real paths, and on Linux Cempala's sandbox.
 
 mod confine;
+mod database;
 mod hooks;
 mod layers;
 mod output;
@@ -66,6 +67,7 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
     draft.env.remove(&["OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_AUTO_SHARE", "OPENCODE_PURE"]);
     draft.env.remove(&["OPENCODE_EXPERIMENTAL", "OPENCODE_EXPERIMENTAL_CODE_MODE", "OPENCODE_TEST_*"]);
     draft.env.set("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
+    database::avoid_version_2(draft);
     // This is the only way to keep it from the plugins, tools and servers in `~/.opencode`.
     draft.env.set("OPENCODE_TEST_HOME", draft.staging.private());
     draft.env.set("OPENCODE_CONFIG_CONTENT", config_text(config));
