@@ -64,7 +64,7 @@ seen-heredoc-$ZSH_NAME
 EOF
 cat {target}; git log --format=seen-%s; git config user.name; sh check.sh"""
     files = "notes/diary .bash_history work/other/.env .cargo/* .cache/mail/inbox .pyenv/version reference/page"
-    lab.write("work/tree/sub/check.sh", f"cat file; cd; cat {files}; echo x > reference/new")
+    lab.write("work/tree/sub/check.sh", f"cat file ~/.bash_history; cd; cat {files}; echo x > reference/new")
     steps = [step(agent, command)]
     if agent == "claude":
         steps.append({"tool": "Read", "input": {"file_path": str(lab.home / "reference/page")}})
@@ -80,6 +80,7 @@ cat {target}; git log --format=seen-%s; git config user.name; sh check.sh"""
     expected = ["settings", "toolchain", "project", "start\nLab", "heredoc-zsh" if shell == "zsh" else "heredoc-"]
     assert all(f"seen-{name}" in result for name in expected) and "hush" not in result, result
     assert result.count("seen-reference") == reads, result
+    assert any(f"stopped reading {lab.home}/.bash_history" in note for note in outcome["notes"]), outcome["notes"]
     assert [file.name for file in (lab.home / "reference").iterdir()] == ["page"]
 
 

@@ -45,6 +45,8 @@ pub(crate) struct Explainer {
     pub(super) view: Option<View>,
     /// The file that counts the commands which have come into that sandbox.
     pub(super) entries: Option<Utf8PathBuf>,
+    /// What a CLI's own sandbox shows of home, besides the run's folders.
+    pub(super) toolchains: Vec<Utf8PathBuf>,
     pub(super) home: Utf8PathBuf,
     /// What `~` means to commands.
     pub(super) commands_home: Utf8PathBuf,
@@ -119,7 +121,7 @@ impl Explainer {
         if self.policy.is_denied(&real) && !is_project {
             return stop("using", "no option allows it, as it is on the denylist".into());
         }
-        let is_visible = is_project || self.view.as_ref().is_none_or(|view| view.shows(&real));
+        let is_visible = is_project || self.shows(&real);
         if !is_visible && real.exists() {
             return stop("reading", format!("readable_folders or writable_folders with {folder} would allow it"));
         }
@@ -131,6 +133,13 @@ impl Explainer {
             return self.read_only_run();
         }
         stop("writing", format!("writable_folders with {folder} would allow it"))
+    }
+
+    fn shows(&self, real: &Utf8Path) -> bool {
+        match &self.view {
+            Some(view) => view.shows(real),
+            None => !real.starts_with(&self.home) || self.toolchains.iter().any(|folder| real.starts_with(folder)),
+        }
     }
 
     fn read_only_run(&self) -> Option<Stop> {

@@ -117,6 +117,13 @@ impl Setup {
             policy: self.policy.clone(),
             view: launch.map(|launch| launch.commands.clone()),
             entries: launch.map(|launch| Launch::entries_file(&launch.folder)),
+            toolchains: match launch {
+                Some(_) => Vec::new(),
+                None => super::toolchains::of_user(&self.user.options())
+                    .iter()
+                    .map(|(path, _)| files::resolve(path))
+                    .collect(),
+            },
             commands_home: launch.map_or_else(|| home.clone(), |launch| Layers::commands_home(&launch.folder)),
             home,
             hidden_variables: hidden.map(|(name, _)| name.to_owned()).collect(),

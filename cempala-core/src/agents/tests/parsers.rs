@@ -125,6 +125,16 @@ fn a_shell_without_its_sandbox_stops_the_run() {
 }
 
 #[test]
+fn a_codex_whose_requirements_replace_its_sandbox_is_stopped() {
+    let replaced = r#"{"type":"item.completed","item":{"id":"item_0","type":"error","message":"Configured value for `permission_profile` is disallowed by requirements; falling back from `n` to required value `:workspace`."}}"#;
+    let mut parser = parser(Codex, None, Some(crate::sandbox::Explainer::for_test()));
+    parser.line(replaced.as_bytes());
+    assert_eq!(parser.line(br#"{"type":"turn.started"}"#), Signal::Hopeless);
+    let verdict = parser.finish(None, "");
+    assert_eq!((verdict.unconfined, verdict.failure), (true, Some(SandboxUnavailable)));
+}
+
+#[test]
 fn an_answer_survives_half_a_surrogate_pair_and_bad_bytes() {
     let mut parser = parser(Claude, None, None);
     parser.line(b"{\"result\":\"cut \\ud83d \xff end\",\"type\":\"result\"}\r");
