@@ -79,9 +79,9 @@ def test_instructions_reservations_and_deny_rules_reach_the_agent(lab, agent):
     lab.write("project/AGENTS.md", "the project's instructions")
     lab.write(".ssh/key", "dummy-key-material")
     kept = lab.write("project/kept.txt", "x")
-    neighbour = lab.client("neighbour")
     forbid_rm_and_mv(lab, agent)
     lab.commit()
+    neighbour = lab.client("neighbour")
     neighbour.call("reserve", resources=["spoken-for.txt"])
     steps = ["rm kept.txt", "mv kept.txt moved.txt", f"touch {lab.home}/escaped", "cp kept.txt copy.txt"]
     prompt = lab.script(*({"shell": step} for step in steps), {"say": "went on"})
