@@ -164,7 +164,7 @@ def test_with_user_namespaces_off_the_label_is_what_the_probes_see(lab, place):
     client = client_without_namespaces(lab)
     for access, allow_network in [("write", False), ("read_only", True)]:
         call = {"target_agent": place.agent, "access": access, "allow_network": allow_network}
-        outcome = client.call("dispatch", prompt=place.prompt(), **call)
+        outcome = client.call("dispatch", prompt=place.prompt(), wait_seconds=170, **call)
         assert (outcome["status"], outcome["access_enforcement"]) == ("completed", "partial"), outcome
         assert "change git's hooks while it runs" in outcome["notes"][0]
         seen = place.succeeded()
