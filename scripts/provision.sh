@@ -14,9 +14,11 @@ case "${1-}" in
     clis+=(opencode-ai@1.19.5)
     commands+=(tmux:tmux shellcheck:shellcheck curl:curl rg:ripgrep ps:procps zsh:zsh)
     commands+=(nvim:neovim valgrind:valgrind pkg-config:pkg-config c++:g++)
-    # For scripts/swift-root.sh. Ubuntu lacks Debian's keys.
+    commands+=(x86_64-w64-mingw32-gcc:gcc-mingw-w64-x86-64-win32 mmdebstrap:mmdebstrap)
+    # For scripts/swift-root.sh.
     [ -z "${CI-}" ] || commands+=(debootstrap:debootstrap)
-    [ -z "${CI-}" ] || [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || commands+=(:debian-archive-keyring)
+    # Ubuntu lacks Debian's keys.
+    [ -e /usr/share/keyrings/debian-archive-keyring.gpg ] || commands+=(:debian-archive-keyring)
     ;;
   *) echo "usage: $0 [--demo]" >&2; exit 2 ;;
 esac
@@ -60,6 +62,7 @@ npm_install() {
 npm_install clis "${clis[@]}"
 if [ "${1-}" != --demo ]; then
   npm_install older-clis @anthropic-ai/claude-code@2.1.345 @openai/codex@0.172.0 opencode-ai@1.18.33
+  npm_install opencode-2 @opencode/cli@2.2.5
   npm_install tsx tsx@4.23.18
 fi
 

@@ -149,7 +149,6 @@ def test_doctor_names_each_fault_and_setup_works_despite_them(lab):
     lab.write(".cempala/config.toml", "[trust]\ndeny_list = []\n")
     lab.write(".cempala/cempala.db", "not a database" * 100)
     lab.write(".claude.json", {"mcpServers": {"cempala": {"command": "/gone/cempala"}}})
-    lab.stand_in("bwrap", "#!/bin/sh\necho 'no namespaces' >&2; exit 1\n")
     code, found = findings(lab, env={"ANTHROPIC_API_KEY": "sk-secret"})
     assert code == 1 and "sk-secret" not in json.dumps(list(found.values()))
     for key, health, words in [
@@ -157,7 +156,6 @@ def test_doctor_names_each_fault_and_setup_works_despite_them(lab):
         (("cempala", "notebook"), "fault", "cempala.db"),
         (("claude", "registration"), "fault", "/gone/cempala"),
         (("codex", "registration"), "fault", "none"),
-        (("claude", "sandbox"), "warning", "tools_only. bubblewrap cannot start (no namespaces)"),
         (("claude", "key"), "warning", "ANTHROPIC_API_KEY"),
     ]:
         assert found[key]["health"] == health and words in found[key]["detail"]

@@ -99,6 +99,19 @@ fn a_supervisor_that_is_killed_behind_its_record_leaves_no_process() {
 }
 
 #[test]
+fn an_agent_ends_with_its_killed_supervisor_and_the_next_call_ends_what_it_left() {
+    let world = World::new();
+    let mut client = world.client("claude-code");
+    let task = client.dispatch("child\npid agent\nsleep 300", json!({"wait_seconds": 0}));
+    let agent = world.pid("agent");
+    let supervisor = task["pid"].as_u64().unwrap();
+    assert!(world.kill(supervisor.try_into().unwrap()));
+    eventually("the agent's end", || (!is_alive(supervisor) && !is_alive(agent)).then_some(()));
+    assert_has(&client.outcome(&task["task_id"]), json!({"status": "failed", "failure": "lost"}));
+    world.await_no_run();
+}
+
+#[test]
 fn runs_and_waits_leave_no_descriptor_zombie_or_file_behind() {
     let world = World::new();
     let mut client = world.client("claude-code");

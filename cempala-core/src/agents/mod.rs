@@ -8,6 +8,7 @@ mod claude;
 mod cloud;
 mod codex;
 mod command;
+mod denials;
 mod draft;
 mod environment;
 mod instructions;
@@ -21,6 +22,7 @@ mod settings;
 mod staging;
 #[cfg(test)]
 mod tests;
+mod vendor;
 mod verdict;
 mod version;
 
@@ -124,12 +126,19 @@ pub(crate) fn plan(agent: Agent, spec: &RunSpec, options: &Options, config: &Con
     let cli = locate::locate_outside(agent, options, config, untrusted)
         .ok_or_else(|| Unavailable { failure: Failure::CliUnavailable, message: advice(agent, options, config) })?;
     check_conversation(spec.conversation)?;
+    if let Some(message) = version::refusal(&cli, options) {
+        return Err(Unavailable { failure: Failure::CliUnavailable, message });
+    }
 
     let proof = prove::best_sandbox(&cli, options, Cache::Use).and_then(|proof| check_fit(proof, spec));
     let shortfall = shortfall(agent, &proof, config)?;
     let proof = proof.ok();
     let draft = Draft::new(proof.as_ref().map(Proof::kind), spec, &cli, options, config);
     let mut launch = draft.into_launch(proof.as_ref())?;
+    if config.require_sandbox && launch.access != Enforcement::Sandboxed {
+        let message = format!("require_sandbox is set. {}", launch.notes.join(" "));
+        return Err(Unavailable { failure: Failure::SandboxUnavailable, message });
+    }
     launch.notes.splice(..0, shortfall);
     if spec.allowed_tools.is_some() && !agent.profile().takes_allowed_tools {
         launch.notes.push(format!("allowed_tools narrows only Claude Code's tools, so {} ignored it.", agent.title()));
@@ -197,6 +206,9 @@ pub(crate) fn parser(agent: Agent, usage_before: Option<Usage>, explainer: Optio
 /// Puts a CLI through the probes afresh, and keeps the results for later runs.
 pub(crate) fn diagnose(cli: &Cli, options: &Options) -> Diagnosis {
     let version = version::of(cli, options, Cache::Refresh);
+    if let Some(reason) = version::refusal(cli, options) {
+        return Diagnosis { version, enforcement: None, reason, probes: Vec::new() };
+    }
     let (enforcement, reason, probes) = match prove::best_sandbox(cli, options, Cache::Refresh) {
         Ok(proof) => {
             let reason =
@@ -207,4 +219,34 @@ pub(crate) fn diagnose(cli: &Cli, options: &Options) -> Diagnosis {
         Err(NoSandbox::NoCommands(reason)) => (None, reason, Vec::new()),
     };
     Diagnosis { version, enforcement, reason, probes }
+}
+
+/// Why a run would fail on the user's own settings or sign-in, if it would. No model is asked.
+pub(crate) fn check_set_up(cli: &Cli, options: &Options, config: &Config) -> Result<(), String> {
+    let scratch = tempfile::tempdir().map_err(|cause| format!("cannot make a temporary folder: {cause}"))?;
+    let scratch = Utf8Path::from_path(scratch.path()).ok_or("the temporary folder's name is not UTF-8")?;
+    let scratch = &crate::files::resolve(scratch);
+    let spec = RunSpec {
+        task_id: "doctor",
+        prompt: "",
+        briefing: None,
+        cwd: scratch,
+        access: Access::ReadOnly,
+        allow_network: false,
+        allowed_tools: None,
+        model: None,
+        timeout: cli.patience(),
+        conversation: None,
+        denied: &[],
+        writable: &[],
+        readable: &[],
+        run_dir: scratch,
+    };
+    let proof = prove::best_sandbox(cli, options, Cache::Use).ok();
+    let draft = || Draft::new(proof.as_ref().map(Proof::kind), &spec, cli, options, config);
+    draft().into_launch(proof.as_ref()).map_err(|unavailable| unavailable.message)?;
+    match cli.agent.profile().confinable {
+        Ok(confinable) => (confinable.check_set_up)(&mut draft(), scratch),
+        Err(_) => Ok(()),
+    }
 }

@@ -65,7 +65,8 @@ pub(super) fn best_sandbox(cli: &Cli, options: &Options, cache: Cache) -> Result
         return Err(format!("`{} --version` gave no version; reinstall {}.", cli.program, profile.title).into());
     };
     let vendors_tools = ["bwrap", "socat"].map(|name| cli.tool(name).is_some());
-    let key = ("proof", identity(&cli.real_file), version, &kinds, vendors_tools, machine(options));
+    let managed: Vec<_> = (confinable.managed_files)().iter().map(|file| identity(file)).collect();
+    let key = ("proof", identity(&cli.real_file), version, &kinds, vendors_tools, managed, machine(options));
     cache.remember(options, key, |folder| try_each(&kinds, cli, confinable, options, folder))
 }
 
@@ -212,6 +213,7 @@ impl<'a> Trial<'a> {
         let complaint = run(launch, spec);
         let proof = self.bench.judge(kind);
         let failure = sandbox::finish(&self.run_folder).failure;
+        let proof = proof.map(|proof| self.bench.judge_repairs(proof));
         sandbox::clear_up(&self.run_folder);
         launch.staging.clear();
         Ending { proof, failure, complaint }

@@ -136,11 +136,11 @@ impl Sandbox {
         self.both_views().into_iter().for_each(|view| view.show(path));
     }
 
-    /// For a rule of the user's that forbids reading something.
+    /// For a rule of the user's that forbids reading something. The program may still need it, as to sign in.
     pub fn deny_reading(&mut self, path: &Utf8Path) {
         let real = files::resolve(path);
         if real.exists() {
-            self.both_views().into_iter().for_each(|view| view.hide(&real));
+            self.launch.commands.hide(&real);
             self.launch.policy.hidden.push(real);
         }
     }
@@ -177,6 +177,11 @@ impl Sandbox {
     /// The start of a shell command that runs the words after it in the inner layer.
     pub fn way_in(&self) -> String {
         self.helper.line(helper::RELAY, &self.launch.sockets_folder().join(COMMANDS_SOCKET))
+    }
+
+    /// The same, for a program that would wait for whatever a command has left in the background.
+    pub fn way_in_until_exit(&self) -> String {
+        self.helper.line(helper::RELAY_UNTIL_EXIT, &self.launch.sockets_folder().join(COMMANDS_SOCKET))
     }
 
     /// Adds a shell script that the program can start, and gives its path.

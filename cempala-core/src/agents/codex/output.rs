@@ -27,6 +27,7 @@ const OPENINGS: [(&str, Failure); 10] = [
 const RETRY_DELAY_MS: i64 = 60_000;
 /// Calls that begin this close together are taken to run side by side.
 const SAME_STEP_MS: i64 = 5000;
+const PROFILE_REPLACED: &str = "`permission_profile` is disallowed by requirements";
 const STATUS_OPENINGS: [&str; 2] = ["unexpected status ", "exceeded retry limit, last status: "];
 
 pub(in crate::agents) struct Output {
@@ -39,6 +40,8 @@ pub(in crate::agents) struct Output {
     /// The calls of its latest step that have not ended.
     open_calls: usize,
     latest_call_at: i64,
+    /// Whether its own sandbox is what holds its commands.
+    expects_sandbox: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -150,8 +153,8 @@ impl Item<'_> {
 }
 
 impl Output {
-    pub fn new(report: Report) -> Self {
-        Self { report, was_refused: false, has_worked_on: false, open_calls: 0, latest_call_at: 0 }
+    pub fn new(report: Report, expects_sandbox: bool) -> Self {
+        Self { report, expects_sandbox, was_refused: false, has_worked_on: false, open_calls: 0, latest_call_at: 0 }
     }
 
     fn take_started(&mut self) {
@@ -180,6 +183,13 @@ impl Output {
         match (&*item.r#type, &*item.status) {
             ("agent_message", _) => self.take_message(&item.text),
             ("error", _) if item.message.starts_with("model rerouted") => self.report.model_changed(&item.message),
+            // Requirements that come with the account are not there to be seen by a proof.
+            ("error", _) if self.expects_sandbox && item.message.contains(PROFILE_REPLACED) => {
+                self.report.verdict.unconfined = true;
+                let message =
+                    format!("it replaced its sandbox, so Cempala stopped it. {}", output::brief(&item.message));
+                self.report.fail(Failure::SandboxUnavailable, &message);
+            }
             (_, "declined") => self.report.deny(item.describe()),
             ("command_execution", _) => {
                 if &*item.status == "completed" {
