@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 use tokio::sync::{OnceCell, mpsc};
 
 use crate::ops::Notebook;
-use crate::{Caller, Error, Options, Result};
+use crate::{Caller, Error, Options, Result, logging};
 
 /// The way in: every operation is a method of this.
 ///
@@ -34,7 +34,11 @@ impl Cempala {
     }
 
     /// Like [`Self::open`], but touches nothing until the first call. After a failure, each call tries again.
+    ///
+    /// If `CEMPALA_LOG` is in [`Options::env`] and the process has no `tracing` subscriber, this installs one that
+    /// writes to standard error.
     pub fn new(options: Options) -> Self {
+        logging::to_stderr(&options);
         let shared = Arc::new(Shared { options: Arc::new(options), notebook: OnceCell::new() });
         Self { shared, caller: Arc::default(), progress: None }
     }
@@ -67,7 +71,8 @@ impl Cempala {
     }
 
     pub(crate) async fn notebook(&self) -> Result<&Notebook> {
-        self.shared.notebook.get_or_try_init(|| self.blocking(Notebook::open)).await
+        let open = |options: &Options| tracing::info_span!("open_notebook").in_scope(|| Notebook::open(options));
+        self.shared.notebook.get_or_try_init(|| self.blocking(open)).await
     }
 
     /// Runs file or process work off the host's executor.
@@ -76,8 +81,7 @@ impl Cempala {
         work: impl FnOnce(&Options) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let options = self.shared.options.clone();
-        let done = tokio::task::spawn_blocking(move || work(&options)).await;
-        done.map_err(|error| Error::storage(format!("the call was interrupted: {error}")))?
+        off_executor(move || work(&options)).await?
     }
 
     pub(crate) fn wants_progress(&self) -> bool {
@@ -90,6 +94,12 @@ impl Cempala {
                 stream.send(Progress { task_id: task_id.map(str::to_owned), activity: activity.into() });
         }
     }
+}
+
+/// Does `work` on a thread that may block.
+pub(crate) async fn off_executor<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let done = tokio::task::spawn_blocking(logging::in_current_span(work)).await;
+    done.map_err(|error| Error::storage(format!("the call was interrupted: {error}")).caused_by(error))
 }
 
 impl std::fmt::Debug for Cempala {

@@ -5,18 +5,16 @@
 //!
 //! # Handing off
 //!
-//! [`Cempala::dispatch`] starts an agent and waits for its answer. A task that fails is a [`Task`], not an [`Error`].
+//! [`Cempala::dispatch`] starts an agent, and [`Cempala::finished_task`] waits for as long as it takes. A task that
+//! fails is a [`Task`], not an [`Error`]. [`Cempala::check_policy`] asks policy without starting anything.
 //!
 //! ```
-//! use cempala_core::{Access, Agent, Cempala, CheckTaskRequest, DispatchRequest, Result, Task, TaskStatus};
+//! use cempala_core::{Access, Agent, Cempala, DispatchRequest, FinishedTaskRequest, Result, Task};
 //!
 //! async fn review(cempala: &Cempala, folder: &str) -> Result<Task> {
 //!     let request = DispatchRequest::to(Agent::Codex, "Review the last commit").cwd(folder).access(Access::ReadOnly);
-//!     let mut task = cempala.dispatch(request).await?;
-//!     while task.status == TaskStatus::Running {
-//!         task = cempala.check_task(CheckTaskRequest::new(task.task_id).wait_seconds(600)).await?;
-//!     }
-//!     Ok(task)
+//!     let task = cempala.dispatch(request.wait_seconds(0)).await?;
+//!     cempala.finished_task(FinishedTaskRequest::new(task.task_id)).await
 //! }
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! # let home = tempfile::tempdir()?;
@@ -72,6 +70,11 @@
 //! # Ok(()) }
 //! ```
 //!
+//! # Logs
+//!
+//! Each call, attempt and slow phase is a `tracing` span at the level `INFO`. None holds a prompt, an answer or a
+//! message. A host with no subscriber of its own can set `CEMPALA_LOG`.
+//!
 //! # Features
 //!
 //! - `bundled-sqlite`, the default, compiles SQLite in. Without it the system's is linked.
@@ -94,6 +97,7 @@ mod files;
 mod fuzz;
 mod handle;
 mod hooks;
+mod logging;
 mod ops;
 mod options;
 mod policy;

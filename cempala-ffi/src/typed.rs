@@ -10,7 +10,10 @@ use crate::settings::Settings;
 
 /// The native handle that `Cempala` wraps.
 #[derive(uniffi::Object)]
-pub struct NativeHost(Host);
+pub struct NativeHost {
+    host: Host,
+    last_inbox: parking_lot::Mutex<Option<Inbox>>,
+}
 
 /// Cancels and follows one call. UniFFI does not pass a Swift task's cancellation on by itself.
 #[derive(uniffi::Object)]
@@ -45,11 +48,16 @@ impl CallControl {
 impl NativeHost {
     #[uniffi::constructor]
     pub fn new(settings: Settings) -> Result<Self, Error> {
-        Host::open(settings).map(Self)
+        Ok(Self { host: Host::open(settings)?, last_inbox: Default::default() })
     }
 
     pub fn close(&self) {
-        self.0.close();
+        self.host.close();
+    }
+
+    /// What waited for the host at its latest reply.
+    pub fn last_inbox(&self) -> Option<Inbox> {
+        self.last_inbox.lock().clone()
     }
 }
 
@@ -61,11 +69,11 @@ impl NativeHost {
     ) -> Result<T>
     where
         T: Send + 'static,
-        F: Future<Output = Result<T>> + Send,
+        F: Future<Output = Result<Response<T>>> + Send,
     {
         let (sender, outcome) = oneshot::channel();
         let reporter = control.reporter.lock().take();
-        self.0.run(Begin::Here, |cempala| async move {
+        self.host.run(Begin::Here, |cempala| async move {
             let work = async {
                 match reporter {
                     Some(reporter) => host::follow(cempala, move |change| drop(reporter.send(change)), call).await,
@@ -78,20 +86,10 @@ impl NativeHost {
                 outcome = work => drop(sender.send(outcome)),
             }
         })?;
-        outcome.await.unwrap_or_else(|_| Err(host::interrupted()))
+        let response = outcome.await.unwrap_or_else(|_| Err(host::interrupted()))?;
+        *self.last_inbox.lock() = response.inbox;
+        Ok(response.data)
     }
-}
-
-/// The cause and the next step.
-#[uniffi::export]
-pub fn error_message(error: Error) -> String {
-    error.to_string()
-}
-
-/// The `code` of the JSON reply.
-#[uniffi::export]
-pub fn error_code(error: Error) -> String {
-    error.code().into()
 }
 
 macro_rules! export {
@@ -101,7 +99,7 @@ macro_rules! export {
             $(
                 $(#[doc = $doc])*
                 pub async fn $name(&self, request: $request, control: Arc<CallControl>) -> Result<$reply, Error> {
-                    self.perform(control, |cempala| async move { cempala.$name(request).await }).await
+                    self.perform(control, |cempala| async move { cempala.request(request).await }).await
                 }
             )*
         }

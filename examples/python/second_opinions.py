@@ -10,10 +10,8 @@ async def ask(host: cempala.AsyncCempala, agent: cempala.Agent, question: str) -
     def show(progress: cempala.TaskProgress) -> None:
         print(f"{agent}: {progress.activity!r}", file=sys.stderr)
 
-    task = await host.dispatch(target_agent=agent, prompt=question, access="read_only", on_progress=show)
-    while task.status == "running":
-        task = await host.check_task(task.task_id, wait_seconds=600, on_progress=show)
-    return task
+    task = await host.dispatch(target_agent=agent, prompt=question, access="read_only", wait_seconds=0)
+    return await host.finished_task(task.task_id, on_progress=show)
 
 
 async def main(question: str) -> None:

@@ -28,6 +28,12 @@ def test_its_mail_is_read_over_mcp(lab, hosts, mail, host):
     assert mail() == ["from C"]
 
 
+def test_the_log_goes_to_standard_error(lab, hosts):
+    done = lab.run(hosts / "c/host-dynamic", "status", env={"CEMPALA_LOG": "info"})
+    assert json.loads(done.stdout)["ok"]
+    assert "call{operation=status outcome=ok}" in done.stderr
+
+
 def test_the_abi_is_clean_under_valgrind(lab, hosts):
     valgrind = ["valgrind", "--quiet", "--fair-sched=yes", "--error-exitcode=9", "--leak-check=full"]
     leaks = ["--errors-for-leak-kinds=definite,indirect", "--show-leak-kinds=definite,indirect"]

@@ -161,6 +161,29 @@ def test_replies_are_typed(lab, python):
     """)
 
 
+def test_a_task_is_judged_checked_and_waited_for(lab, python):
+    code = """
+        host = cempala.Cempala()
+        assert host.check_policy("x", target_agent="codex", cwd="~/.ssh").code == "denylist"
+        assert host.check_policy("x", target_agent="codex").decision == "allowed" and host.last_inbox is None
+        options = dict(verify="test -s out.txt", retries=0, fallback=["claude"], wait_seconds=0)
+        started = host.dispatch(sys.argv[1], target_agent="codex", **options)
+        task = host.finished_task(started.task_id, on_progress=lambda progress: None)
+        assert [attempt.kind for attempt in task.attempts] == ["agent", "verify"], task
+        assert (task.verification.status, task.verification.output) == ("passed", ""), task
+        assert host.wait_tasks([task.task_id], until="any")[0].verification.status == "passed"
+        host.send_message("hello", to_agent="user", from_agent="other")
+        host.status()
+        assert host.last_inbox.unread_messages == 1
+    """
+    python(code, lab.script({"shell": "echo hi > out.txt"}, {"say": "done"}))
+
+
+def test_the_log_is_turned_on_by_an_option(lab, command):
+    done = lab.run(*command('cempala.Cempala(env={"CEMPALA_LOG": "info"}).status()'))
+    assert "call{operation=status outcome=ok}" in done.stderr
+
+
 def test_bad_arguments_are_named(python):
     python("""
         host = cempala.Cempala()

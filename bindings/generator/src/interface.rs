@@ -25,7 +25,7 @@ pub struct Operation<'a> {
 impl Operation<'_> {
     /// Whether it can wait, and so have progress to report.
     pub fn waits(&self) -> bool {
-        self.request.fields.iter().any(|field| field.name == "wait_seconds")
+        self.name == "finished_task" || self.request.fields.iter().any(|field| field.name == "wait_seconds")
     }
 }
 

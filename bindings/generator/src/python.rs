@@ -12,7 +12,8 @@ use uniffi_meta::{FieldMetadata, Metadata, MetadataGroupMap, RecordMetadata, Typ
 use crate::interface::{FFI, Interface, Operation, is_optional, prose, wrap};
 
 /// Arguments of these names also take an `os.PathLike`.
-const PATHS: [&str; 7] = ["binary", "cwd", "home", "path", "project", "resources", "state_dir"];
+const PATHS: &[&str] =
+    &["binary", "cwd", "home", "path", "project", "readable_folders", "resources", "state_dir", "writable_folders"];
 
 pub fn generate(library: &Utf8Path, out: &Utf8Path) -> Result<()> {
     let loader = BindgenLoader::new(Default::default(), Default::default());
@@ -91,6 +92,7 @@ fn dataclass(code: &mut String, record: &RecordMetadata) -> Result<()> {
             Type::Optional { .. } => format!("data.get({name:?})"),
             Type::Sequence { .. } => format!("data.get({name:?}, [])"),
             Type::Boolean => format!("data.get({name:?}, False)"),
+            Type::String => format!("data.get({name:?}, \"\")"),
             _ => format!("data[{name:?}]"),
         };
         writeln!(code, "        {},", decode(ty, &member))?;

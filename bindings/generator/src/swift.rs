@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use anyhow::{Result, bail};
 use camino::Utf8Path;
-use heck::ToLowerCamelCase;
+use heck::{ToLowerCamelCase, ToSnakeCase};
 use uniffi_bindgen::BindgenLoader;
 use uniffi_bindgen::bindings::{SwiftBindingsOptions, generate_swift_bindings};
-use uniffi_meta::{FieldMetadata, Type};
+use uniffi_meta::{EnumMetadata, FieldMetadata, Type};
 
 use crate::interface::{Interface, Operation, is_optional, prose, wrap};
 
@@ -37,7 +37,20 @@ pub fn generate(library: &Utf8Path, config: &Utf8Path, out: &Utf8Path) -> Result
     for operation in &interface.operations {
         method(&mut code, operation, &renamed)?;
     }
-    Ok(std::fs::write(out.join("Operations.swift"), code + "}\n")?)
+    code.push_str("}\n");
+    code_and_message(&mut code, interface.error)?;
+    Ok(std::fs::write(out.join("Operations.swift"), code)?)
+}
+
+fn code_and_message(code: &mut String, error: &EnumMetadata) -> Result<()> {
+    code.push_str(
+        "\nextension CempalaError {\n    var parts: (code: String, message: String) {\n        switch self {\n",
+    );
+    for variant in &error.variants {
+        let name = &variant.name;
+        writeln!(code, "        case .{name}(let message): return ({:?}, message)", name.to_snake_case())?;
+    }
+    Ok(writeln!(code, "        }}\n    }}\n}}")?)
 }
 
 type Renamed<'a> = &'a dyn Fn(&str) -> String;

@@ -7,6 +7,8 @@ mod calls;
 mod delivery;
 mod descendants;
 mod fallback;
+mod library;
+mod logging;
 mod mail;
 mod notebook;
 mod pipelining;

@@ -113,6 +113,13 @@ pub(crate) fn of_every_agent<T: Copy + 'static>(list: fn(&Profile) -> &'static [
     Agent::ALL.iter().flat_map(move |agent| list(agent.profile())).copied()
 }
 
+impl Profile {
+    /// Whether any sandbox could hold it, on some machine.
+    pub fn can_be_confined(&self) -> bool {
+        self.confinable.is_ok()
+    }
+}
+
 /// See [`Daemon::terminals`]. `agent` can be any identity.
 pub(crate) fn terminals(agent: &str, host: Option<u32>, project: &Utf8Path) -> Vec<u32> {
     let daemon = Agent::named(agent).and_then(|agent| agent.profile().client.daemon);

@@ -55,6 +55,7 @@ enum Flaw {
 }
 
 pub(super) fn best_sandbox(cli: &Cli, options: &Options, cache: Cache) -> Result<Proof, NoSandbox> {
+    let _span = tracing::info_span!("sandbox_proof", agent = %cli.agent).entered();
     let profile = cli.agent.profile();
     let confinable = profile.confinable.map_err(str::to_owned)?;
     let kinds = kinds_to_try(confinable, options)?;

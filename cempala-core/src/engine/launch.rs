@@ -18,6 +18,7 @@ pub(crate) enum Standby {
 impl Standby {
     /// Blocks until the supervisor is ready. The error is for the user.
     pub fn new(assignment: Assignment, options: &Options) -> Result<Self, String> {
+        let _span = tracing::info_span!("start_supervisor", task = %assignment.spec.task_id).entered();
         let Some((program, args)) = options.supervisor.as_deref().and_then(<[String]>::split_first) else {
             return Self::in_host(assignment, options).map_err(|error| format!("cannot start the run: {error}"));
         };

@@ -42,6 +42,7 @@ pub(crate) struct Planner<'a> {
 
 impl Planner<'_> {
     pub fn agent(&self, turn: &Turn) -> Result<Launch, NotStarted> {
+        let _span = tracing::info_span!("planning", task = %self.spec.task_id, agent = %turn.agent).entered();
         let Self { spec, permit, boundary, config, options } = *self;
         let run = RunSpec {
             prompt: &turn.prompt,
@@ -59,6 +60,7 @@ impl Planner<'_> {
 
     /// A shell command in the task's sandbox. The error says why there is none to hold it.
     pub fn command(&self, command: &str) -> Result<Launch, String> {
+        let _span = tracing::info_span!("planning", task = %self.spec.task_id).entered();
         agents::plan_command(command, &self.run_spec(), self.options, self.config)
     }
 

@@ -49,6 +49,7 @@ impl Queue {
 
     /// Returns once it is this task's turn, or it `is_called_off`.
     pub(super) fn wait(mut self, options: &Options, is_called_off: impl Fn() -> bool) {
+        let _span = tracing::info_span!("queue_wait", ahead = self.ahead.len()).entered();
         let sleeper = Self::bell(options).sleeper();
         while !is_called_off() && self.is_full() {
             sleeper.sleep(POLL);

@@ -53,6 +53,7 @@ struct Runner<'a> {
 
 /// Returns when the outcome is recorded and no process or file of the sandbox is left.
 pub(super) fn run(assignment: Assignment, queue: Queue, options: &Options, home: Home) {
+    let _span = tracing::info_span!("task", id = %assignment.spec.task_id).entered();
     let Assignment { spec, opening } = assignment;
     let folder = &spec.folder;
     let mut history = History::default();
@@ -119,6 +120,7 @@ impl Runner<'_> {
     }
 
     fn take_turn(&mut self, turn: &Turn, messages: Option<&str>) -> Entry {
+        let _span = tracing::info_span!("attempt", agent = %turn.agent).entered();
         let agent = turn.agent;
         let model = self.spec.terms.model.clone().filter(|_| !turn.is_fallback);
         if let Some(skipped) = self.skip_while_limited(turn, model.as_deref()) {
@@ -215,6 +217,7 @@ impl Runner<'_> {
     }
 
     fn verify(&mut self) -> Entry {
+        let _span = tracing::info_span!("attempt").entered();
         let command = self.spec.terms.verify.clone().unwrap_or_default();
         self.narrator.check_begins(&command);
         let planned = self.judge(|planner| planner.command(&command).map_err(NotStarted::NoSupervisor));
@@ -254,6 +257,10 @@ impl Runner<'_> {
         }
         let (timeout, deadline) = (self.spec.timeout(), self.deadline);
         let job = Job { task_id, program, launch, cwd, options: self.options, timeout, deadline, folder };
+        let _span = match program.agent() {
+            Some(_) => tracing::info_span!("agent_run").entered(),
+            None => tracing::info_span!("check").entered(),
+        };
         run::attempt(&job, self.home, &mut self.changes)
     }
 

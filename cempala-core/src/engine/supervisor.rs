@@ -100,6 +100,7 @@ pub fn supervise() -> io::Result<()> {
     let answer = prepared.as_ref().map_or_else(|error| format!("{error}"), |_| format!("ready {}", std::process::id()));
     let answered = writeln!(io::stdout(), "{answer}").and_then(|()| io::stdout().flush());
     let prepared = prepared?;
+    crate::logging::to_run_folder(&prepared.options, prepared.assignment.spec.folder.path());
     // The host sends the task's place in the queue once its row is written. If that fails, it hangs up instead.
     match answered.and_then(|()| read_line(&mut input)) {
         Ok(queue) => prepared.run(queue, Home::OwnProcess),

@@ -2,22 +2,26 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Map, Value};
+use tracing::Instrument;
 
 use super::notebook::Seat;
-use super::{Notebook, arguments, worker};
-use crate::store::{AuditRow, Db, Reader};
+use super::{Notebook, Operation, arguments, worker};
+use crate::store::{AuditRow, Db, Reader, Store};
 use crate::{Cempala, Error, Inbox, Options, Result, TaskStatus, files, now, text};
 
 /// What a reply needs besides its `data`: the envelope, and an inbox with empty lists.
 const ENVELOPE_BYTES: usize = 300;
 const SMALLEST_BUDGET: usize = 4000;
 const AUDITED_TEXT_BYTES: usize = 500;
+/// The most rows that are read on the host's executor.
+const MOST_ROWS_INLINE: u64 = 2000;
+const SEARCH_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
@@ -65,6 +69,25 @@ enum Attempt<T> {
 
 impl Cempala {
     pub(super) async fn perform<Request, Data>(
+        &self,
+        name: &str,
+        audited_arguments: String,
+        request: Result<Request>,
+        handler: Handler<Request, Data>,
+    ) -> (Result<Data>, Sidecar) {
+        // A name that is not in the table is the caller's own text, which stays out of logs.
+        let span = tracing::info_span!(
+            "call",
+            operation = %Operation::named(name).map_or("unknown", Operation::name),
+            outcome = tracing::field::Empty,
+        );
+        let (outcome, sidecar) =
+            self.run_handler(name, audited_arguments, request, handler).instrument(span.clone()).await;
+        span.record("outcome", tracing::field::display(outcome.as_ref().err().map_or("ok", Error::code)));
+        (outcome, sidecar)
+    }
+
+    async fn run_handler<Request, Data>(
         &self,
         name: &str,
         audited_arguments: String,
@@ -195,7 +218,7 @@ impl<'a> Call<'a> {
         self.edit_audit(|row| (row.task_id, row.summary) = (Some(task_id.into()), format!("status={status}")));
     }
 
-    /// For a call that only continues a look that was audited.
+    /// For a call that only continues a look that was audited, or that promises to store nothing.
     pub(super) fn leave_unaudited(&self) {
         self.state.lock().audit = None;
     }
@@ -206,6 +229,20 @@ impl<'a> Call<'a> {
 
     pub(super) fn read<T>(&self, work: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
         self.notebook.store.read(work)
+    }
+
+    /// A read of up to this many `rows`. A long one gets a thread and a connection of its own, so that it holds up
+    /// neither the executor nor other calls. A short one takes less time than those would.
+    pub(super) async fn search<T: Send + 'static>(
+        &self,
+        rows: u64,
+        work: impl FnOnce(&Db) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if rows <= MOST_ROWS_INLINE {
+            return self.read(work);
+        }
+        let path = self.notebook.config.db_path.clone();
+        self.cempala.blocking(move |_| Store::join(&path, SEARCH_PATIENCE)?.read(work)).await
     }
 
     /// A write that is not the call's last.

@@ -98,12 +98,13 @@ pub(super) async fn list_tasks(call: &Call<'_>, request: ListTasksRequest) -> Re
     let filter = TaskFilter { status: request.status, agent, limit: request.limit.unwrap_or(DEFAULT_LIMIT) };
     call.settle_ended_runs().await?;
     // The search can be long, so it does not hold the write lock.
-    call.read(|db| db.list_tasks(&filter))
+    call.search(filter.limit.into(), move |db| db.list_tasks(&filter)).await
 }
 
 pub(super) async fn audit_log(call: &Call<'_>, request: AuditLogRequest) -> Result<Vec<AuditEntry>> {
     let me = call.me()?;
-    call.read(|db| {
+    let limit = request.limit.unwrap_or(DEFAULT_LIMIT);
+    call.search(limit.into(), move |db| {
         db.audit_entries(&AuditFilter {
             agent: agent_filter(request.agent.as_deref())?,
             tool: request.tool.as_deref(),
@@ -111,9 +112,10 @@ pub(super) async fn audit_log(call: &Call<'_>, request: AuditLogRequest) -> Resu
             since: request.since,
             errors_only: request.errors_only.unwrap_or(false),
             before: request.before,
-            limit: request.limit.unwrap_or(DEFAULT_LIMIT),
+            limit,
         })
     })
+    .await
 }
 
 pub(super) async fn usage(call: &Call<'_>, request: UsageRequest) -> Result<Vec<AgentUsage>> {
@@ -137,7 +139,7 @@ pub(super) async fn prune(call: &Call<'_>, request: PruneRequest) -> Result<Prun
     if is_dry {
         return Ok(pruned);
     }
-    if call.read(|db| db.has_old_event_text(cutoff))? {
+    if call.search(u64::MAX, move |db| db.has_old_event_text(cutoff)).await? {
         mark_for_compaction(call);
         call.write(|db| db.erase_old_event_text(cutoff)).await?;
     }
@@ -164,7 +166,8 @@ async fn compact(call: &Call<'_>) -> Result<()> {
     let notebook = call.notebook.config.db_path.clone();
     call.cempala.blocking(move |_| store::compact(&notebook)).await.map_err(|error| {
         let message = format!("old history was deleted, but can be read in the file until prune is run again: {error}");
-        if matches!(error, Error::Busy { .. }) { Error::busy(message) } else { Error::storage(message) }
+        let refusal = if matches!(error, Error::Busy { .. }) { Error::busy(message) } else { Error::storage(message) };
+        refusal.caused_by(error)
     })?;
     let _never_made = std::fs::remove_file(compaction_mark(call));
     Ok(())
@@ -172,7 +175,7 @@ async fn compact(call: &Call<'_>) -> Result<()> {
 
 async fn prune_rows(call: &Call<'_>, rows: Prunable, cutoff: i64, is_dry: bool) -> Result<u64> {
     if is_dry {
-        return call.read(|db| db.count_older(rows, cutoff, u64::MAX));
+        return call.search(u64::MAX, move |db| db.count_older(rows, cutoff, u64::MAX)).await;
     }
     let mut deleted = 0;
     loop {

@@ -6,7 +6,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
 use super::call::{Boxed, Handler, Sidecar, clipped_arguments};
-use super::{OPERATIONS, Operation, arguments, check_request, worker};
+use super::{OPERATIONS, Operation, Response, arguments, check_request, worker};
 use crate::{Cempala, Error, Result, text};
 
 /// Any operation's handler, from JSON to JSON, so that what all calls share is compiled once.
@@ -21,7 +21,9 @@ where
     Work: Future<Output = Result<Data>> + Send,
 {
     Box::pin(async move {
-        let out_of_range = |error| Error::invalid_input(format!("a number is out of range: {error}"));
+        let out_of_range = |error: serde_json::Error| {
+            Error::invalid_input(format!("a number is out of range: {error}")).caused_by(error)
+        };
         let work = handler(serde_json::from_value(arguments).map_err(out_of_range)?);
         to_raw_value(&work.await?).map_err(|error| Error::storage(format!("cannot write the reply: {error}")))
     })
@@ -83,6 +85,7 @@ impl Cempala {
                     "the arguments must be a JSON object: {}",
                     text::clip(&error.to_string(), 200)
                 ))
+                .caused_by(error)
             }),
         });
         match parsed {
@@ -123,11 +126,12 @@ impl Cempala {
         name: &str,
         request: Request,
         handler: Handler<Request, Data>,
-    ) -> Result<Data> {
+    ) -> Result<Response<Data>> {
         let audited = match serde_json::to_value(&request) {
             Ok(Value::Object(arguments)) => clipped_arguments(&arguments),
             _ => String::new(),
         };
-        self.perform(name, audited, Ok(request), handler).await.0
+        let (outcome, Sidecar { inbox, next_offset }) = self.perform(name, audited, Ok(request), handler).await;
+        Ok(Response { data: outcome?, inbox, next_offset })
     }
 }

@@ -147,12 +147,13 @@ impl Notebook {
     }
 
     async fn open_session(&self, seat: &mut Seat, options: &Options, caller: &Caller) -> Result<()> {
+        let attended_host = if seat.worker_of.is_none() { caller.host_pid } else { None };
+        let terminals = find_terminals(seat, attended_host).await?;
         let token = uuid::Uuid::new_v4().simple().to_string();
         let folder = options.state_dir.join("sessions");
         let presence = folder.join(&token);
         let lock =
             files::create_private_dir(&folder).and_then(|()| files::hold_lock(&presence)).at("create", &presence)?;
-        let attended_host = if seat.worker_of.is_none() { caller.host_pid } else { None };
         let row = SessionRow {
             id: format!("{}@{}", seat.agent, &token[..6]),
             agent: seat.agent.clone(),
@@ -163,7 +164,7 @@ impl Notebook {
             host_pid: caller.host_pid,
             task_id: seat.worker_of.clone(),
             opened_at: now(),
-            terminals: agents::terminals(&seat.agent, attended_host, &seat.project),
+            terminals,
             ..SessionRow::default()
         };
         seat.session = Some((row.clone(), lock));
@@ -193,6 +194,16 @@ impl Notebook {
             unwritten.clear();
         }
     }
+}
+
+/// This can read the whole process table.
+async fn find_terminals(seat: &Seat, host: Option<u32>) -> Result<Vec<u32>> {
+    if host.is_none() {
+        return Ok(Vec::new());
+    }
+    let agent = seat.agent.clone();
+    let project = seat.project.clone();
+    crate::handle::off_executor(move || agents::terminals(&agent, host, &project)).await
 }
 
 impl Drop for Notebook {

@@ -53,6 +53,7 @@ fn make_worktree(
     boundary: &Boundary,
     options: &Options,
 ) -> Result<FreshWorktree> {
+    let _span = tracing::info_span!("worktree").entered();
     let worktree = repo::Worktree::plan(&spec.cwd, &spec.task_id, options)?;
     boundary.refuse_denylisted(&worktree.cwd)?;
     permit.notes.extend(worktree.create(&spec.cwd, options)?);

@@ -81,6 +81,9 @@ macro_rules! for_each_operation {
             /// Waits for as long as it takes a task to end, and gives it.
             finished_task(FinishedTaskRequest) -> Task = Library in wait;
 
+            /// Says whether policy would allow a dispatch, ask for approval or deny it. Starts and stores nothing.
+            check_policy(CheckPolicyRequest) -> PolicyVerdict = Library in check_policy;
+
             /// Lists tasks, newest first.
             list_tasks(ListTasksRequest) -> Vec<TaskSummary> = Library in history;
 
@@ -139,11 +142,21 @@ macro_rules! implement {
             $(
                 $(#[doc = $doc])*
                 pub async fn $name(&self, request: $request) -> Result<$reply> {
-                    let handler = handler!($offer, |context, request| Box::pin(super::$module::$name(context, request)));
-                    self.call_typed(stringify!($name), request, handler).await
+                    Ok(request.perform(self).await?.data)
                 }
             )*
         }
+
+        $(
+            impl Request for $request {
+                type Reply = $reply;
+
+                fn perform(self, cempala: &Cempala) -> impl Future<Output = Result<Response<$reply>>> + Send {
+                    let handler = handler!($offer, |context, request| Box::pin(super::$module::$name(context, request)));
+                    cempala.call_typed(stringify!($name), self, handler)
+                }
+            }
+        )*
 
         /// Every operation, for hosts that call them by name with [`Cempala::call`].
         pub static OPERATIONS: [Operation; [$(stringify!($name)),*].len()] = [$(

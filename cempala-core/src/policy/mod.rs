@@ -98,6 +98,7 @@ impl Unapproved {
 
 /// Judges all that does not depend on how the agent would be confined.
 pub(crate) fn judge(proposal: &Proposal, boundary: &Boundary) -> Result<Permit, Refusal> {
+    let _span = tracing::info_span!("policy").entered();
     let writes = proposal.access == Access::Write || matches!(proposal.place, Place::NewWorktree);
     if proposal.caller_is_read_only && writes {
         return Err(Refusal::Denied(Error::forbidden(

@@ -42,6 +42,7 @@ pub(crate) struct View {
 
 impl Snapshot {
     pub(crate) fn take(view: View) -> Self {
+        let _span = tracing::info_span!("snapshot").entered();
         let mut before = view.scan(&Tree::new());
         if let Ok(tree) = &mut before {
             settle_recent_writes(tree, view.opened_at);
@@ -52,6 +53,7 @@ impl Snapshot {
 
     /// The files created, changed or deleted since, sorted, from the checkout's root with forward slashes.
     pub(crate) fn changes(&mut self) -> Result<Vec<String>, String> {
+        let _span = tracing::info_span!("changed_files").entered();
         let (view, before, taken_at) = (&mut self.view, self.before.as_ref().map_err(String::clone)?, self.taken_at);
         if resolve(&view.cwd) != view.cwd {
             return Err(format!("{} was replaced by a symlink during the run", view.cwd));

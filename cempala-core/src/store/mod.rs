@@ -159,7 +159,7 @@ impl Db<'_> {
     }
 
     fn explain<T>(&self, outcome: rusqlite::Result<T>) -> Result<T> {
-        outcome.map_err(|error| explain(self.path, &error))
+        outcome.map_err(|error| explain(self.path, error))
     }
 }
 
@@ -186,7 +186,11 @@ fn if_readable<T>(read: rusqlite::Result<T>) -> rusqlite::Result<Option<T>> {
     }
 }
 
-fn explain(path: &Utf8Path, error: &rusqlite::Error) -> Error {
+fn explain(path: &Utf8Path, error: rusqlite::Error) -> Error {
+    describe(path, &error).caused_by(error)
+}
+
+fn describe(path: &Utf8Path, error: &rusqlite::Error) -> Error {
     if is_unreadable_row(error) {
         return Error::storage(format!(
             "a row of the notebook {path} is unreadable: {error}; if a newer Cempala wrote it, upgrade and restart \

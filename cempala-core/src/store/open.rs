@@ -55,7 +55,7 @@ impl Store {
     }
 
     fn using(mut connection: Connection, path: &Utf8Path) -> Result<Self> {
-        connection.wal_hook(Some(checkpoint_when_due)).map_err(|error| explain(path, &error))?;
+        connection.wal_hook(Some(checkpoint_when_due)).map_err(|error| explain(path, error))?;
         let db = Db { connection: &connection, path };
         db.batch("PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -1000")?;
         // From here on a lock is awaited by `write`, without blocking the host's executor.
@@ -143,13 +143,13 @@ pub(crate) fn compact(path: &Utf8Path) -> Result<()> {
 
 /// Words a fault that SQLite has not reported itself as if it had.
 fn failure(path: &Utf8Path, code: std::ffi::c_int, cause: String) -> Error {
-    explain(path, &rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(code), Some(cause)))
+    explain(path, rusqlite::Error::SqliteFailure(rusqlite::ffi::Error::new(code), Some(cause)))
 }
 
 fn connect(path: &Utf8Path, flags: OpenFlags) -> Result<Connection> {
     Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)
         .and_then(|connection| connection.busy_timeout(PATIENCE).map(|()| connection))
-        .map_err(|error| explain(path, &error))
+        .map_err(|error| explain(path, error))
 }
 
 impl Db<'_> {

@@ -94,7 +94,7 @@ function M.ask(agent, prompt)
       local result = type(task.result) == "string" and task.result or task.status
       show(table.concat(vim.list_extend({ result }, task.notes or {}), "\n\n"))
     elseif vim.api.nvim_buf_is_valid(buffer) then
-      abandon = M.call("check_task", { task_id = task.task_id, wait_seconds = 600 }, on_reply, on_progress)
+      abandon = M.call("finished_task", { task_id = task.task_id }, on_reply, on_progress)
     end
   end
 

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use cempala_core::{Cempala, CheckTaskRequest, DispatchRequest, Options, SendMessageRequest, TaskStatus};
+use cempala_core::{Cempala, DispatchRequest, FinishedTaskRequest, Options, SendMessageRequest, TaskStatus};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let words: Vec<String> = std::env::args().skip(1).collect();
@@ -28,10 +28,8 @@ async fn ask(agent: &str, prompt: &str, recipient: Option<&String>) -> Result<()
         }
     });
 
-    let mut task = cempala.dispatch(DispatchRequest::new(prompt).target_agent(agent)).await?;
-    while task.status == TaskStatus::Running {
-        task = cempala.check_task(CheckTaskRequest::new(task.task_id).wait_seconds(600)).await?;
-    }
+    let started = cempala.dispatch(DispatchRequest::new(prompt).target_agent(agent).wait_seconds(0)).await?;
+    let task = cempala.finished_task(FinishedTaskRequest::new(started.task_id)).await?;
     for note in &task.notes {
         eprintln!("note: {note}");
     }

@@ -20,6 +20,7 @@ def _refusal(error: Any) -> api.CempalaError:
 
 class _Handle(api.Handle):
     _host: ffi.JsonHost
+    _last_inbox: Json | None = None
 
     def _open(self, settings: Json) -> None:
         if settings["fallback_supervisor"] is None:
@@ -30,6 +31,11 @@ class _Handle(api.Handle):
             raise _refusal(error) from None
         # This also runs at exit, before the interpreter is torn down.
         weakref.finalize(self, self._host.close)
+
+    @property
+    def last_inbox(self) -> api.Inbox | None:
+        """What waited for this handle at its latest reply: mail, tasks and outcomes. It is `None` if nothing did."""
+        return api.optional(self._last_inbox, api.read_inbox)
 
     def close(self) -> None:
         """Ends this handle's session and its waits. Runs go on."""
@@ -87,6 +93,7 @@ class Cempala(_Handle, api.Operations):
         with _Call(self._host, name, arguments, on_progress) as call:
             while (reply := call.take(call.native.next(_SLICE_MS))) is None:
                 pass
+            self._last_inbox = reply.get("inbox")
             return reply
 
 
@@ -111,6 +118,7 @@ class AsyncCempala(_Handle, api.AsyncOperations):
             news = call.native.next(0)
             while (reply := call.take(news)) is None:
                 news = await _next(call.native)
+            self._last_inbox = reply.get("inbox")
             return reply
 
 

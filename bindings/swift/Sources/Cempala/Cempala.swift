@@ -20,6 +20,9 @@ public final class Cempala: Sendable {
         host.close()
     }
 
+    /// What waited for this handle at its latest reply: mail, tasks and outcomes. It is `nil` if nothing did.
+    public var lastInbox: Inbox? { host.lastInbox() }
+
     /// Makes this process the supervisor of one run, for a host that names itself as `fallbackSupervisor`.
     /// Call it before any thread is started or file opened, so from a `main` that is not `async`.
     public static func supervise() -> Never {
@@ -50,8 +53,8 @@ public final class Cempala: Sendable {
 
 extension CempalaError: LocalizedError {
     /// The cause and the next step.
-    public var errorDescription: String? { errorMessage(error: self) }
+    public var errorDescription: String? { parts.message }
 
     /// The `code` of the JSON reply, such as `invalid_input`.
-    public var code: String { errorCode(error: self) }
+    public var code: String { parts.code }
 }

@@ -16,10 +16,8 @@ guard words.count >= 2 else {
 do {
     let cempala = try Cempala()
     let show: Cempala.OnProgress = { log("... \($0.activity.debugDescription)") }
-    var task = try await cempala.dispatch(prompt: words[1], targetAgent: words[0], onProgress: show)
-    while task.status == .running {
-        task = try await cempala.checkTask(taskId: task.taskId, waitSeconds: 600, onProgress: show)
-    }
+    let started = try await cempala.dispatch(prompt: words[1], targetAgent: words[0], waitSeconds: 0)
+    let task = try await cempala.finishedTask(taskId: started.taskId, onProgress: show)
     task.notes.forEach { log("note: \($0)") }
     print(task.result ?? "")
     guard task.status == .completed else { exit(1) }
