@@ -18,6 +18,7 @@ mod questions;
 mod queue;
 mod roots;
 mod runs;
+mod steering;
 mod transcript;
 mod unreadable;
 mod upgrade;

@@ -301,7 +301,8 @@ pub(super) async fn send_message(call: &Call<'_>, mut request: SendMessageReques
         let task = request.to_agent.as_deref().map(|to| steer::addressed_task(db, &from, to)).transpose()?.flatten();
         let steers = task.is_some() && request.reply_to.is_none();
         if let Some(task) = task.as_ref().filter(|_| steers) {
-            steer::check_sender(&from, call.cempala.caller().read_only, task)?;
+            let subject = request.subject.as_deref().unwrap_or_default();
+            steer::judge(call, &from, task, &format!("{subject}\n{}", request.content))?;
         }
         let sent = store(db, &from, &request, task.as_ref())?;
         let will_wait = !steers && !waiter.is_over() && (sent.duplicate || could_be_answered(db, &sent)?);

@@ -1,7 +1,10 @@
 //! A message to a task's id, which goes to that task's model and to nobody else.
 
+use super::call::Call;
 use super::send_mail::{Notice, Recipient, SentMessage, copies_of};
+use crate::config::Config;
 use crate::error::IoContext;
+use crate::policy::{self, Boundary};
 use crate::run::RunFolder;
 use crate::store::{Db, NewMessage, Reader, TaskRow};
 use crate::{Access, Error, Receipt, Result, TaskStatus};
@@ -22,16 +25,18 @@ pub(super) fn addressed_task(db: &Db, from: &Reader, to_agent: &str) -> Result<O
     }
 }
 
-/// Steering is as good as a prompt, so it takes the right to have started the task.
-pub(super) fn check_sender(from: &Reader, is_read_only: bool, row: &TaskRow) -> Result<()> {
+/// Steering is as good as a prompt, so it takes the right to have started the task, and passes the same screen.
+pub(super) fn judge(call: &Call, from: &Reader, row: &TaskRow, message: &str) -> Result<()> {
     if from.is_worker {
         return Err(Error::forbidden("a worker cannot steer a task; write to the session that asked for it"));
     }
     let can_write = row.report.terms.as_ref().is_none_or(|terms| terms.access == Access::Write);
-    if is_read_only && can_write {
+    if call.cempala.caller().read_only && can_write {
         return Err(Error::forbidden("this session is read-only, so it cannot steer a task that writes"));
     }
-    Ok(())
+    let config = Config::load(call.options())?;
+    let boundary = Boundary::new(call.options(), &config, Vec::new());
+    policy::judge_steering(message, row.task.cwd.as_str().into(), row.task.access_enforcement, &boundary)
 }
 
 /// Gives the message to the task's supervisor, unless it is a `duplicate`, and keeps it for the history.

@@ -125,9 +125,7 @@ pub(crate) fn judge_confinement(
     label: Option<Enforcement>,
     boundary: &Boundary,
 ) -> Result<(), Error> {
-    if !matches!(label, Some(Enforcement::Sandboxed | Enforcement::Partial)) {
-        prompt::refuse_unconfined(proposal.prompt, proposal.cwd, &boundary.denylist, boundary.options)?;
-    }
+    screen_if_unconfined(proposal.prompt, proposal.cwd, label, boundary)?;
     if proposal.caller_is_read_only && label == Some(Enforcement::NotEnforceable) {
         let agent = agent.title();
         return Err(Error::forbidden(format!(
@@ -135,6 +133,29 @@ pub(crate) fn judge_confinement(
         )));
     }
     Ok(())
+}
+
+/// Judges a message to a running task, which is as good as a prompt. `label` is that of its run.
+pub(crate) fn judge_steering(
+    message: &str,
+    cwd: &Utf8Path,
+    label: Option<Enforcement>,
+    boundary: &Boundary,
+) -> Result<(), Error> {
+    prompt::refuse_always(message, &boundary.config.denied_prompts)?;
+    screen_if_unconfined(message, cwd, label, boundary)
+}
+
+fn screen_if_unconfined(
+    text: &str,
+    cwd: &Utf8Path,
+    label: Option<Enforcement>,
+    boundary: &Boundary,
+) -> Result<(), Error> {
+    if matches!(label, Some(Enforcement::Sandboxed | Enforcement::Partial)) {
+        return Ok(());
+    }
+    prompt::refuse_unconfined(text, cwd, &boundary.denylist, boundary.options)
 }
 
 /// Judges a task that only waits for a claim. A session does it under its own permissions, so only its paths count.
