@@ -66,6 +66,8 @@ class Client:
 
     def reply(self, tool: str, /, _meta: Json | None = None, **arguments: Any) -> Json:
         """A tool's whole reply: `ok`, `data` or `error`, and `inbox`."""
+        if tool == "dispatch":
+            arguments.setdefault("wait_seconds", 170)  # On a busy machine a proof and a run outlast the default.
         params = {"name": tool, "arguments": arguments} | ({"_meta": _meta} if _meta else {})
         reply: Json = json.loads(self.answer(self.start("tools/call", params))["result"]["content"][0]["text"])
         return reply

@@ -4,9 +4,13 @@
 //! attempt resumes it with them.
 
 use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
 
 use super::mailbox::{Mailbox, Messages};
 use crate::agents::Parser;
+
+/// Codex tells of a command's end before it has saved the output. Stopped at once, it would forget that the command ran.
+const TIME_TO_SAVE: Duration = Duration::from_millis(500);
 
 pub(super) struct Steering {
     mailbox: Mailbox,
@@ -16,11 +20,13 @@ pub(super) struct Steering {
     /// What the CLI has been sent and has yet to confirm. The next attempt delivers it if the CLI never does.
     unconfirmed: Option<Messages>,
     confirmed: usize,
+    /// When a message was first seen to wait between two steps.
+    paused_at: Option<Instant>,
 }
 
 impl Steering {
     pub fn new(mailbox: Mailbox, input: Option<Sender<String>>) -> Self {
-        Self { mailbox, can_be_written_to: input.is_some(), input, unconfirmed: None, confirmed: 0 }
+        Self { mailbox, can_be_written_to: input.is_some(), input, unconfirmed: None, confirmed: 0, paused_at: None }
     }
 
     /// Does what is due for a CLI that reads on.
@@ -46,7 +52,15 @@ impl Steering {
     }
 
     /// Whether now is the time to stop a CLI that does not read on.
-    pub fn must_interrupt(&self, parser: &dyn Parser) -> bool {
-        !self.can_be_written_to && parser.position().is_between_steps && self.mailbox.waiting().text().is_some()
+    pub fn must_interrupt(&mut self, parser: &dyn Parser) -> bool {
+        let is_between_steps = parser.position().is_between_steps;
+        if let Some(paused_at) = self.paused_at {
+            // The start of the next step shows that the last one was saved.
+            return !is_between_steps || paused_at.elapsed() >= TIME_TO_SAVE;
+        }
+        if !self.can_be_written_to && is_between_steps && self.mailbox.waiting().text().is_some() {
+            self.paused_at = Some(Instant::now());
+        }
+        false
     }
 }

@@ -161,7 +161,7 @@ impl Watched {
         }
     }
 
-    fn reason_to_stop(&self, job: &Job) -> Option<Stop> {
+    fn reason_to_stop(&mut self, job: &Job) -> Option<Stop> {
         if self.heard.reading.is_hopeless {
             Some(Stop::Hopeless)
         } else if self.heard.is_full() {
@@ -173,7 +173,7 @@ impl Watched {
         }
     }
 
-    fn must_be_steered(&self, job: &Job) -> bool {
+    fn must_be_steered(&mut self, job: &Job) -> bool {
         let reading = &self.heard.reading;
         reading.final_event_at.is_none()
             && reading.parser().is_some_and(|parser| self.steering.must_interrupt(parser))
