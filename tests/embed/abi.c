@@ -174,7 +174,7 @@ static void hand_off_and_leave_the_host_alone(const char *how, const char *optio
 }
 
 int main(int argc, char **argv) {
-    if (argc == 2 && !strcmp(argv[1], "supervise")) return cempala_supervise();
+    if (argc >= 2 && !strcmp(argv[1], "supervise")) return cempala_supervise();
     if (argc == 4) {
         hand_off_and_leave_the_host_alone(argv[1], argv[2], argv[3]);
         return 0;

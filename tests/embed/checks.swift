@@ -45,7 +45,7 @@ func closingEndsAWait(_ cempala: Cempala) async {
 }
 
 let words = Array(CommandLine.arguments.dropFirst())
-if words == ["supervise"] { Cempala.supervise() }
+if words.first == "supervise" { Cempala.supervise() }
 Task { [words] in
     do {
         let cempala = try Cempala(agent: "app", fallbackSupervisor: [words[0], "supervise"])

@@ -7,8 +7,8 @@ import pytest
 from lab import wait_until
 
 
-def dispatch(lab, *steps, agent="codex"):
-    return json.dumps({"target_agent": agent, "prompt": lab.script(*steps)})
+def dispatch(lab, *steps, agent="codex", **options):
+    return json.dumps({"target_agent": agent, "prompt": lab.script(*steps), **options})
 
 
 @pytest.mark.parametrize("linked, agent", [("static", "claude"), ("dynamic", "codex")])
@@ -53,7 +53,9 @@ def test_an_old_binary_or_one_in_the_project_is_passed_over(lab, hosts):
     old = f'#!/bin/sh\necho "$0 $*" >> {lab.root}/asked\necho cempala 0.5.0\n'
     lab.write(".cempala/bin/cempala", old, executable=True)
     lab.write("project/cempala", old, executable=True)
-    arguments, env = dispatch(lab, {"say": "done"}), {"PATH": f".::{lab.project}:{lab.env['PATH']}"}
+    # A run that could write to a folder on the PATH would need approval.
+    arguments = dispatch(lab, {"say": "done"}, access="read_only")
+    env = {"PATH": f".::{lab.project}:{lab.env['PATH']}"}
     task = json.loads(lab.run(hosts / "c/abi", "handling", "{}", arguments, env=env).stdout)["data"]
     assert task["result"] == "done"
     assert any("ends with its host" in note for note in task["notes"])

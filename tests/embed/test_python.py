@@ -52,7 +52,8 @@ def test_the_package_alone_hands_off_confined(lab, python, mail, source, agent):
         host = cempala.Cempala()
         task = host.dispatch(target_agent=sys.argv[1], prompt=sys.argv[2], cwd="~/project")
         assert task.status == "completed" and task.network_enforcement == task.access_enforcement == "sandboxed", task
-        assert task.usage.output_tokens > 0 and task.pid and len(task.notes) == 1, task
+        assert task.usage.output_tokens > 0 and task.pid, task
+        assert "no Cempala tools" in task.notes[0] and "ends with its host" not in str(task.notes), task
         host.send_message("from Python", to_agent="claude")
         print(task.result)
     """

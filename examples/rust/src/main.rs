@@ -7,8 +7,8 @@ use cempala_core::{Cempala, DispatchRequest, FinishedTaskRequest, Options, SendM
 fn main() -> Result<(), Box<dyn Error>> {
     let words: Vec<String> = std::env::args().skip(1).collect();
     match words.as_slice() {
-        // This comes before any thread or runtime is started.
-        [only] if only == "supervise" => Ok(cempala_core::supervise()?),
+        // This comes before any thread or runtime is started. Cempala may add arguments.
+        [first, ..] if first == "supervise" => Ok(cempala_core::supervise()?),
         [agent, prompt, recipient @ ..] => ask(agent, prompt, recipient.first()),
         _ => Err("usage: ask AGENT PROMPT [RECIPIENT]".into()),
     }
