@@ -184,6 +184,7 @@ def test_a_cancelled_run_leaves_no_process_secret_or_litter(lab, agent):
 
 
 def test_a_killed_claude_leaves_no_litter_even_beside_another_run(lab):
+    lab.env["CEMPALA_TEST_SANDBOX"] = "vendor"  # Only Claude Code's own sandbox makes placeholders.
     client = lab.client()
     tasks = []
     for name in ("first", "second"):

@@ -14,7 +14,21 @@ use crate::run::{RunFolder, TRAILING_RUN_PATIENCE};
 use crate::{Options, Result};
 
 pub(super) const SUBJECT: &str = "history";
-const STATE: [&str; 6] = ["bell", "outputs", "placeholders", "probes", "sessions", "worktrees.lock"];
+const STATE: [&str; 13] = [
+    "bell",
+    "codex-homes",
+    "compaction-due",
+    "folders",
+    "git-repairs",
+    "limits",
+    "outputs",
+    "placeholders",
+    "probes",
+    "queue",
+    "sessions",
+    "worktrees.lock",
+    "written-folders",
+];
 
 pub(super) fn purge(editor: Editor) -> Vec<SetupStep> {
     let options = editor.options;
