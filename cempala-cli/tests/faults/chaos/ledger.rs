@@ -128,7 +128,10 @@ impl Ledger {
         }
         for seen in &self.endings {
             let row = row(text(&seen["task_id"]));
-            let is_same = row[1] == seen["status"] && seen.get("result").is_none_or(|result| *result == row[2]);
+            // A cancelled task's result gains its agent's words once its run has ended.
+            let has_grown = |result: &Value| row[1] == "cancelled" && text(&row[2]).starts_with(text(result));
+            let is_same_result = |result: &Value| *result == row[2] || has_grown(result);
+            let is_same = row[1] == seen["status"] && seen.get("result").is_none_or(is_same_result);
             assert!(is_same, "an outcome changed: {seen} became {row}");
         }
         stored.values().for_each(|row| check_attempts(world, row));
