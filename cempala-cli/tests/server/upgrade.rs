@@ -124,7 +124,9 @@ fn a_server_of_0_6_settles_its_own_run_even_after_a_newer_one_completed_the_task
 fn a_server_of_0_6_cannot_settle_end_resume_or_prune_a_newer_run() {
     let (world, old_server, _supervisor) = world_of_0_6();
     let mut client = world.client("claude-code");
-    let (running, completed_early) = (client.launch("await go\nsay true outcome"), client.launch("await go"));
+    let (running, completed_early) =
+        (client.launch("await go\nsay true outcome"), client.launch("pid early\nawait go"));
+    world.pid("early");
     client.ok("complete_task", json!({"task_id": completed_early, "status": "completed", "result": "early"}));
     let tasks = world.rows("SELECT * FROM tasks");
 
