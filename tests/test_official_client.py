@@ -38,6 +38,7 @@ async def call_every_tool(lab, mode):
         assert (await call("claim_task", task_id=task_id))["assigned_to"] == "sample client"
         await call("complete_task", task_id=task_id, status="completed", result="done")
         assert (await call("check_task", task_id=task_id))["result"] == "done"
+        assert [task["status"] for task in await call("wait_tasks", task_ids=[task_id])] == ["completed"]
         unwanted = (await call("create_task", description="never mind"))["task_id"]
         assert (await call("cancel_task", task_id=unwanted))["status"] == "cancelled"
 
