@@ -30,6 +30,11 @@ impl Protected {
         let now = modified(&self.path)?;
         let path = &self.path;
         let real = files::resolve(path);
+        let is_empty = real.metadata().is_ok_and(|found| found.is_file() && found.len() == 0);
+        if self.modified.is_none() && real == self.real && is_empty {
+            // It names nothing, and may be the mount point that protects this name for another run.
+            return None;
+        }
         let planted = if real != self.real {
             // What a new link leads to can be the user's own file, so the link is what is disabled.
             path.ancestors().filter(|ancestor| ancestor.is_symlink()).last()
