@@ -11,7 +11,8 @@ python_tools=(pytest==9.2.0 pytest-xdist==3.9.0 ruff==0.17.8 mypy==2.5.0 mcp==2.
 case "${1-}" in
   --demo) python_tools=() ;;
   "")
-    clis+=(opencode-ai@1.19.5)
+    clis+=(opencode-ai@1.19.5 @github/copilot@1.0.102 @google/gemini-cli@0.72.0)
+    clis+=(@qwen-code/qwen-code@0.24.4 @moonshot-ai/kimi-code@2.11.1)
     commands+=(tmux:tmux shellcheck:shellcheck curl:curl rg:ripgrep ps:procps zsh:zsh)
     commands+=(nvim:neovim valgrind:valgrind pkg-config:pkg-config c++:g++)
     commands+=(x86_64-w64-mingw32-gcc:gcc-mingw-w64-x86-64-win32 mmdebstrap:mmdebstrap)
@@ -59,8 +60,19 @@ npm_install() {
   done
 }
 
+# Qwen Code needs Node 22 and Kimi Code 24.15, newer than Debian's. It goes beside the CLIs, and is copied with them.
+node_install() {
+  local modules=$PWD/.tools/clis/node_modules
+  if [ "$("$modules/.node/bin/node" --version 2>/dev/null)" != "v$1" ]; then
+    command -v micromamba >/dev/null || { echo "Install micromamba, which fetches Node $1 from conda-forge" >&2; exit 1; }
+    micromamba create --yes --quiet --prefix "$modules/.node" --channel conda-forge "nodejs=$1"
+  fi
+  ln -sf ../.node/bin/node "$modules/.bin/node"
+}
+
 npm_install clis "${clis[@]}"
 if [ "${1-}" != --demo ]; then
+  node_install 24.16.0
   npm_install older-clis @anthropic-ai/claude-code@2.1.345 @openai/codex@0.172.0 opencode-ai@1.18.33
   npm_install opencode-2 @opencode/cli@2.2.5
   npm_install tsx tsx@4.23.18

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from .client import Client, Json
-from .model import conversation, serve
+from .model import COUNTING, conversation, serve
 
 ROOT = Path(__file__).resolve().parents[2]
 CLIS = (ROOT / ".tools/clis/node_modules/.bin").resolve()
@@ -41,6 +41,11 @@ analytics.enabled = false
 name = "scripted"
 base_url = "{url}/v1"
 wire_api = "responses"
+"""
+KIMI_CONFIG = """default_model = "scripted"
+telemetry = false
+providers.scripted = {{ type = "openai", base_url = "{url}/v1", api_key = "scripted-token" }}
+models.scripted = {{ provider = "scripted", model = "scripted", max_context_size = 200000 }}
 """
 T = TypeVar("T")
 Env = Mapping[str, str | None]
@@ -92,7 +97,30 @@ class Lab:
         self.write(
             ".config/opencode/opencode.json", {"model": "anthropic/scripted", "provider": {"anthropic": anthropic}}
         )
+        self._furnish_acp_agents()
         self.write(".gitconfig", "[user]\nname = Lab\nemail = lab@example.invalid\n[init]\ndefaultBranch = main\n")
+
+    def _furnish_acp_agents(self) -> None:
+        """Copilot and Gemini CLI take their provider only from variables."""
+        self.env |= {
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_MODEL": "scripted",
+            "COPILOT_PROVIDER_BASE_URL": f"{self.url}/v1",
+            "COPILOT_PROVIDER_API_KEY": "scripted-token",
+            "GOOGLE_GEMINI_BASE_URL": self.url,
+            "GEMINI_API_KEY": "scripted-token",
+        }
+        common = {"model": {"name": "scripted"}, "privacy": {"usageStatisticsEnabled": False}}
+        self.write(".gemini/settings.json", common | {"security": {"auth": {"selectedType": "gemini-api-key"}}})
+        qwen = {
+            "security": {"auth": {"selectedType": "openai"}},
+            "env": {"OPENAI_BASE_URL": f"{self.url}/v1", "OPENAI_API_KEY": "scripted-token"},
+            # Otherwise it calls on systemd at each step, and asks the model for memories after each turn.
+            "general": {"preventSystemSleep": False},
+            "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False},
+        }
+        self.write(".qwen/settings.json", common | qwen)
+        self.write(".kimi-code/config.toml", KIMI_CONFIG.format(url=self.url))
 
     def write(self, path: str | Path, content: str | Json, executable: bool = False) -> Path:
         """Writes text or JSON to a path that starts at the home."""
@@ -120,7 +148,7 @@ class Lab:
     def requests(self, holding: str = "") -> list[Json]:
         """The bodies of the requests that reached the model, or of those whose JSON holds some text."""
         entries = [json.loads(line) for line in self._log.read_text().split("\n")[:-1] if holding in line]
-        return [entry["body"] for entry in entries if "count_tokens" not in entry["path"]]
+        return [entry["body"] for entry in entries if not COUNTING.search(entry["path"])]
 
     def texts(self, kind: str, holding: str = "") -> list[str]:
         """The "user" texts or the tool "result"s in the last of `requests`."""

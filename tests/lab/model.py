@@ -1,7 +1,8 @@
 """A scripted model on loopback, so the real agent CLIs run with no account.
 
-It speaks the two streaming APIs that they use: Anthropic Messages (Claude Code,
-OpenCode) and OpenAI Responses (Codex). A prompt that contains `@script:NAME`
+It speaks the four streaming APIs that they use: Anthropic Messages (Claude Code,
+OpenCode), OpenAI Responses (Codex), OpenAI Chat Completions (Copilot, Qwen Code,
+Kimi Code) and Gemini's. A prompt that contains `@script:NAME`
 plays SCRIPTS/NAME.json, a list of steps, one step per model turn:
 
     {"shell": "echo hi > out.txt"}               call the CLI's own shell tool
@@ -37,7 +38,14 @@ from typing import Any
 
 Json = dict[str, Any]
 MARKER = re.compile(r"@script:([\w.-]+)")
-SHELL_ARGUMENT = {"Bash": "command", "bash": "command", "exec_command": "cmd", "shell_command": "command"}
+COUNTING = re.compile("count_tokens|countTokens")
+SHELL_ARGUMENT = {
+    "Bash": "command",
+    "bash": "command",
+    "exec_command": "cmd",
+    "run_shell_command": "command",
+    "shell_command": "command",
+}
 
 
 def text_of(content: Any) -> str:
@@ -49,21 +57,25 @@ def text_of(content: Any) -> str:
 
 
 def conversation(request: Json) -> Iterator[tuple[str, str]]:
-    """Yield ("user" | "result" | "assistant", text) for each entry, in either API's shape."""
-    for item in request.get("messages") or request.get("input") or []:
+    """Yield ("user" | "result" | "assistant", text) for each entry, in any API's shape."""
+    for item in request.get("messages") or request.get("input") or request.get("contents") or []:
+        content = item.get("content") or item.get("parts")
         if item.get("type", "").endswith("_call_output"):
             yield "result", text_of(item["output"])
+        elif item.get("role") == "tool":
+            yield "result", text_of(content)
         elif item.get("role") == "user":
-            parts = item["content"] if isinstance(item["content"], list) else [item["content"]]
-            for part in parts:
+            for part in content if isinstance(content, list) else [content]:
                 if isinstance(part, dict) and part.get("type") == "tool_result":
                     yield "result", text_of(part.get("content"))
+                elif isinstance(part, dict) and "functionResponse" in part:
+                    yield "result", "\n".join(map(str, part["functionResponse"]["response"].values()))
                 else:
                     yield "user", text_of(part)
-        elif item.get("role") == "system" and MARKER.search(text_of(item["content"])):
-            yield "user", text_of(item["content"])  # How Claude Code passes on a message that came in mid-turn.
-        elif item.get("role") == "assistant":
-            yield "assistant", text_of(item["content"])
+        elif item.get("role") == "system" and MARKER.search(text_of(content)):
+            yield "user", text_of(content)  # How Claude Code passes on a message that came in mid-turn.
+        elif item.get("role") in ("assistant", "model"):
+            yield "assistant", text_of(content)
 
 
 def next_step(request: Json, scripts: Path) -> Json:
@@ -98,8 +110,9 @@ def offered_tools(request: Json) -> Iterator[Json]:
     for tool in request.get("tools", []):
         if tool.get("type") == "namespace":
             yield from ({"name": inner["name"], "namespace": tool["name"]} for inner in tool["tools"])
-        elif "name" in tool:
-            yield {"name": tool["name"]}
+        else:
+            declared = tool.get("functionDeclarations") or [tool.get("function", tool)]
+            yield from ({"name": inner["name"]} for inner in declared if "name" in inner)
 
 
 def resolve(step: Json, request: Json) -> Json:
@@ -162,6 +175,53 @@ def responses_events(turn: Json) -> Iterator[Json]:
         yield {"type": "response.incomplete", "response": response | {"incomplete_details": {"reason": reason}}}
 
 
+def chat_events(turn: Json, model: str) -> Iterator[Json]:
+    key = uuid.uuid4().hex
+    chunk = {"id": f"chatcmpl-{key}", "object": "chat.completion.chunk", "created": int(time.time()), "model": model}
+    deltas: list[Json] = [{"content": text} for text in turn.get("say", [])]
+    if "call" in turn:
+        function = {"name": turn["call"]["name"], "arguments": json.dumps(turn["input"])}
+        deltas.append({"tool_calls": [{"index": 0, "id": f"call_{key}", "type": "function", "function": function}]})
+    for delta in deltas:
+        yield chunk | {"choices": [{"index": 0, "delta": {"role": "assistant", **delta}, "finish_reason": None}]}
+    if turn.get("stop") != "broken":
+        reasons = {
+            None: "tool_calls" if "call" in turn else "stop",
+            "max_tokens": "length",
+            "refusal": "content_filter",
+        }
+        usage = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
+        yield chunk | {
+            "choices": [{"index": 0, "delta": {}, "finish_reason": reasons[turn.get("stop")]}],
+            "usage": usage,
+        }
+
+
+def gemini_reply(turn: Json) -> Json:
+    parts: list[Json] = [{"text": text} for text in turn.get("say", [])]
+    if "call" in turn:
+        parts.append({"functionCall": {"name": turn["call"]["name"], "args": turn["input"]}})
+    candidate: Json = {"content": {"role": "model", "parts": parts}}
+    if turn.get("stop") != "broken":
+        candidate["finishReason"] = {None: "STOP", "max_tokens": "MAX_TOKENS", "refusal": "SAFETY"}[turn.get("stop")]
+    usage = {"promptTokenCount": 100, "candidatesTokenCount": 20, "totalTokenCount": 120}
+    return {"candidates": [candidate], "usageMetadata": usage}
+
+
+def encode(turn: Json, path: str, request: Json) -> tuple[str, str]:
+    """The content type and body of a turn, in the API that the path names."""
+    if ":generateContent" in path:
+        return "application/json", json.dumps(gemini_reply(turn))
+    if ":streamGenerateContent" in path:
+        frames = [f"data: {json.dumps(gemini_reply(turn))}"]
+    elif "chat/completions" in path:
+        frames = [*(f"data: {json.dumps(event)}" for event in chat_events(turn, request["model"])), "data: [DONE]"]
+    else:
+        events = responses_events(turn) if "responses" in path else anthropic_events(turn, request["model"])
+        frames = [f"event: {event['type']}\ndata: {json.dumps(event)}" for event in events]
+    return "text/event-stream", "".join(f"{frame}\n\n" for frame in frames)
+
+
 def serve(scripts: Path, log: Path, port: int = 0) -> ThreadingHTTPServer:
     lock = threading.Lock()
     failures: Counter[str] = Counter()
@@ -188,8 +248,8 @@ def serve(scripts: Path, log: Path, port: int = 0) -> ThreadingHTTPServer:
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             with lock, log.open("a") as file:
                 file.write(json.dumps({"at": time.time(), "path": self.path, "body": request}) + "\n")
-            if "count_tokens" in self.path:
-                return self.reply(200, "application/json", '{"input_tokens": 100}')
+            if COUNTING.search(self.path):
+                return self.reply(200, "application/json", '{"input_tokens": 100, "totalTokens": 100}')
             step = next_step(request, scripts)
             time.sleep(step.get("delay", 0))
             while "wait_for" in step and scripts.exists() and not Path(step["wait_for"]).exists():
@@ -197,11 +257,10 @@ def serve(scripts: Path, log: Path, port: int = 0) -> ThreadingHTTPServer:
             if "http_error" in step and failures[str(step)] < step.get("times", math.inf):
                 failures[str(step)] += 1
                 error = step.get("error", {"type": "api_error", "message": f"scripted {step['http_error']}"})
+                if "generatecontent" in self.path.lower():
+                    error = {"code": step["http_error"]} | error
                 body = json.dumps({"type": "error", "error": error})
                 return self.reply(step["http_error"], "application/json", body, step.get("headers"))
-            turn = resolve(step, request)
-            events = responses_events(turn) if "responses" in self.path else anthropic_events(turn, request["model"])
-            stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-            self.reply(200, "text/event-stream", stream, step.get("headers"))
+            self.reply(200, *encode(resolve(step, request), self.path, request), step.get("headers"))
 
     return ThreadingHTTPServer(("127.0.0.1", port), Handler)
