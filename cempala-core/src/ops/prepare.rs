@@ -77,7 +77,7 @@ impl FreshWorktree {
     /// It blocks.
     pub fn discard(mut self) {
         if let Some(options) = self.undo_with.take() {
-            self.worktree.discard_if_untouched(&self.origin, &options);
+            self.worktree.discard(&self.origin, &options);
         }
     }
 }
@@ -88,7 +88,7 @@ impl Drop for FreshWorktree {
         let Some(options) = self.undo_with.take() else { return };
         let worktree = self.worktree.clone();
         let origin = self.origin.clone();
-        let discard = move || worktree.discard_if_untouched(&origin, &options);
+        let discard = move || worktree.discard(&origin, &options);
         if let Err(error) = std::thread::Builder::new().spawn(discard) {
             tracing::warn!(%error, "kept the worktree {}", self.worktree.path);
         }

@@ -14,7 +14,7 @@ use crate::run::{RunFolder, TRAILING_RUN_PATIENCE};
 use crate::{Options, Result};
 
 pub(super) const SUBJECT: &str = "history";
-const STATE: [&str; 13] = [
+const STATE: [&str; 14] = [
     "bell",
     "codex-homes",
     "compaction-due",
@@ -26,6 +26,7 @@ const STATE: [&str; 13] = [
     "probes",
     "queue",
     "sessions",
+    "worktrees",
     "worktrees.lock",
     "written-folders",
 ];

@@ -67,6 +67,11 @@ impl<'a> Git<'a> {
         git.without_hooks()
     }
 
+    /// Like `new`, with the same program. A search from a submodule or a copy could find one in this working tree.
+    pub(super) fn for_other(&self, checkout: &Checkout) -> Result<Self> {
+        Self::plain(self.program.clone(), checkout.clone(), self.options).without_hooks()
+    }
+
     /// The same git on a git folder whose config Cempala wrote. It reads none of the user's.
     pub(super) fn on_copy(&self, git_dir: &Utf8Path) -> Self {
         let folder = Checkout { root: git_dir.into(), git_dir: git_dir.into(), common_dir: git_dir.into() };

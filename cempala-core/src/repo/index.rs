@@ -1,10 +1,13 @@
 //! Reads git's index (see gitformat-index), for the tracked paths and the content of clean files.
 
+mod restamp;
+
 use std::ops::Range;
 use std::time::Duration;
 
 use camino::Utf8Path;
 
+pub(super) use self::restamp::Clean;
 use super::read;
 use super::stamp::{BlobId, Stamp};
 
@@ -24,6 +27,8 @@ pub(super) struct Index {
 }
 
 pub(super) struct Entry {
+    /// How many bytes before the end of its file it starts.
+    from_end: usize,
     path: Range<usize>,
     changed: Duration,
     modified: Duration,
@@ -154,7 +159,17 @@ impl Index {
         input.take(if version == 4 { 1 } else { 8 - (len_before - input.0.len()) % 8 })?;
         let path = start..self.paths.len();
         let stage = flags >> 4 & 3;
-        (path.end <= MAX_BYTES).then_some(Entry { path, changed, modified, size, mode, stage, blob, is_racy: false })
+        (path.end <= MAX_BYTES).then_some(Entry {
+            from_end: len_before,
+            path,
+            changed,
+            modified,
+            size,
+            mode,
+            stage,
+            blob,
+            is_racy: false,
+        })
     }
 }
 

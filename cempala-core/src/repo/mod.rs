@@ -26,4 +26,5 @@ use guard::Finished;
 pub(crate) use guard::{GitGuard, Scope, Substitution, user_config_for_worker};
 pub(crate) use snapshot::{Snapshot, View};
 pub(crate) use user_paths::users_git_paths;
-pub(crate) use worktree::{Worktree, parent_folder as worktrees_folder};
+#[allow(unused_imports)]
+pub(crate) use worktree::{ScratchCopy, Sharing, Start, Worktree, parent_folder as worktrees_folder};

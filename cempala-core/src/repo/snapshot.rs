@@ -120,7 +120,7 @@ impl View {
         self.start.index.len()
     }
 
-    fn scan(&self, earlier: &Tree) -> Result<Tree, String> {
+    pub(super) fn scan(&self, earlier: &Tree) -> Result<Tree, String> {
         let Self { checkout, options, settings, user_rules, start, .. } = self;
         let (ignore_case, deadline) = (settings.ignore_case, Instant::now() + MAX_TIME);
         Scan { root: &checkout.root, options, ignore_case, user_rules, earlier, deadline }.run(start.clone())

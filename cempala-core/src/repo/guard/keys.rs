@@ -45,6 +45,12 @@ pub(super) fn is_harmless(setting: &Setting) -> bool {
     HARMLESS.iter().any(lists) && (!is_remote || is_plain_address(&setting.value))
 }
 
+/// Those that can start no program, without their secrets.
+pub(in crate::repo) fn harmless_settings(mut settings: Vec<Setting>) -> Vec<Setting> {
+    settings.retain(is_harmless);
+    for_worker(settings)
+}
+
 fn is_plain_address(address: &str) -> bool {
     match address.split_once("://") {
         Some((scheme, _)) => ["https", "http", "ssh", "git", "file"].contains(&scheme),

@@ -20,7 +20,7 @@ mod search;
 mod staged;
 mod stand_in;
 mod state;
-mod tree;
+pub(super) mod tree;
 mod user_config;
 mod watched;
 mod work;
@@ -31,6 +31,7 @@ use std::time::{Duration, SystemTime};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::keys::harmless_settings;
 pub(crate) use self::report::Finished;
 use self::report::Report;
 use self::repository::{Protection, Survey};

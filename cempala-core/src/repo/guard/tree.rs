@@ -34,11 +34,11 @@ pub(super) fn kind(path: impl AsRef<Path>) -> Option<FileType> {
     Some(path.as_ref().symlink_metadata().ok()?.file_type())
 }
 
-pub(super) fn exists(path: impl AsRef<Path>) -> bool {
+pub(in crate::repo) fn exists(path: impl AsRef<Path>) -> bool {
     kind(path).is_some()
 }
 
-pub(super) fn is_folder(path: impl AsRef<Path>) -> bool {
+pub(in crate::repo) fn is_folder(path: impl AsRef<Path>) -> bool {
     kind(path).is_some_and(|kind| kind.is_dir())
 }
 
@@ -53,7 +53,7 @@ pub(super) fn has_other_names(path: impl AsRef<Path>) -> bool {
 }
 
 /// What a folder holds, sorted. Anything else holds nothing.
-pub(super) fn children(folder: impl AsRef<Path>) -> Vec<(PathBuf, FileType)> {
+pub(in crate::repo) fn children(folder: impl AsRef<Path>) -> Vec<(PathBuf, FileType)> {
     if !is_folder(&folder) {
         return Vec::new();
     }
@@ -78,7 +78,7 @@ pub(super) fn descendants(folder: impl AsRef<Path>) -> Vec<(PathBuf, FileType)> 
 
 /// Copies a file, symlink or folder, and makes the folders above the copy. What is missing, or vanishes meanwhile,
 /// is passed over, as are FIFOs and devices.
-pub(super) fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
+pub(in crate::repo) fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
     let (from, to) = (from.as_ref(), to.as_ref());
     let Some(kind) = kind(from) else { return Ok(()) };
     create_parent(to)?;
@@ -103,7 +103,7 @@ fn copy_one(from: &Path, kind: FileType, to: &Path) -> io::Result<()> {
 }
 
 /// Copies the regular file that `from` is or points to, if any. The time is kept, as git judges an index by it.
-pub(super) fn copy_content(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
+pub(in crate::repo) fn copy_content(from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
     let Some((mut source, metadata)) = read::open(from.as_ref()) else { return Ok(()) };
     let mut copy = File::create_new(to)?;
     io::copy(&mut source, &mut copy)?;
@@ -140,13 +140,13 @@ pub(super) fn create_parent(path: impl AsRef<Path>) -> io::Result<()> {
 }
 
 /// Writes a file in place of whatever is there, and makes the folders above it.
-pub(super) fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> io::Result<()> {
+pub(in crate::repo) fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> io::Result<()> {
     remove(&path)?;
     create_parent(&path)?;
     fs::write(path, content)
 }
 
-pub(super) fn remove(path: impl AsRef<Path>) -> io::Result<()> {
+pub(in crate::repo) fn remove(path: impl AsRef<Path>) -> io::Result<()> {
     let path = path.as_ref();
     match kind(path) {
         None => Ok(()),

@@ -15,7 +15,7 @@ use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{Snapshot, View, Worktree};
+use super::{ScratchCopy, Snapshot, Start, View, Worktree};
 use crate::Options;
 use crate::files::resolve;
 
@@ -100,6 +100,11 @@ impl Project {
 
     fn changes<T>(&self, run: impl FnOnce() -> T) -> Vec<String> {
         self.changes_in("", run)
+    }
+
+    fn scratch_copy(&self, folder: &Utf8Path, commit: &str) -> crate::Result<ScratchCopy> {
+        let path = super::worktrees_folder(&self.options).join("copy");
+        ScratchCopy::create(folder, &path, Start { commit, more_objects: None }, &self.options)
     }
 
     fn worktree(&self, folder: &str, task_id: &str) -> (Worktree, Vec<String>) {

@@ -68,10 +68,9 @@ fn nothing_that_a_repository_names_is_run() {
     assert_eq!(project.changes(|| project.write("a", "new")), ["a"]);
     let (worktree, notes) = project.worktree("", "12345678");
     assert_eq!(fs::read_to_string(worktree.path.join("c")).unwrap(), "old");
-    for (note, topic) in notes.iter().zip(["uncommitted", "Submodules", "filters"]) {
-        assert!(notes.len() == 3 && note.contains(topic), "{notes:?}");
-    }
-    worktree.discard_if_untouched(&project.root, &project.options);
+    assert!(notes.is_empty() && worktree.path.join("vendor/inner").exists(), "{notes:?}");
+    worktree.remove(&project.root, &project.options).unwrap();
+    project.scratch_copy(&project.root, "HEAD").unwrap();
     assert!(!worktree.path.exists());
     assert_eq!(project.tripped(), "");
 
@@ -89,10 +88,13 @@ fn a_partial_clone_fetches_nothing() {
     for (key, value) in [("promisor", "true"), ("url", project.root.as_str()), ("uploadpack", wire.as_str())] {
         project.git(&["config", &format!("remote.origin.{key}"), value]);
     }
-    let worktree = Worktree::plan(&project.root, "12345678", &project.options).unwrap();
-    assert!(worktree.create(&project.root, &project.options).unwrap_err().to_string().contains(&blob));
-    assert!(!worktree.path.exists());
-    assert_eq!((project.tripped(), project.git(&["branch"])), (String::new(), "* main".into()));
+    let (worktree, _) = project.worktree("", "12345678");
+    assert_eq!(fs::read_to_string(worktree.path.join("a")).unwrap(), "old");
+    project.write("a", "new");
+    let commit = project.git(&["rev-parse", "HEAD"]);
+    let refusal = project.scratch_copy(&project.root, &commit).unwrap_err();
+    assert!(refusal.to_string().contains(&blob), "{refusal}");
+    assert_eq!(project.tripped(), "");
 }
 
 #[test]
@@ -142,16 +144,17 @@ fn symlinks_are_files_and_are_not_followed() {
 }
 
 #[test]
-fn a_committed_symlink_does_not_lead_a_worktree_elsewhere() {
+fn a_committed_symlink_does_not_lead_a_copy_elsewhere() {
     let project = Project::empty(&[]);
     symlink(&project.options.home, project.root.join("sub")).unwrap();
     project.commit(&[]);
     fs::remove_file(project.root.join("sub")).unwrap();
     project.write("sub/deep/a", "");
     let folder = project.root.join("sub/deep");
-    let worktree = Worktree::plan(&folder, "12345678", &project.options).unwrap();
-    assert!(worktree.create(&folder, &project.options).unwrap_err().to_string().contains("symlink"));
-    assert!(!worktree.path.exists() && !project.options.home.join("deep").exists());
+    let commit = project.git(&["rev-parse", "HEAD"]);
+    let refusal = project.scratch_copy(&folder, &commit).unwrap_err();
+    assert!(refusal.to_string().contains("symlink"), "{refusal}");
+    assert!(!project.options.home.join("deep").exists());
 }
 
 #[test]

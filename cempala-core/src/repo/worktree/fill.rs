@@ -1,0 +1,162 @@
+//! Makes an empty folder into what a checkout is: its history, index, files, submodules and ignored files.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::copy::{Batch, Copier, Outcome};
+use super::git_folder::{self, Attachment};
+use super::ignored::Ignored;
+use super::{Sharing, relocate};
+use crate::error::IoContext;
+use crate::repo::git::Git;
+use crate::repo::index::{Clean, Index};
+use crate::repo::scan::{Listing, Tree};
+use crate::repo::stamp::Kind;
+use crate::repo::{Checkout, View};
+use crate::{Error, Options, Result};
+
+const MOST_NAMES: usize = 5;
+
+pub(super) struct Filled {
+    /// What the user should know.
+    pub notes: Vec<String>,
+    /// The top folders of the submodules and other repositories in it, parents first.
+    pub nested: Vec<Utf8PathBuf>,
+}
+
+/// One checkout in the copy, and the files in it that are as its index has them.
+struct Repository {
+    /// Its path from the top folder and a slash, or nothing for the outermost.
+    prefix: String,
+    checkout: Checkout,
+    clean: Vec<Clean>,
+}
+
+pub(super) fn fill(
+    git: &Git,
+    source: &Checkout,
+    root: &Utf8Path,
+    attachment: Attachment,
+    options: &Options,
+) -> Result<Filled> {
+    let mut sharing = Sharing::new(&source.root, root, options);
+    let mut tree = scan(source, options)?;
+    let mut repositories = attach_all(git, source, &mut tree, attachment, &mut sharing, options)?;
+
+    let sample = first_file(&tree);
+    let copier = Copier::new(source.root.as_ref(), root.as_ref(), sample.as_deref());
+    let mut ignored = Ignored::new(&source.root, &copier);
+    let mut batches = Vec::new();
+    let mut unreadable = Vec::new();
+    for (prefix, listing) in &mut tree {
+        if listing.files.iter().any(|file| file.stamp.kind == Kind::Folder) {
+            unreadable.push(PathBuf::from(prefix));
+            listing.files.clear();
+        }
+        let names = listing.files.iter().map(|file| file.name.clone()).collect();
+        batches.push(Batch { folder: prefix.into(), names });
+        ignored.add(prefix.as_ref(), &listing.ignored);
+    }
+    batches.append(&mut ignored.to_copy);
+    let outcomes = copier.copy_all(&batches).at("copy the checkout to", root)?;
+    for (batch, outcomes) in batches.iter().zip(&outcomes) {
+        let failed = batch.names.iter().zip(outcomes).filter(|(_, outcome)| matches!(outcome, Outcome::Unreadable));
+        unreadable.extend(failed.map(|(name, _)| batch.folder.join(name)));
+    }
+
+    for ((prefix, listing), outcomes) in tree.iter().zip(outcomes) {
+        note_clean_files(prefix, listing, outcomes, &mut repositories);
+    }
+    for Repository { checkout, clean, .. } in &repositories {
+        Index::restamp(checkout, clean, options).at("write the index of", &checkout.root)?;
+    }
+    for folder in &ignored.environments {
+        let folder = root.as_std_path().join(folder);
+        relocate::environment(&folder, &source.root, root).at("write", folder.display())?;
+    }
+    sharing.shared.append(&mut ignored.to_share);
+    sharing.save()?;
+    let nested = repositories.into_iter().skip(1).map(|repository| repository.checkout.root).collect();
+    Ok(Filled { notes: Vec::from_iter(unreadable_note(&unreadable)), nested })
+}
+
+fn scan(source: &Checkout, options: &Options) -> Result<Tree> {
+    let view = View::of(&source.root, options).ok_or_else(|| "it is no longer a repository".to_owned());
+    let scanned = view.and_then(|view| view.scan(&Tree::new()));
+    scanned.map_err(|cause| Error::invalid_state(format!("cannot copy {}: {cause}", source.root)))
+}
+
+fn first_file(tree: &Tree) -> Option<PathBuf> {
+    tree.iter().find_map(|(prefix, listing)| {
+        let file = listing.files.iter().find(|file| file.stamp.kind == Kind::File && file.stamp.size > 0)?;
+        Some(Path::new(prefix).join(&file.name))
+    })
+}
+
+/// Gives each checkout its `.git`, parents first. The repository's other worktrees are taken out of `tree`.
+fn attach_all(
+    git: &Git,
+    source: &Checkout,
+    tree: &mut Tree,
+    attachment: Attachment,
+    sharing: &mut Sharing,
+    options: &Options,
+) -> Result<Vec<Repository>> {
+    let mut found = vec![(String::new(), source.clone())];
+    for prefix in tree.keys().filter_map(|prefix| prefix.to_str()).filter(|prefix| !prefix.is_empty()) {
+        let root = source.root.join(prefix.trim_end_matches('/'));
+        found.extend(Checkout::at(&root).map(|nested| (prefix.to_owned(), nested)));
+    }
+    let mut repositories = Vec::new();
+    for (prefix, original) in found {
+        let attachment = if prefix.is_empty() {
+            attachment
+        } else if !tree.contains_key(OsStr::new(&prefix)) {
+            continue;
+        } else if original.common_dir == source.common_dir {
+            tree.retain(|folder, _| !folder.as_encoded_bytes().starts_with(prefix.as_bytes()));
+            continue;
+        } else if original.common_dir.starts_with(&source.common_dir) {
+            if let Attachment::Borrowing = attachment { attachment } else { Attachment::Detached }
+        } else if original.common_dir.starts_with(&source.root) {
+            Attachment::Borrowing
+        } else {
+            // A worker could have written this `.git` file, to get at a repository elsewhere.
+            continue;
+        };
+        match attachment {
+            Attachment::Branch(_) => {}
+            Attachment::Borrowing => sharing.borrowed.push(original.common_dir.join("objects")),
+            Attachment::Detached => {
+                sharing.linked.push(original.common_dir.clone());
+                sharing.save()?;
+            }
+        }
+        let root: Utf8PathBuf = sharing.root.join(&prefix).components().collect();
+        let checkout = git_folder::attach(git, &original, &root, attachment, options)?;
+        repositories.push(Repository { prefix, checkout, clean: Vec::new() });
+    }
+    Ok(repositories)
+}
+
+fn note_clean_files(prefix: &OsString, listing: &Listing, outcomes: Vec<Outcome>, repositories: &mut [Repository]) {
+    let prefix = prefix.as_encoded_bytes();
+    let innermost = repositories.iter_mut().rfind(|repository| prefix.starts_with(repository.prefix.as_bytes()));
+    let Some(repository) = innermost else { return };
+    for (file, outcome) in listing.files.iter().zip(outcomes) {
+        if let (Some(blob), Outcome::Copied(stamp, metadata)) = (file.blob, outcome)
+            && stamp == file.stamp
+        {
+            let path = [&prefix[repository.prefix.len()..], file.name.as_encoded_bytes()].concat();
+            repository.clean.push(Clean { path, blob, metadata });
+        }
+    }
+}
+
+fn unreadable_note(paths: &[PathBuf]) -> Option<String> {
+    let names: Vec<_> = paths.iter().take(MOST_NAMES).map(|path| format!("{path:?}")).collect();
+    let more = if paths.len() > MOST_NAMES { format!(" and {} more", paths.len() - MOST_NAMES) } else { String::new() };
+    (!paths.is_empty()).then(|| format!("The worktree lacks what could not be copied: {}{more}.", names.join(", ")))
+}
