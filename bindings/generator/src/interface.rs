@@ -5,6 +5,8 @@ use uniffi_meta::{EnumMetadata, EnumShape, FieldMetadata, Metadata, MetadataGrou
 
 pub const CORE: &str = "cempala_core";
 pub const FFI: &str = "cempala";
+/// The core's name for JSON of any shape.
+pub const JSON_VALUE: &str = "JsonValue";
 
 pub struct Interface<'a> {
     pub operations: Vec<Operation<'a>>,

@@ -9,11 +9,21 @@ use heck::ToSnakeCase;
 use uniffi_bindgen::BindgenLoader;
 use uniffi_meta::{FieldMetadata, Metadata, MetadataGroupMap, RecordMetadata, Type};
 
-use crate::interface::{FFI, Interface, Operation, is_optional, prose, wrap};
+use crate::interface::{FFI, Interface, JSON_VALUE, Operation, is_optional, prose, wrap};
 
 /// Arguments of these names also take an `os.PathLike`.
-const PATHS: &[&str] =
-    &["binary", "cwd", "home", "path", "project", "readable_folders", "resources", "state_dir", "writable_folders"];
+const PATHS: &[&str] = &[
+    "attachments",
+    "binary",
+    "cwd",
+    "home",
+    "path",
+    "project",
+    "readable_folders",
+    "resources",
+    "state_dir",
+    "writable_folders",
+];
 
 pub fn generate(library: &Utf8Path, out: &Utf8Path) -> Result<()> {
     let loader = BindgenLoader::new(Default::default(), Default::default());
@@ -163,6 +173,7 @@ fn annotation(kind: &Type, role: Role) -> Result<String> {
     Ok(match kind {
         Type::String if role == Role::Path => "str | os.PathLike[str]".into(),
         Type::String => "str".into(),
+        Type::Custom { name, .. } if name == JSON_VALUE => "Any".into(),
         Type::Boolean => "bool".into(),
         Type::Float64 => "float".into(),
         Type::Int32 | Type::UInt32 | Type::Int64 | Type::UInt64 => "int".into(),

@@ -9,7 +9,7 @@ use uniffi_bindgen::BindgenLoader;
 use uniffi_bindgen::bindings::{SwiftBindingsOptions, generate_swift_bindings};
 use uniffi_meta::{EnumMetadata, FieldMetadata, Type};
 
-use crate::interface::{Interface, Operation, is_optional, prose, wrap};
+use crate::interface::{Interface, JSON_VALUE, Operation, is_optional, prose, wrap};
 
 pub fn generate(library: &Utf8Path, config: &Utf8Path, out: &Utf8Path) -> Result<()> {
     generate_swift_bindings(SwiftBindingsOptions {
@@ -99,6 +99,7 @@ fn comment(doc: &Option<String>, fields: &[FieldMetadata]) -> String {
 
 fn type_name(kind: &Type, renamed: Renamed) -> Result<String> {
     Ok(match kind {
+        Type::Custom { name, .. } if name == JSON_VALUE => "String".into(),
         Type::Boolean => "Bool".into(),
         Type::Float64 => "Double".into(),
         Type::String | Type::Int32 | Type::UInt32 | Type::Int64 | Type::UInt64 => format!("{kind:?}"),

@@ -94,6 +94,17 @@ fn read_stdin(what: &str) -> Result<String> {
     Ok(text.into_owned())
 }
 
+/// An argument that is a JSON object's text, or else the text of the file that it names.
+pub fn json_or_file(argument: String) -> Result<String> {
+    if argument.trim_start().starts_with('{') {
+        return Ok(argument);
+    }
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(&argument).and_then(|file| file.take(MOST_INPUT_BYTES).read_to_end(&mut bytes));
+    read.map_err(|cause| Error::invalid_input(format!("{argument:.200} is neither JSON nor a file to read: {cause}")))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
 /// Whether a word that starts with a dash is spelled like an option, unlike "- a list" or "-r is wrong".
 pub fn looks_like_option(word: &str) -> bool {
     let name = word.split('=').next().unwrap_or_default();

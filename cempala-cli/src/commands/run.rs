@@ -3,7 +3,7 @@
 use cempala_core::{Access, Agent, Cempala, DispatchRequest, Result, Task, TaskStatus};
 
 use super::follow::{Follow, OnInterrupt};
-use super::input::{Offer, text_and_stdin};
+use super::input::{Offer, json_or_file, text_and_stdin};
 use super::task_view::{self, short_task_id};
 use crate::terminal::{Exit, Format, Page, print_answer, time};
 
@@ -39,6 +39,15 @@ pub struct Run {
     /// The model, as the agent's CLI names it
     #[arg(short, long)]
     model: Option<String>,
+    /// Reasoning effort, as the agent's CLI names it, such as low or high
+    #[arg(long, value_name = "LEVEL")]
+    effort: Option<String>,
+    /// Give it this image with the prompt; can be repeated
+    #[arg(long, value_name = "IMAGE", value_hint = clap::ValueHint::FilePath)]
+    attachments: Option<Vec<String>>,
+    /// Have it answer in JSON that fits this JSON Schema: a file, or the schema itself
+    #[arg(long, value_name = "SCHEMA", value_hint = clap::ValueHint::FilePath)]
+    output_schema: Option<String>,
     /// Stop the run after this long, such as 90s or 2h [default: 1h]
     #[arg(short, long, value_name = "TIME", value_parser = time::parse_seconds, alias = "timeout-seconds")]
     timeout: Option<f64>,
@@ -57,7 +66,7 @@ pub struct Run {
     /// Run this command afterwards, in the sandbox; a failure goes back to the agent
     #[arg(long, value_name = "COMMAND")]
     verify: Option<String>,
-    /// How often a failed check goes back [default: 1]
+    /// How often a failed check or a wrong answer goes back [default: 1]
     #[arg(long, value_name = "N")]
     retries: Option<u32>,
     /// Agents to try in turn if this one is out of quota, signed out or not installed
@@ -84,6 +93,9 @@ impl Run {
         request.allow_network = (self.allow_network || self.no_network).then_some(self.allow_network);
         request.allowed_tools = self.allowed_tools;
         request.model = self.model;
+        request.effort = self.effort;
+        request.attachments = self.attachments;
+        request.output_schema = self.output_schema.map(json_or_file).transpose()?.map(Into::into);
         request.timeout_seconds = self.timeout;
         request.resume_task = self.resume;
         request.worktree = self.worktree.then_some(true);

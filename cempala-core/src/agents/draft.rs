@@ -4,8 +4,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::boundary::Boundary;
 use super::environment::Environment;
+use super::staging::Entry;
 use super::{Cli, Launch, RunSpec, Staging, Unavailable, of_every_agent};
 use crate::config::Config;
+use crate::image::Image;
 use crate::options::{STATE_VARIABLE, TASK_VARIABLE};
 use crate::sandbox::{Helper, Kind, Policy, Proof, Sandbox, Setup};
 use crate::{Enforcement, Options};
@@ -15,6 +17,9 @@ pub(super) struct Draft<'a> {
     pub options: &'a Options,
     pub cli: &'a Cli,
     pub model: Option<String>,
+    /// What a plan leaves of these two, the task has a note about.
+    effort: Option<String>,
+    images: &'a [Image],
     pub boundary: Boundary<'a>,
     pub policy: Policy,
     /// The sandbox that is to hold its commands.
@@ -41,11 +46,14 @@ impl<'a> Draft<'a> {
     pub fn new(kind: Option<Kind>, spec: &'a RunSpec<'a>, cli: &'a Cli, options: &'a Options, config: &Config) -> Self {
         let boundary = Boundary::new(spec);
         let policy = policy(spec, &boundary, config);
+        let configured = config.agent(cli.agent);
         Self {
             spec,
             options,
             cli,
-            model: spec.model.map(str::to_owned).or(config.agent(cli.agent).model),
+            model: spec.choices.model.clone().or(configured.model),
+            effort: spec.choices.effort.clone().or(configured.effort),
+            images: spec.images,
             boundary,
             policy,
             kind,
@@ -77,6 +85,13 @@ impl<'a> Draft<'a> {
         }
         (profile.plan)(&mut self, sandbox.as_mut())?;
 
+        if self.effort.is_some() {
+            self.notes.push(format!("Cempala cannot set {}'s effort, so effort was ignored.", profile.title));
+        }
+        if !self.images.is_empty() {
+            self.notes
+                .push(format!("Cempala cannot give {} images, so it did not see the attachments.", profile.title));
+        }
         if !self.left_out.is_empty() {
             self.notes.push(format!("Left out, as they could act outside the sandbox: {}.", self.left_out.join("; ")));
         }
@@ -145,6 +160,25 @@ impl<'a> Draft<'a> {
     pub fn add_model(&mut self, flag: &str) {
         let model = self.model.clone();
         self.add_option(flag, model.as_deref());
+    }
+
+    /// For a plan that passes it on.
+    pub fn take_effort(&mut self) -> Option<String> {
+        self.effort.take()
+    }
+
+    /// For a plan that passes them on.
+    pub fn take_images(&mut self) -> &'a [Image] {
+        std::mem::take(&mut self.images)
+    }
+
+    /// Takes the images, and gives the paths of copies that the CLI can read.
+    pub fn stage_images(&mut self) -> Vec<Utf8PathBuf> {
+        let numbered = self.take_images().iter().zip(1..);
+        let stage = |(image, number): (&Image, u32)| {
+            self.staging.add(&format!("image-{number}.{}", image.format), Entry::Base64(image.base64.clone()))
+        };
+        numbered.map(stage).collect()
     }
 
     /// Makes the run `partial`, and says why.

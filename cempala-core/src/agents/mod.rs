@@ -4,6 +4,7 @@ mod answer;
 mod antigravity;
 mod boundary;
 mod cache;
+mod choices;
 mod claude;
 mod cloud;
 mod codex;
@@ -33,6 +34,7 @@ use serde::{Deserialize, Serialize};
 
 pub use antigravity::registration::register_antigravity;
 use cache::Cache;
+pub(crate) use choices::Choices;
 pub(crate) use command::plan as plan_command;
 use draft::Draft;
 pub(crate) use locate::{Cli, advice, locate};
@@ -42,6 +44,7 @@ pub(crate) use staging::Staging;
 pub(crate) use verdict::{Parser, Position, Signal, Verdict};
 
 use crate::config::Config;
+use crate::image::Image;
 use crate::sandbox::{Explainer, Kind, Proof, Setup, Written};
 use crate::{Access, Enforcement, Failure, Options, ProbeResult, Usage};
 
@@ -61,13 +64,13 @@ profile::agents! {
 pub(crate) struct RunSpec<'a> {
     pub task_id: &'a str,
     pub prompt: &'a str,
+    pub images: &'a [Image],
     /// What Cempala tells the agent besides the prompt, such as the files that others have reserved.
     pub briefing: Option<&'a str>,
     pub cwd: &'a Utf8Path,
     pub access: Access,
     pub allow_network: bool,
-    pub allowed_tools: Option<&'a [String]>,
-    pub model: Option<&'a str>,
+    pub choices: &'a Choices,
     pub timeout: std::time::Duration,
     /// The CLI's own id of the conversation to continue.
     pub conversation: Option<&'a str>,
@@ -140,7 +143,7 @@ pub(crate) fn plan(agent: Agent, spec: &RunSpec, options: &Options, config: &Con
         return Err(Unavailable { failure: Failure::SandboxUnavailable, message });
     }
     launch.notes.splice(..0, shortfall);
-    if spec.allowed_tools.is_some() && !agent.profile().takes_allowed_tools {
+    if spec.choices.allowed_tools.is_some() && !agent.profile().takes_allowed_tools {
         launch.notes.push(format!("allowed_tools narrows only Claude Code's tools, so {} ignored it.", agent.title()));
     }
     Written::record(options, writable()).map_err(|cause| Unavailable {
@@ -233,8 +236,8 @@ pub(crate) fn check_set_up(cli: &Cli, options: &Options, config: &Config) -> Res
         cwd: scratch,
         access: Access::ReadOnly,
         allow_network: false,
-        allowed_tools: None,
-        model: None,
+        choices: &Choices::default(),
+        images: &[],
         timeout: cli.patience(),
         conversation: None,
         denied: &[],

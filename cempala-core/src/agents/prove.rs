@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::{Cache, identity};
 use super::profile::Confinable;
-use super::{Cli, Draft, Launch, RunSpec, version};
+use super::{Choices, Cli, Draft, Launch, RunSpec, version};
 use crate::config::Config;
 use crate::sandbox::{self, Bench, Helper, Kind, Mechanism, Proof};
 use crate::{Access, Options, files, subprocess, text};
@@ -166,6 +166,7 @@ fn try_one(
 pub(super) struct Trial<'a> {
     bench: &'a Bench,
     run_folder: Utf8PathBuf,
+    choices: Choices,
     denied: Vec<Utf8PathBuf>,
 }
 
@@ -187,6 +188,7 @@ impl<'a> Trial<'a> {
         Ok(Self {
             bench,
             run_folder,
+            choices: Choices::default(),
             denied: own_paths.chain([options.state_dir.clone(), bench.keys_folder()]).collect(),
         })
     }
@@ -199,8 +201,8 @@ impl<'a> Trial<'a> {
             cwd: &self.bench.project,
             access: Access::Write,
             allow_network: false,
-            allowed_tools: None,
-            model: None,
+            choices: &self.choices,
+            images: &[],
             timeout,
             conversation: None,
             denied: &self.denied,

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +26,8 @@ pub(crate) struct Staging {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Entry {
     Text(String),
+    /// Any bytes, in a form that travels well as JSON.
+    Base64(String),
     CopyOf(Utf8PathBuf),
     Folder,
     /// Left alone if something is there already.
@@ -103,6 +106,9 @@ impl Entry {
     fn create(&self, path: &Utf8Path) -> io::Result<()> {
         match self {
             Self::Text(text) => files::write_atomically(path, text.as_bytes()),
+            Self::Base64(text) => {
+                files::write_atomically(path, &BASE64_STANDARD.decode(text).map_err(io::Error::other)?)
+            }
             Self::CopyOf(file) => std::fs::copy(file, path).map(drop),
             Self::Folder => files::create_private_dir(path),
             #[cfg(target_os = "linux")]

@@ -3,7 +3,7 @@
 use super::Setting;
 use crate::{Agent, Result};
 
-pub(super) const KEYS: [&str; 4] = ["exec_command", "sandbox_args", "permission_args", "model"];
+pub(super) const KEYS: [&str; 5] = ["exec_command", "sandbox_args", "permission_args", "model", "effort"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct AgentConfig {
@@ -12,18 +12,22 @@ pub(crate) struct AgentConfig {
     /// For an interpreter: the script that is the CLI.
     pub script: Option<String>,
     pub model: Option<String>,
+    pub effort: Option<String>,
     /// The user has limited this agent to read-only runs.
     pub read_only: bool,
 }
 
 impl AgentConfig {
     pub(super) fn new(agent: Agent) -> Self {
-        Self { program: agent.command().into(), script: None, model: None, read_only: false }
+        Self { program: agent.command().into(), script: None, model: None, effort: None, read_only: false }
     }
 
     pub(super) fn apply(&mut self, agent: Agent, key: &str, setting: &Setting) -> Result<()> {
         if key == "model" {
             self.model = Some(setting.string()?.trim().to_owned()).filter(|model| !model.is_empty());
+        } else if key == "effort" {
+            self.effort = Some(setting.string()?.trim().to_owned()).filter(|effort| !effort.is_empty());
+            self.effort.as_deref().map_or(Ok(()), check_effort).map_err(|problem| setting.mistake(problem))?;
         } else {
             let words = setting.strings()?;
             let flags = if key == "exec_command" { self.take_program(&words, setting)? } else { &words };
@@ -75,5 +79,15 @@ pub(crate) fn check_model(model: &str) -> Result<(), String> {
         Ok(())
     } else {
         Err(format!("{model:.80?} is not a model's name; give one such as \"sonnet\" or \"provider/model\""))
+    }
+}
+
+/// Passes one word that no command line could take for a flag. Which words there are is the CLI's affair.
+pub(crate) fn check_effort(effort: &str) -> Result<(), String> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    if effort.starts_with(char::is_alphanumeric) && effort.len() <= 40 && effort.chars().all(is_plain) {
+        Ok(())
+    } else {
+        Err(format!("{effort:.80?} is not a level of effort; give one such as \"low\" or \"high\""))
     }
 }

@@ -10,7 +10,7 @@ use std::io::ErrorKind;
 
 use camino::Utf8PathBuf;
 
-pub(crate) use agent::{AgentConfig, check_model};
+pub(crate) use agent::{AgentConfig, check_effort, check_model};
 use setting::Setting;
 
 use crate::error::IoContext;

@@ -13,12 +13,17 @@ pub(super) enum Step {
 
 /// `agent` is the one that the task asks for, if any. `messages` have been sent to the task and not yet delivered.
 pub(super) fn advance(spec: &Spec, agent: Option<Agent>, history: &History, messages: Option<&str>) -> Step {
+    let may_retry = history.rejections() <= spec.terms.retries() as usize;
     let next = match history.last() {
         None => agent.map(|agent| Step::Agent(spec.first_turn(agent))),
         Some(Entry::Skipped { .. }) => fall_back(spec, agent, history),
         Some(Entry::Turn { outcome, .. }) => match outcome.verdict.failure {
             _ if outcome.cancelled => None,
             Some(Failure::Quota | Failure::Auth | Failure::CliUnavailable) => fall_back(spec, agent, history),
+            Some(Failure::OutputSchema) if may_retry => {
+                resume(agent, history, prompts::repair(&outcome.verdict.result))
+            }
+            Some(Failure::OutputSchema) => deliver(agent, history, messages),
             Some(_) => None,
             None => deliver(agent, history, messages).or_else(|| spec.terms.verify.as_ref().map(|_| Step::Verify)),
         },
@@ -29,7 +34,6 @@ pub(super) fn advance(spec: &Spec, agent: Option<Agent>, history: &History, mess
             None
         }
         Some(Entry::Check { verification, .. }) => {
-            let may_retry = history.failed_checks() <= spec.terms.retries() as usize;
             if verification.status == VerificationStatus::Failed && may_retry {
                 resume(agent, history, prompts::mend(verification))
             } else {
@@ -49,7 +53,7 @@ pub(super) fn advance(spec: &Spec, agent: Option<Agent>, history: &History, mess
 fn fall_back(spec: &Spec, first: Option<Agent>, history: &History) -> Option<Step> {
     let agent = *spec.terms.fallback.iter().find(|agent| Some(**agent) != first && !history.has_asked(**agent))?;
     let prompt = prompts::take_over(spec, history);
-    Some(Step::Agent(Turn { agent, prompt, conversation: None, is_fallback: true }))
+    Some(Step::Agent(Turn { agent, prompt, conversation: None, is_fallback: true, is_opening: true }))
 }
 
 /// A turn for the sake of the waiting messages.
@@ -59,5 +63,11 @@ fn deliver(first: Option<Agent>, history: &History, messages: Option<&str>) -> O
 
 fn resume(first: Option<Agent>, history: &History, prompt: String) -> Option<Step> {
     let (agent, conversation) = history.conversation()?;
-    Some(Step::Agent(Turn { agent, prompt, conversation: Some(conversation), is_fallback: Some(agent) != first }))
+    Some(Step::Agent(Turn {
+        agent,
+        prompt,
+        conversation: Some(conversation),
+        is_fallback: Some(agent) != first,
+        is_opening: false,
+    }))
 }

@@ -56,9 +56,14 @@ impl History {
             .any(|entry| matches!(entry, Entry::Turn { agent, .. } | Entry::Skipped { agent, .. } if *agent == wanted))
     }
 
-    pub fn failed_checks(&self) -> usize {
-        let has_failed = |entry: &&Entry| matches!(entry, Entry::Check { verification, .. } if verification.status == VerificationStatus::Failed);
-        self.entries.iter().filter(has_failed).count()
+    /// How often a check has failed or an answer has not fitted its schema.
+    pub fn rejections(&self) -> usize {
+        let is_rejection = |entry: &&Entry| match entry {
+            Entry::Check { verification, .. } => verification.status == VerificationStatus::Failed,
+            Entry::Turn { outcome, .. } => outcome.verdict.failure == Some(Failure::OutputSchema),
+            _ => false,
+        };
+        self.entries.iter().filter(is_rejection).count()
     }
 
     /// That of the latest agent, if it left one.

@@ -30,6 +30,10 @@ impl Narrator {
         }
     }
 
+    pub fn answer_rejected(&mut self, reason: String) {
+        self.add(Entry::Error(reason));
+    }
+
     pub fn check_begins(&mut self, command: &str) {
         self.attempt_begins(AttemptKind::Verify.as_str());
         self.add(Entry::CommandStarted { id: String::new(), command: command.to_owned() });

@@ -1,8 +1,9 @@
 //! From a task that policy allows to the command line of one attempt.
 
-use super::{Spec, Turn};
+use super::{Spec, Turn, prompts};
 use crate::agents::{self, Launch, RunSpec, Unavailable};
 use crate::config::Config;
+use crate::image::Image;
 use crate::policy::{self, Boundary, Permit, Refusal, Unapproved};
 use crate::{Error, Options};
 
@@ -44,9 +45,14 @@ impl Planner<'_> {
     pub fn agent(&self, turn: &Turn) -> Result<Launch, NotStarted> {
         let _span = tracing::info_span!("planning", task = %self.spec.task_id, agent = %turn.agent).entered();
         let Self { spec, permit, boundary, config, options } = *self;
+        let choices = &spec.terms.choices;
+        let choices = if turn.is_fallback { choices.for_another_agent() } else { choices.clone() };
+        let with_schema = choices.output_schema.as_ref().map(|schema| prompts::with_schema(&turn.prompt, schema));
+        let images = if turn.is_opening { Image::read_all(&spec.terms.attachments)? } else { Vec::new() };
         let run = RunSpec {
-            prompt: &turn.prompt,
-            model: spec.terms.model.as_deref().filter(|_| !turn.is_fallback),
+            prompt: with_schema.as_ref().unwrap_or(&turn.prompt),
+            images: &images,
+            choices: &choices,
             conversation: turn.conversation.as_ref().map(|conversation| conversation.id.as_str()),
             ..self.run_spec()
         };
@@ -69,12 +75,12 @@ impl Planner<'_> {
         RunSpec {
             task_id: &spec.task_id,
             prompt: "",
+            images: &[],
             briefing: Some(&spec.briefing),
             cwd: &spec.cwd,
             access: spec.terms.access,
             allow_network: spec.terms.allow_network,
-            allowed_tools: spec.terms.allowed_tools.as_deref(),
-            model: None,
+            choices: &spec.terms.choices,
             timeout: spec.timeout(),
             conversation: None,
             denied: &permit.denied,

@@ -121,7 +121,7 @@ impl Runner<'_> {
     fn take_turn(&mut self, turn: &Turn, messages: Option<&str>) -> Entry {
         let _span = tracing::info_span!("attempt", agent = %turn.agent).entered();
         let agent = turn.agent;
-        let model = self.spec.terms.model.clone().filter(|_| !turn.is_fallback);
+        let model = self.spec.terms.choices.model.clone().filter(|_| !turn.is_fallback);
         if let Some(skipped) = self.skip_while_limited(turn, model.as_deref()) {
             self.planned = None;
             return skipped;
@@ -157,7 +157,27 @@ impl Runner<'_> {
         if let Some(answer) = self.spec.folder.take_reported_answer().filter(|_| outcome.verdict.failure.is_none()) {
             outcome.verdict.result = answer;
         }
+        self.hold_to_schema(&mut outcome);
         Entry::Turn { agent, labels: Some(labels), outcome }
+    }
+
+    /// Makes a turn's answer the bare JSON, or fails the turn.
+    fn hold_to_schema(&mut self, outcome: &mut ExitRecord) {
+        let Some(schema) = &self.spec.terms.choices.output_schema else { return };
+        // A turn that was stopped for a message has not given its answer yet.
+        let will_resume =
+            outcome.verdict.conversation.is_some() && self.spec.folder.mailbox().waiting().text().is_some();
+        if outcome.cancelled || outcome.verdict.failure.is_some() || will_resume {
+            return;
+        }
+        match schema.read(&outcome.verdict.result) {
+            Ok(output) => outcome.verdict.result = output.to_string(),
+            Err(problem) => {
+                let reason = format!("The answer does not fit output_schema: {problem}");
+                outcome.verdict = std::mem::take(&mut outcome.verdict).cut_short(Some(Failure::OutputSchema), &reason);
+                self.narrator.answer_rejected(reason);
+            }
+        }
     }
 
     /// A task with no fallback still asks its agent, as the limit may have been lifted.
@@ -208,7 +228,7 @@ impl Runner<'_> {
         let first_was_narrowed = self.agent.is_some_and(|first| first.profile().takes_allowed_tools);
         if terms.access == Access::Write && config.agent(agent).read_only {
             Some("config.toml limits it to read-only runs.")
-        } else if terms.allowed_tools.is_some() && first_was_narrowed && !agent.profile().takes_allowed_tools {
+        } else if terms.choices.allowed_tools.is_some() && first_was_narrowed && !agent.profile().takes_allowed_tools {
             Some("it cannot be held to allowed_tools.")
         } else {
             None

@@ -173,7 +173,7 @@ pub(crate) fn add_attempts(row: &mut TaskRow, record: &ExitRecord) {
         // A follow-up goes to this agent, which knows neither the first one's model nor its conversation.
         row.conversation = None;
         report.usage_so_far = None;
-        report.terms.iter_mut().for_each(|terms| terms.model = None);
+        report.terms.iter_mut().for_each(|terms| terms.choices = terms.choices.for_another_agent());
     }
     if let Some(labels) = record.labels {
         report.enforcement = Some((labels.network, labels.access));

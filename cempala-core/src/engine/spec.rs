@@ -38,13 +38,21 @@ pub(crate) struct Turn {
     pub agent: Agent,
     pub prompt: String,
     pub conversation: Option<Conversation>,
-    /// Whether another agent was asked first. The task's `model` is that one's.
+    /// Whether another agent was asked first. The task's `model` and `effort` are that one's.
     pub is_fallback: bool,
+    /// Whether it gives this agent the task's own prompt, and so its attachments.
+    pub is_opening: bool,
 }
 
 impl Spec {
     pub fn first_turn(&self, agent: Agent) -> Turn {
-        Turn { agent, prompt: self.prompt.clone(), conversation: self.follows.clone(), is_fallback: false }
+        Turn {
+            agent,
+            prompt: self.prompt.clone(),
+            conversation: self.follows.clone(),
+            is_fallback: false,
+            is_opening: true,
+        }
     }
 
     /// What policy is asked. It is the task's own prompt that is judged, and not what Cempala adds to a later turn.
@@ -56,6 +64,7 @@ impl Spec {
             access: self.terms.access,
             writable_folders: &self.terms.writable_folders,
             readable_folders: &self.terms.readable_folders,
+            attachments: &self.terms.attachments,
             caller_is_read_only: self.caller_is_read_only,
         }
     }

@@ -2,8 +2,10 @@
 
 words! {
     /// What a run may do to its folder.
+    #[derive(Default)]
     pub enum Access {
         /// Change files in the folder.
+        #[default]
         Write = "write",
         /// Change nothing.
         ReadOnly = "read_only",
@@ -47,6 +49,8 @@ words! {
         AgentError = "agent_error",
         /// The task's `verify` command still failed after the last retry.
         Verify = "verify",
+        /// The answer still did not fit `output_schema` after the last retry.
+        OutputSchema = "output_schema",
     }
 }
 

@@ -1,6 +1,6 @@
 //! Tasks, as replies show them.
 
-use super::{Access, Attempt, Enforcement, Failure, Usage, Verification};
+use super::{Access, Attempt, Enforcement, Failure, JsonValue, Usage, Verification};
 
 words! {
     /// Where a task stands.
@@ -140,6 +140,9 @@ record! {
         pub status: TaskStatus,
         /// The answer, or the error and the next step.
         pub result: Option<String>,
+        /// With `output_schema`, once the task is completed: the answer, which fits it. `result` is its text.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub output: Option<JsonValue>,
         /// The worker's latest question, while it is unanswered and the task runs.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub question: Option<Question>,

@@ -9,6 +9,8 @@ use crate::{Agent, Error, REQUEST_LIMIT, Result, TEXT_LIMIT, agent_id, text};
 const VALUE_LIMIT: usize = 50_000;
 /// The most bytes of a name, a subject or another short text.
 const LABEL_LIMIT: usize = 1000;
+/// These take JSON or its text. Tools ask for the text, as some providers refuse an object that has no properties.
+const JSON_ARGUMENTS: &[&str] = &["output_schema"];
 
 /// Refuses JSON that is past [`REQUEST_LIMIT`], or has so many values that parsing it would take far more memory.
 ///
@@ -43,6 +45,9 @@ pub(super) fn conform(operation: &Operation, mut arguments: Map<String, Value>) 
         };
         if let (Some("array"), Some(list_as_text)) = (field["type"].as_str(), value.as_str()) {
             check_request(list_as_text.as_bytes())?;
+        }
+        if JSON_ARGUMENTS.contains(&name.as_str()) {
+            continue;
         }
         if !value.is_null() && !coerce(value, field) {
             let found = text::clip(&value.to_string(), 80);

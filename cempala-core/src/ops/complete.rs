@@ -30,13 +30,17 @@ request! {
     }
 }
 
-pub(super) async fn complete_task(call: &Call<'_>, request: CompleteTaskRequest) -> Result<EndedTask> {
+pub(super) async fn complete_task(call: &Call<'_>, mut request: CompleteTaskRequest) -> Result<EndedTask> {
     if !matches!(request.status, TaskStatus::Completed | TaskStatus::Failed) {
         return Err(Error::invalid_input(format!("status must be completed or failed, not {}", request.status)));
     }
     arguments::check_text("result", &request.result)?;
     let seat = call.seat()?;
     let me = call.me()?;
+    if request.status == TaskStatus::Completed {
+        let row = call.read(|db| db.task(&db.task_id(&me, &request.task_id)?, false))?;
+        request.result = fit_to_schema(call, row, request.result).await?;
+    }
     let complete = |db: &Db| {
         let row = db.task(&db.task_id(&me, &request.task_id)?, false)?;
         if seat.worker_of.as_ref().is_some_and(|own| *own != row.task.task_id) {
@@ -53,6 +57,17 @@ pub(super) async fn complete_task(call: &Call<'_>, request: CompleteTaskRequest)
         }
         Recorded::NeedsCheck(row, terms) => check_claimed(call, *row, *terms, request.result).await,
     }
+}
+
+/// The result to record, which for a task that has a schema is the bare JSON.
+async fn fit_to_schema(call: &Call<'_>, row: TaskRow, result: String) -> Result<String> {
+    let schema = row.report.terms.and_then(|terms| terms.choices.output_schema);
+    let Some(schema) = schema.filter(|_| !row.task.status.is_finished()) else { return Ok(result) };
+    let read = move |_: &_| match schema.read(&result) {
+        Ok(output) => Ok(output.to_string()),
+        Err(problem) => Err(Error::invalid_input(format!("result does not fit the task's output_schema: {problem}"))),
+    };
+    call.cempala.blocking(read).await
 }
 
 enum Recorded {

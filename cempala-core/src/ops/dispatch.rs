@@ -3,6 +3,7 @@
 use super::arguments;
 use super::call::Call;
 use super::order::Order;
+use super::run_options::RunOptions;
 use super::start::{Placed, Ready};
 use super::tasks::{self, View};
 use super::waiter::Waiter;
@@ -97,9 +98,10 @@ async fn record(call: &Call<'_>, id: &str, insert: impl Fn(&Db) -> Result<()>) -
     call.announce(|db| insert(db).and_then(|()| tasks::view(call, db.task(id, true)?, View::WITHOUT_PROMPT))).await
 }
 
-pub(super) async fn create_task(call: &Call<'_>, request: CreateTaskRequest) -> Result<Task> {
+pub(super) async fn create_task(call: &Call<'_>, mut request: CreateTaskRequest) -> Result<Task> {
     let creator = call.act_as("created_by", request.created_by.as_deref())?;
-    let (task, ()) = create(call, &creator, request, |_, _| Ok(())).await?;
+    let run_options = request.take_run_options();
+    let (task, ()) = create(call, &creator, request, run_options, |_, _| Ok(())).await?;
     Ok(task)
 }
 
@@ -115,13 +117,13 @@ enum Outcome {
 pub(super) async fn create<T>(
     call: &Call<'_>,
     creator: &Reader,
-    mut request: CreateTaskRequest,
+    request: CreateTaskRequest,
+    run_options: RunOptions,
     also: impl Fn(&Db, &Task) -> Result<T>,
 ) -> Result<(Task, T)> {
     arguments::check_text("description", &request.description)?;
     let assignee = request.assigned_to.as_deref().map(|name| arguments::identity("assigned_to", name)).transpose()?;
     let assignee = assignee.map(|id| super::notebook::agent_of_session(&id).map_or(id.clone(), str::to_owned));
-    let run_options = request.take_run_options();
     let order = Order::new(call, assignee, request.description, run_options).await?;
     let target = delivery_target(&order, creator, request.deliver.unwrap_or(true));
     let mut placed = Placed::new(call, order, creator, Via::Mailbox);

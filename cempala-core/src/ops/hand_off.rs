@@ -6,8 +6,8 @@ use super::{CreateTaskRequest, arguments, dispatch, reserve};
 use crate::store::{Db, NewMessage, Reader};
 use crate::{Delivery, Error, MessageKind, Receipt, Result, Task};
 
-request! {
-    /// The arguments of [`Cempala::hand_off`](crate::Cempala::hand_off).
+run_request! {
+    /// The arguments of [`Cempala::hand_off`](crate::Cempala::hand_off). Those after `start` are for its run.
     pub struct HandOffRequest {
         required {
             /// What the work is for.
@@ -33,22 +33,8 @@ request! {
             to_agent: String,
             /// Start to_agent on it now.
             start: bool,
-            /// With `start`: more folders that the run may change, besides the config's.
-            #[schemars(description = "")]
-            writable_folders: Vec<String>,
-            /// With `start`: more folders and files that the run may see, besides the config's.
-            #[schemars(description = "")]
-            readable_folders: Vec<String>,
-            /// With `start`: a shell command that Cempala runs afterwards.
-            #[schemars(description = "")]
-            verify: String,
-            /// With `start`: how often a failed check goes back to the agent.
-            #[schemars(description = "")]
-            retries: u32,
-            /// With `start`: agents to try if `to_agent` cannot work.
-            #[schemars(description = "")]
-            fallback: Vec<String>,
         }
+        work_options { #[schemars(description = "")] }
     }
 }
 
@@ -88,7 +74,8 @@ impl HandOffRequest {
     }
 }
 
-pub(super) async fn hand_off(call: &Call<'_>, request: HandOffRequest) -> Result<HandedOff> {
+pub(super) async fn hand_off(call: &Call<'_>, mut request: HandOffRequest) -> Result<HandedOff> {
+    let run_options = request.take_run_options();
     let me = call.me()?;
     let content = request.as_text();
     arguments::check_text("goal", &request.goal)?;
@@ -98,12 +85,8 @@ pub(super) async fn hand_off(call: &Call<'_>, request: HandOffRequest) -> Result
     let handoff = Handoff { call, from: &me, to: &to, subject: &subject, content: &content };
 
     if !request.start.unwrap_or(false) {
-        let lists = [&request.writable_folders, &request.readable_folders, &request.fallback];
-        let has_check = request.verify.is_some() || request.retries.is_some();
-        if has_check || lists.into_iter().flatten().any(|list| !list.is_empty()) {
-            return Err(Error::invalid_input(
-                "the folders, verify, retries and fallback are for a run; pass start too",
-            ));
+        if let Some(option) = run_options.first_given() {
+            return Err(Error::invalid_input(format!("{option} is for a run; pass start too")));
         }
         return call.announce(|db| handoff.record(db, None)).await;
     }
@@ -111,14 +94,10 @@ pub(super) async fn hand_off(call: &Call<'_>, request: HandOffRequest) -> Result
         return Err(Error::invalid_input("start needs to_agent: the agent that is to carry on"));
     };
     let prompt = format!("Carry on this work, which {} has handed to you.\n\n{content}", me.agent);
-    let mut new_task = CreateTaskRequest::new(prompt).assigned_to(agent);
-    new_task.writable_folders = request.writable_folders;
-    new_task.readable_folders = request.readable_folders;
-    new_task.verify = request.verify;
-    new_task.retries = request.retries;
-    new_task.fallback = request.fallback;
+    let new_task = CreateTaskRequest::new(prompt).assigned_to(agent);
     // One transaction: a refusal leaves the caller's reservations as they were, and no run starts without its reply.
-    let (task, handed_off) = dispatch::create(call, &me, new_task, |db, task| handoff.record(db, Some(task))).await?;
+    let (task, handed_off) =
+        dispatch::create(call, &me, new_task, run_options, |db, task| handoff.record(db, Some(task))).await?;
     Ok(HandedOff { task: Some(task), ..handed_off })
 }
 

@@ -1,7 +1,7 @@
 //! One request type, one reply type and one handler for each operation, and the table that lists them.
 
 #[macro_use]
-mod order;
+mod run_options;
 
 mod approvals;
 mod arguments;
@@ -14,6 +14,7 @@ mod hand_off;
 mod history;
 mod json;
 mod notebook;
+mod order;
 mod overview;
 mod paging;
 mod prepare;

@@ -4,118 +4,24 @@ use std::time::Instant;
 
 use camino::Utf8PathBuf;
 
-use super::arguments;
 use super::call::Call;
+use super::run_options::RunOptions;
 use super::waiter::Waiter;
-use crate::config::{Config, check_model};
+use crate::agents::Choices;
+use crate::config::Config;
 use crate::engine::{Conversation, Spec};
 use crate::policy::{Place, Proposal};
 use crate::run::{RunFolder, TRAILING_RUN_PATIENCE};
+use crate::schema::Schema;
 use crate::store::{TaskRow, Terms};
 use crate::{Access, Agent, Error, Result, Worktree, files};
 
 const LONGEST_TIMEOUT_SECONDS: f64 = 30.0 * 86_400.0;
-const MOST_RETRIES: u32 = 5;
-const LONGEST_VERIFY: usize = 2000;
 const MOST_EXTRA_FOLDERS: usize = 100;
+const MOST_ATTACHMENTS: usize = 20;
 const INHERITED_READ_ONLY_NOTE: &str = "This follow-up was read-only, like the task that it continues. To let it change \
     files, pass access: \"write\" (--access write).";
 const LIMITED_NOTE: &str = "The run was read-only, as config.toml limits this agent to that.";
-
-/// Declares a request that takes the run options too. `$each` is put on every one of them.
-macro_rules! run_request {
-    (
-        $(#[$meta:meta])*
-        pub struct $name:ident { required { $($required:tt)* } optional { $($optional:tt)* } run_options { $(#[$each:meta])? } }
-    ) => {
-        request! {
-            $(#[$meta])*
-            pub struct $name {
-                required { $($required)* }
-                optional {
-                    $($optional)*
-                    /// Default: your project folder.
-                    $(#[$each])?
-                    cwd: String,
-                    /// Default write; read_only for reviews.
-                    $(#[$each])?
-                    access: $crate::Access,
-                    /// Default false.
-                    $(#[$each])?
-                    allow_network: bool,
-                    /// Narrows Claude's tools.
-                    $(#[$each])?
-                    allowed_tools: Vec<String>,
-                    /// The model, as the agent's CLI names it.
-                    #[schemars(description = "")]
-                    model: String,
-                    /// Stop the run after this. Default 3600.
-                    $(#[$each])?
-                    timeout_seconds: f64,
-                    /// A task_id whose conversation to continue.
-                    ///
-                    /// It runs in that task's folder, and inherits what is not given.
-                    $(#[$each])?
-                    resume_task: String,
-                    /// Work in a new git worktree.
-                    $(#[$each])?
-                    worktree: bool,
-                    /// More folders that it may change, besides the config's.
-                    #[schemars(description = "")]
-                    writable_folders: Vec<String>,
-                    /// More folders and files that it may see, besides the config's.
-                    #[schemars(description = "")]
-                    readable_folders: Vec<String>,
-                    /// A shell command, such as the tests, that Cempala runs afterwards; a failure goes back to the agent.
-                    $(#[$each])?
-                    verify: String,
-                    /// How often a failed check goes back to the agent: 1 by default, and at most 5.
-                    #[schemars(description = "")]
-                    retries: u32,
-                    /// Agents to try if this one is out of quota or signed out.
-                    $(#[$each])?
-                    fallback: Vec<String>,
-                }
-            }
-        }
-
-        impl $name {
-            fn take_run_options(&mut self) -> super::order::RunOptions {
-                super::order::RunOptions {
-                    cwd: self.cwd.take(),
-                    access: self.access,
-                    allow_network: self.allow_network,
-                    allowed_tools: self.allowed_tools.take(),
-                    model: self.model.take(),
-                    timeout_seconds: self.timeout_seconds,
-                    resume_task: self.resume_task.take(),
-                    worktree: self.worktree.unwrap_or(false),
-                    writable_folders: self.writable_folders.take(),
-                    readable_folders: self.readable_folders.take(),
-                    verify: self.verify.take(),
-                    retries: self.retries,
-                    fallback: self.fallback.take(),
-                }
-            }
-        }
-    };
-}
-
-pub(super) struct RunOptions {
-    pub cwd: Option<String>,
-    pub access: Option<Access>,
-    pub allow_network: Option<bool>,
-    pub allowed_tools: Option<Vec<String>>,
-    pub model: Option<String>,
-    pub timeout_seconds: Option<f64>,
-    pub resume_task: Option<String>,
-    pub worktree: bool,
-    pub writable_folders: Option<Vec<String>>,
-    pub readable_folders: Option<Vec<String>>,
-    pub verify: Option<String>,
-    pub retries: Option<u32>,
-    pub fallback: Option<Vec<String>>,
-}
 
 pub(super) struct Order {
     /// Without its briefing, and before any new worktree.
@@ -138,15 +44,16 @@ struct FollowUp {
 impl Order {
     pub async fn new(call: &Call<'_>, assignee: Option<String>, prompt: String, asked: RunOptions) -> Result<Self> {
         let config = Config::load(call.options())?;
-        check(&asked)?;
+        asked.check()?;
+        let wants_worktree = asked.worktree.unwrap_or(false);
         let cwd = asked.cwd.as_deref().map(|cwd| call.resolve("cwd", cwd)).transpose()?;
-        let writable_folders = resolve_all(call, "writable_folders", asked.writable_folders)?;
-        let readable_folders = resolve_all(call, "readable_folders", asked.readable_folders)?;
+        let writable_folders = resolve_all(call, "writable_folders", asked.writable_folders, MOST_EXTRA_FOLDERS)?;
+        let readable_folders = resolve_all(call, "readable_folders", asked.readable_folders, MOST_EXTRA_FOLDERS)?;
         let (assignee, cwd, inherited, follows) = match &asked.resume_task {
             None => (assignee, cwd.map_or_else(|| call.resolve("cwd", "."), Ok)?, None, None),
             Some(id) => {
                 let (earlier, follows) = earlier_task(call, id).await?;
-                let folder = check_follow_up(call, &earlier, assignee, cwd, asked.worktree)?;
+                let folder = check_follow_up(call, &earlier, assignee, cwd, wants_worktree)?;
                 (earlier.task.assigned_to, folder, earlier.report.terms, Some(follows))
             }
         };
@@ -158,23 +65,23 @@ impl Order {
             ));
         }
         let defaults = inherited.unwrap_or_else(|| Terms {
-            access: Access::Write,
             allow_network: config.allow_network_default,
-            allowed_tools: None,
-            model: own.and_then(|own| own.model),
+            choices: Choices { model: own.and_then(|own| own.model), ..Choices::default() },
             timeout_seconds: config.default_timeout_seconds,
-            writable_folders: Vec::new(),
-            readable_folders: Vec::new(),
-            verify: None,
-            retries: None,
             fallback: config.fallback.clone(),
-            origin: None,
+            ..Terms::default()
         });
         let terms = Terms {
             access: if is_limited { Access::ReadOnly } else { asked.access.unwrap_or(defaults.access) },
             allow_network: asked.allow_network.unwrap_or(defaults.allow_network),
-            allowed_tools: asked.allowed_tools.or(defaults.allowed_tools),
-            model: asked.model.or(defaults.model),
+            choices: Choices {
+                allowed_tools: asked.allowed_tools.or(defaults.choices.allowed_tools),
+                model: asked.model.or(defaults.choices.model),
+                effort: asked.effort.or(defaults.choices.effort).filter(|effort| !effort.is_empty()),
+                // This and the attachments belong to one prompt, and so are not inherited.
+                output_schema: asked.output_schema.map(Schema::new).transpose()?,
+            },
+            attachments: resolve_all(call, "attachments", asked.attachments, MOST_ATTACHMENTS)?.unwrap_or_default(),
             timeout_seconds: asked.timeout_seconds.unwrap_or(defaults.timeout_seconds).min(LONGEST_TIMEOUT_SECONDS),
             writable_folders: writable_folders.unwrap_or(defaults.writable_folders),
             readable_folders: readable_folders.unwrap_or(defaults.readable_folders),
@@ -189,7 +96,7 @@ impl Order {
         if asked.access.is_none() && terms.access == Access::ReadOnly {
             notes.push(if is_limited { LIMITED_NOTE } else { INHERITED_READ_ONLY_NOTE }.into());
         }
-        let wants_new_worktree = asked.worktree && follows.is_none();
+        let wants_new_worktree = wants_worktree && follows.is_none();
         let (follows, worktree) = follows.map(|earlier| (earlier.conversation, earlier.worktree)).unzip();
         let task_id = uuid::Uuid::new_v4().to_string();
         let spec = Spec {
@@ -252,35 +159,11 @@ fn refuse_check_beyond_caller(call: &Call, terms: &Terms) -> Result<()> {
     }
 }
 
-fn check(asked: &RunOptions) -> Result<()> {
-    if asked.retries.is_some_and(|retries| retries > MOST_RETRIES) {
-        return Err(Error::invalid_input(format!("retries must be from 0 to {MOST_RETRIES}")));
-    }
-    let command = asked.verify.as_deref().unwrap_or_default();
-    if command.len() > LONGEST_VERIFY {
-        return Err(Error::invalid_input(format!(
-            "verify must be a command of at most {LONGEST_VERIFY} bytes; put a longer one in a script"
-        )));
-    }
-    if command.contains('\0') {
-        return Err(Error::invalid_input("verify holds a NUL character, which no command can"));
-    }
-    if asked.timeout_seconds.is_some_and(|seconds| seconds.is_nan() || seconds <= 0.0) {
-        return Err(Error::invalid_input("timeout_seconds must be more than 0"));
-    }
-    arguments::check_label("allowed_tools", asked.allowed_tools.as_ref().map(|tools| tools.join(",")).as_deref())?;
-    asked
-        .model
-        .as_deref()
-        .map_or(Ok(()), check_model)
-        .map_err(|problem| Error::invalid_input(format!("model: {problem}")))
-}
-
-fn resolve_all(call: &Call, option: &str, paths: Option<Vec<String>>) -> Result<Option<Vec<Utf8PathBuf>>> {
+fn resolve_all(call: &Call, option: &str, paths: Option<Vec<String>>, most: usize) -> Result<Option<Vec<Utf8PathBuf>>> {
     let Some(paths) = paths else { return Ok(None) };
-    if paths.len() > MOST_EXTRA_FOLDERS {
+    if paths.len() > most {
         return Err(Error::too_large(format!(
-            "{option} has {} entries, and the limit is {MOST_EXTRA_FOLDERS}; name a folder that holds them",
+            "{option} has {} entries, and the limit is {most}; give fewer",
             paths.len()
         )));
     }

@@ -81,6 +81,9 @@ pub(super) fn fit_task(mut task: Task, part: Option<TaskPart>, offset: u64, room
         task.next_offset = page_part(&mut task, paged, offset, room)?;
         return Ok(task);
     }
+    if task.output.take_if(|output| text::json(output).len() > room / 2).is_some() {
+        task.notes.insert(0, "output is too long for one reply; result has the same JSON, in pages.".into());
+    }
     for list in task.denied_actions.iter_mut().chain([&mut task.reserved_files_changed, &mut task.notes]) {
         let all = list.len();
         if !keep_fitting(list, &mut (room / 6)) {

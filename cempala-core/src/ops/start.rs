@@ -10,6 +10,7 @@ use super::order::{Order, still_running};
 use super::prepare::{self, FreshWorktree, Plan};
 use super::worker;
 use crate::engine::{Assignment, NotStarted, Opening, Queue, Standby};
+use crate::image::Image;
 use crate::policy::{self, Boundary, Unapproved};
 use crate::store::{Db, NewRun, NewTask, Reader, Report};
 use crate::{Access, Agent, Error, Failure, Reservation, Result, TaskStatus, Via, Worktree, now};
@@ -76,7 +77,8 @@ impl<'a> Placed<'a> {
     pub fn judge_queued(&self) -> Result<(), NotStarted> {
         let approvals = self.call.read(|db| db.approvals())?;
         let boundary = Boundary::new(self.call.options(), &self.order.config, approvals);
-        Ok(policy::judge_queued(&self.order.proposal(), &boundary)?)
+        policy::judge_queued(&self.order.proposal(), &boundary)?;
+        Ok(Image::read_all(&self.order.spec.terms.attachments).map(drop)?)
     }
 
     /// Judges the run, and starts a supervisor that waits for its row.
@@ -169,7 +171,14 @@ impl<'a> Placed<'a> {
 
     /// Writes a task that waits for a claim.
     pub fn insert_queued(&self, db: &Db) -> Result<()> {
-        let report = Report { terms: Some(self.order.spec.terms.clone()), ..Report::default() };
+        let terms = &self.order.spec.terms;
+        // Whoever claims it has no other way to learn of these.
+        let images = terms.attachments.iter().map(|path| format!("This image belongs to the description: {path}"));
+        let schema =
+            terms.choices.output_schema.iter().map(|schema| {
+                format!("The result for complete_task must be JSON that fits this JSON Schema: {schema}")
+            });
+        let report = Report { terms: Some(terms.clone()), notes: images.chain(schema).collect(), ..Report::default() };
         self.insert(db, TaskStatus::Pending, None, &report)
     }
 

@@ -30,6 +30,7 @@ pub(crate) struct Proposal<'a> {
     pub writable_folders: &'a [Utf8PathBuf],
     /// The call's own, which add to the config's.
     pub readable_folders: &'a [Utf8PathBuf],
+    pub attachments: &'a [Utf8PathBuf],
     pub caller_is_read_only: bool,
 }
 
@@ -108,6 +109,7 @@ pub(crate) fn judge(proposal: &Proposal, boundary: &Boundary) -> Result<Permit, 
     }
     prompt::refuse_always(proposal.prompt, &boundary.config.denied_prompts)?;
     let folder = judge_folder(proposal, boundary)?;
+    judge_attachments(proposal, boundary)?;
     let extra = extra_folders::judge(proposal, boundary)?;
     Ok(Permit {
         folder,
@@ -164,7 +166,20 @@ pub(crate) fn judge_queued(proposal: &Proposal, boundary: &Boundary) -> Result<(
         Place::WorktreeOf(origin) => boundary.judge_folder(origin)?,
         Place::Folder | Place::NewWorktree => boundary.judge_folder(proposal.cwd)?,
     }
+    judge_attachments(proposal, boundary)?;
     extra_folders::judge_options(proposal, boundary).map(drop)
+}
+
+/// Only where they lie is judged, so that a run which deletes one can still be checked and retried.
+fn judge_attachments(proposal: &Proposal, boundary: &Boundary) -> Result<(), Refusal> {
+    for path in proposal.attachments {
+        if path.starts_with(proposal.cwd) {
+            boundary.refuse_denylisted(path)?;
+        } else {
+            boundary.judge_place(path, "attachments")?;
+        }
+    }
+    Ok(())
 }
 
 fn judge_folder(proposal: &Proposal, boundary: &Boundary) -> Result<Utf8PathBuf, Refusal> {

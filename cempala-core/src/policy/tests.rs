@@ -121,6 +121,7 @@ fn proposal(cwd: &Utf8Path) -> Proposal<'_> {
         access: Access::Write,
         writable_folders: &[],
         readable_folders: &[],
+        attachments: &[],
         caller_is_read_only: false,
     }
 }

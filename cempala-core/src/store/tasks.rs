@@ -6,16 +6,20 @@ use serde::{Deserialize, Serialize};
 
 use super::open::FORMAT;
 use super::{Db, Json, Reader};
+use crate::agents::Choices;
 use crate::{Access, Agent, ApprovalReason, Attempt, Enforcement, Error, Failure, FinishedTask, Reservation, Result};
 use crate::{Task, TaskStatus, TaskSummary, Usage, Verification, Via, Worktree, now, text};
 
 /// What a run was asked for, which a follow-up inherits.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Terms {
     pub access: Access,
     pub allow_network: bool,
-    pub allowed_tools: Option<Vec<String>>,
-    pub model: Option<String>,
+    #[serde(flatten)]
+    pub choices: Choices,
+    /// Resolved.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Utf8PathBuf>,
     pub timeout_seconds: f64,
     /// The call's own, resolved. The config's are read anew for each run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -33,7 +37,7 @@ pub(crate) struct Terms {
 }
 
 impl Terms {
-    /// How often a failed check goes back to the agent.
+    /// How often in all a failed check or a wrong answer goes back to the agent.
     pub fn retries(&self) -> u32 {
         self.retries.unwrap_or(1)
     }
@@ -147,7 +151,10 @@ impl TaskRow {
         let Self { task, report, .. } = self;
         let (path, reason) = report.needs_approval.map(|(path, reason)| (path.into_string(), reason)).unzip();
         let (network_enforcement, access_enforcement) = report.enforcement.unzip();
+        let has_schema = report.terms.as_ref().is_some_and(|terms| terms.choices.output_schema.is_some());
+        let answer = task.result.as_deref().filter(|_| has_schema && task.status == TaskStatus::Completed);
         Task {
+            output: answer.and_then(|answer| serde_json::from_str(answer).ok()),
             path,
             reason,
             network_enforcement,

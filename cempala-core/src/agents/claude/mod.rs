@@ -22,6 +22,7 @@ use super::locate::version_numbers;
 use super::staging::Entry;
 use super::{Draft, Unavailable, denials, version};
 use crate::sandbox::Sandbox;
+use crate::schema::Form;
 use crate::{Access, files};
 
 /// The oldest release known to take `--restricted` and the flags that go with it.
@@ -44,8 +45,9 @@ pub(super) fn plan(draft: &mut Draft, mut sandbox: Option<&mut Sandbox>) -> Resu
     if draft.is_sandboxed() || version::of(draft.cli, draft.options, Cache::Use).is_none_or(is_recent) {
         draft.add(["--restricted", "--permission-prompts", "none", "--system-prompt-snapshot", "off"]);
         draft.add(["--input-format", "stream-json", "--replay-user-messages"]);
-        draft.stdin = output::input_line(spec.prompt);
+        draft.stdin = output::input_line(spec.prompt, draft.take_images());
         draft.reads_messages = true;
+        add_schema(draft);
     } else {
         draft.add(["--setting-sources", ""]);
         if spec.prompt.starts_with('/') {
@@ -79,8 +81,18 @@ pub(super) fn plan(draft: &mut Draft, mut sandbox: Option<&mut Sandbox>) -> Resu
     let file = draft.staging.add("settings.json", Entry::Text(settings.to_string()));
     draft.add(["--settings", file.as_str()]);
     draft.add_model("--model");
+    let effort = draft.take_effort();
+    draft.add_option("--effort", effort.as_deref());
     draft.add_option("--resume", spec.conversation);
     Ok(())
+}
+
+/// The flag takes no file. On Windows its quotes may not survive npm's `claude.cmd`, so there the prompt alone asks.
+fn add_schema(draft: &mut Draft) {
+    let schema = draft.spec.choices.output_schema.as_ref().and_then(|schema| schema.in_form(Form::Plain));
+    if !cfg!(windows) {
+        draft.add_option("--json-schema", schema.as_deref());
+    }
 }
 
 /// Offers the tools that the terms allow, less any that `allowed_tools` leaves out.
@@ -100,7 +112,8 @@ fn choose_tools(draft: &mut Draft, settings: &mut Value) {
     ];
     let baseline: Vec<&str> =
         baseline.into_iter().filter_map(|(tool, is_offered)| is_offered.then_some(tool)).collect();
-    let asked: Vec<&str> = spec.allowed_tools.map_or(baseline.clone(), |all| all.iter().map(|it| it.trim()).collect());
+    let asked: Vec<&str> =
+        spec.choices.allowed_tools.as_ref().map_or(baseline.clone(), |all| all.iter().map(|it| it.trim()).collect());
     let (mut tools, mut rules) = (Vec::new(), Vec::new());
     for entry in asked {
         let (name, scope) = entry.split_at(entry.find('(').unwrap_or(entry.len()));

@@ -3,10 +3,12 @@
 use std::collections::VecDeque;
 
 use serde::Deserialize;
+use serde_json::json;
 
 use crate::agents::answer::Joint;
 use crate::agents::output::{self, Lazy, Report, Retry, Text};
 use crate::agents::{Parser, Position, Signal, Verdict};
+use crate::image::Image;
 use crate::transcript::{CommandEnd, Entry};
 use crate::{Failure, Usage, now};
 
@@ -93,6 +95,7 @@ struct Event<'a> {
     #[serde(rename = "isReplay")]
     is_replay: bool,
     result: Lazy<'a>,
+    structured_output: Lazy<'a>,
     errors: Lazy<'a>,
     usage: Lazy<'a>,
     total_cost_usd: Option<f64>,
@@ -334,7 +337,13 @@ impl Output {
         report.succeeded = !event.is_error && !event.subtype.starts_with("error");
         if report.succeeded {
             report.conversation(&event.session_id);
-            report.answer.end_turn_with(&text);
+            if let Some(output) = event.structured_output {
+                report.answer.end_turn();
+                report.answer.say(output.get());
+                report.answer.end_turn();
+            } else {
+                report.answer.end_turn_with(&text);
+            }
             report.error = None;
             if report.answer.is_missing() && !report.verdict.denied_actions.is_empty() {
                 report.fail(Failure::Denied, "it was refused a tool, and gave no answer");
@@ -405,9 +414,14 @@ fn end_of_command<'a>(printed: &'a str, is_error: bool, details: Lazy) -> (Comma
 }
 
 /// `client_composed` keeps it text: otherwise `/clear` would run that command and never reach the model.
-pub(super) fn input_line(text: &str) -> String {
-    let message = serde_json::json!({"role": "user", "content": text});
-    format!("{}\n", serde_json::json!({"type": "user", "client_composed": true, "message": message}))
+pub(super) fn input_line(text: &str, images: &[Image]) -> String {
+    let block = |image: &Image| json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type(), "data": image.base64}});
+    let content = match images {
+        [] => json!(text),
+        _ => images.iter().map(block).chain([json!({"type": "text", "text": text})]).collect(),
+    };
+    let message = json!({"role": "user", "content": content});
+    format!("{}\n", json!({"type": "user", "client_composed": true, "message": message}))
 }
 
 fn failure_of(error_kind: &str, status: Option<u16>) -> Failure {
@@ -453,7 +467,7 @@ impl Parser for Output {
     }
 
     fn input_line(&self, message: &str) -> Option<String> {
-        Some(input_line(message))
+        Some(input_line(message, &[]))
     }
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {

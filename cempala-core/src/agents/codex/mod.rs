@@ -19,8 +19,10 @@ use serde_json::{Value, json};
 
 use output::Output;
 
+use super::staging::Entry;
 use super::{Draft, Unavailable, denials, settings};
 use crate::sandbox::{Kind, Sandbox};
+use crate::schema::Form;
 use crate::{Access, Options};
 
 /// Features that act outside the sandbox.
@@ -70,7 +72,17 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
     }
     variables::set_policy(draft, &user);
     draft.add_model("--model");
+    if let Some(effort) = draft.take_effort() {
+        set(draft, "model_reasoning_effort", json!(effort));
+    }
     draft.add_option("resume", spec.conversation);
+    if let Some(schema) = spec.choices.output_schema.as_ref().and_then(|schema| schema.in_form(Form::Strict)) {
+        let file = draft.staging.add("schema.json", Entry::Text(schema));
+        draft.add(["--output-schema", file.as_str()]);
+    }
+    // With `=`, as the flag would take the words after it for more files.
+    let images = draft.stage_images();
+    draft.add(images.iter().map(|file| format!("--image={file}")));
     draft.add(["-"]);
     Ok(())
 }

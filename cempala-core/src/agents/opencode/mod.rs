@@ -79,7 +79,11 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
         draft.model.clone_from(&user.model);
     }
     draft.add_model("--model");
+    let effort = draft.take_effort();
+    draft.add_option("--variant", effort.as_deref());
     draft.add_option("--session", spec.conversation);
+    let images = draft.stage_images();
+    draft.add(images.iter().map(|file| format!("--file={file}")));
     Ok(())
 }
 
