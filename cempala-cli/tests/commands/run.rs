@@ -20,6 +20,19 @@ fn only_the_answer_is_on_stdout() {
 }
 
 #[test]
+fn with_a_schema_stdout_is_the_bare_json() {
+    let world = World::new();
+    std::fs::write(world.project.join("list.json"), "\u{feff}{\r\n  \"type\": \"array\"\r\n}\r\n").unwrap();
+    for schema in ["list.json", r#"{"type": "array"}"#] {
+        let ran = world.cempala(&["run", "codex", "say Here it is: [1, 2]", "--output-schema", schema]).exits(0);
+        assert_eq!(ran.out, "[1,2]\n");
+    }
+    let failed = world.cempala(&["run", "codex", "say 3", "--output-schema", "list.json"]).exits(1);
+    assert_eq!(failed.out, "");
+    assert_shows(&failed.err, &["failed (output_schema)"]);
+}
+
+#[test]
 fn the_prompt_arrives_as_given() {
     let world = World::new();
     for prompt in ["--yolo $(id) 'é'\n\n  echo \necho\n", "- a list\necho", "-r is an option\necho"] {

@@ -11,6 +11,7 @@ mod library;
 mod logging;
 mod mail;
 mod notebook;
+mod options;
 mod pipelining;
 mod policy;
 mod protocol;

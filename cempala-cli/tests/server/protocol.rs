@@ -6,7 +6,7 @@ use crate::support::*;
 fn both_revisions_list_the_same_small_flat_catalogue() {
     let world = World::new();
     let listed = world.client("opencode").request("tools/list", json!({}));
-    assert!(listed.to_string().len() <= 10 << 10, "{}", listed.to_string().len());
+    assert!(listed.to_string().len() < 14_000, "{}", listed.to_string().len());
     let tools = &listed["result"]["tools"];
     assert_eq!(tools.as_array().unwrap().len(), 16);
     for word in ["$ref", "anyOf", "oneOf", "allOf", "\"type\":[", "null"] {

@@ -139,10 +139,11 @@ fn main() {
     }
     let mut has_spoken = false;
     for (step, rest) in prompt.lines().map(|line| line.split_once(' ').unwrap_or((line, ""))) {
-        has_spoken |= ["say", "echo", "shout"].contains(&step);
+        has_spoken |= ["say", "echo", "arguments", "shout"].contains(&step);
         match step {
             "say" => say(rest),
             "echo" => say(&prompt),
+            "arguments" => say(&arguments.join(" ")),
             "run" => {
                 emit(json!({"type": "item.started", "item": {"id": "c", "type": "command_execution", "command": rest}}))
             }
