@@ -78,7 +78,7 @@ impl Caller {
     /// Takes what agents say of their session in an MCP request's `_meta`.
     #[must_use]
     pub fn with_request_meta(mut self, meta: &Map<String, Value>) -> Self {
-        for client in Agent::ALL.iter().map(|agent| &agent.profile().client) {
+        for client in Agent::known().map(|agent| &agent.profile().client) {
             if let Some(id) = client.conversation_key.and_then(|key| meta.get(key)?.as_str()) {
                 self.conversation.get_or_insert_with(|| id.to_owned());
             }
@@ -97,7 +97,7 @@ impl Caller {
     /// Codex's daemon otherwise lists tools through another thread's server, and starts a thread's own only at its
     /// first call. Until then nobody would see that session.
     pub fn parent_needs_handshake() -> bool {
-        let mut daemons = Agent::ALL.iter().filter_map(|agent| agent.profile().client.daemon);
+        let mut daemons = Agent::known().filter_map(|agent| agent.profile().client.daemon);
         Self::parent_pid().is_some_and(|parent| daemons.any(|daemon| (daemon.is_process)(parent)))
     }
 
@@ -121,6 +121,7 @@ mod tests {
             ("opencode", true, Some(600.0), 600),
             ("codex-mcp-client", true, Some(600.0), 280),
             ("antigravity-client", false, Some(600.0), 170),
+            ("kimi-code", false, Some(600.0), 50),
             ("cursor", false, None, 50),
             ("cursor", true, None, 120),
             ("cursor", false, Some(600.0), 600),

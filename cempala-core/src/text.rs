@@ -54,6 +54,15 @@ pub(crate) fn unique_name() -> String {
     format!("cempala-{:.12}", uuid::Uuid::new_v4().simple().to_string())
 }
 
+/// Words as in "a, b or c".
+pub(crate) fn alternatives(words: impl Iterator<Item = impl Into<String>>) -> String {
+    let words: Vec<String> = words.map(Into::into).collect();
+    match words.as_slice() {
+        [others @ .., last] if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => words.concat(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

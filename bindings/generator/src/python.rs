@@ -61,9 +61,12 @@ fn api(interface: &Interface) -> Result<String> {
         names.push(name);
     }
     for words in &interface.words {
-        let all: Vec<_> = words.variants.iter().map(|word| &word.name).collect();
-        writeln!(code, "\n\n{} = Literal{all:?}\nr\"\"\"{}\n", words.name, prose(&words.docstring))?;
-        for word in &words.variants {
+        // A variant with a field stands for any other word, such as an agent's name from the config.
+        let (fixed, open): (Vec<_>, Vec<_>) = words.variants.iter().partition(|word| word.fields.is_empty());
+        let all: Vec<_> = fixed.iter().map(|word| &word.name).collect();
+        let others = if open.is_empty() { "" } else { " | str" };
+        writeln!(code, "\n\n{} = Literal{all:?}{others}\nr\"\"\"{}\n", words.name, prose(&words.docstring))?;
+        for word in fixed {
             writeln!(code, "{}", wrap(&prose(&word.docstring), &format!("- `{}`: ", word.name), "  "))?;
         }
         code.push_str("\"\"\"\n");

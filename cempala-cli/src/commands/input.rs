@@ -4,9 +4,10 @@ use std::ffi::OsStr;
 use std::io::{self, IsTerminal, Read};
 use std::time::Duration;
 
-use cempala_core::{Agent, Error, Result, TEXT_LIMIT};
+use cempala_core::{Agent, Cempala, Error, Result, TEXT_LIMIT};
 use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
 
+use crate::host;
 use crate::terminal::Page;
 
 /// How long a pipe may stay open before the person is told what the command waits for.
@@ -16,15 +17,19 @@ const MOST_INPUT_BYTES: u64 = 2 * TEXT_LIMIT as u64 + 4;
 
 /// Words for the help and the shell to offer. Any word is taken, because the core knows the aliases and judges.
 #[derive(Clone)]
-pub struct Offer(Vec<&'static str>);
+pub enum Offer {
+    Words(Vec<&'static str>),
+    /// The config is read only if they are shown.
+    Agents,
+}
 
 impl Offer {
     pub fn of(words: impl IntoIterator<Item = &'static str>) -> Self {
-        Self(words.into_iter().collect())
+        Self::Words(words.into_iter().collect())
     }
 
     pub fn agents() -> Self {
-        Self::of(Agent::ALL.iter().map(|agent| agent.as_str()))
+        Self::Agents
     }
 
     /// Reads the word as one of the core's, which are written with underscores.
@@ -41,7 +46,14 @@ impl TypedValueParser for Offer {
     }
 
     fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
-        Some(Box::new(self.0.iter().copied().map(PossibleValue::new)))
+        Some(match self {
+            Self::Words(words) => Box::new(words.iter().copied().map(PossibleValue::new)),
+            Self::Agents => {
+                let agents =
+                    host::options().map_or_else(|_| Agent::ALL.into(), |options| Cempala::new(options).agents());
+                Box::new(agents.into_iter().map(|agent| PossibleValue::new(&*agent.to_string().leak())))
+            }
+        })
     }
 }
 

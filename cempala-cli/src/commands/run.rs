@@ -1,6 +1,6 @@
 //! `cempala run`.
 
-use cempala_core::{Access, Agent, Cempala, DispatchRequest, Result, Task, TaskStatus};
+use cempala_core::{Access, Cempala, DispatchRequest, Result, Task, TaskStatus};
 
 use super::follow::{Follow, OnInterrupt};
 use super::input::{Offer, json_or_file, text_and_stdin};
@@ -81,9 +81,10 @@ pub struct Run {
 
 impl Run {
     pub async fn execute(self, cempala: &Cempala) -> Result<Exit> {
+        let is_agent = |word: &str| cempala.agents().iter().any(|agent| agent.goes_by(word));
         // A follow-up needs no agent, so its only word is the prompt unless that names one.
         let (agent, prompt) = match (self.agent, self.prompt) {
-            (Some(word), None) if self.resume.is_some() && Agent::named(&word).is_none() => (None, Some(word)),
+            (Some(word), None) if self.resume.is_some() && !is_agent(&word) => (None, Some(word)),
             words => words,
         };
         let mut request = DispatchRequest::new(text_and_stdin(prompt, "prompt").await?);

@@ -59,20 +59,21 @@ impl Send {
         (request.wait_seconds, request.idempotency_key) = (wait, self.key);
 
         if wait.is_none() {
-            self.format.show(&cempala.send_message(request).await?, describe)?;
+            self.format
+                .show(&cempala.send_message(request).await?, |page, sent| describe(page, sent, &cempala.agents()))?;
             return Ok(Exit::Done);
         }
         let Some(sent) = await_answer(cempala, request, to.as_deref().unwrap_or("sender")).await? else {
             return Ok(Exit::Interrupted);
         };
         if self.format.json {
-            self.format.show(&sent, describe)?;
+            self.format.show(&sent, |page, sent| describe(page, sent, &cempala.agents()))?;
         } else if let Some(answer) = &sent.answer {
             print_answer(&answer.content)?;
             Page::remark(&format!("Answered by {} in message {}.", sender(answer), short_message_id(&answer.id)));
         } else {
             let mut page = Page::stderr();
-            describe(&mut page, &sent);
+            describe(&mut page, &sent, &cempala.agents());
             page.say("No answer yet. `cempala inbox` will show one that comes later.");
             page.print();
         }
@@ -98,13 +99,16 @@ async fn await_answer(cempala: &Cempala, request: SendMessageRequest, who: &str)
     Ok(None)
 }
 
-fn describe(page: &mut Page, sent: &SentMessage) {
+fn describe(page: &mut Page, sent: &SentMessage, agents: &[Agent]) {
     let names: Vec<_> = sent.recipients.iter().map(|to| to.session_id.as_deref().unwrap_or(&to.agent)).collect();
     let verb = if sent.duplicate { "Already sent" } else { "Sent" };
     page.say(&format!("{verb} message {} to {}.", short_message_id(&sent.message_id), names.join(", ")));
     for absent in sent.recipients.iter().filter(|to| to.learns == Notice::NextSession) {
         let who = if absent.agent == "all" { "No session is open here" } else { "It has no open session" };
-        let advice = Agent::named(&absent.agent).map(|agent| format!(" `cempala run {agent}` starts it now."));
+        let advice = agents
+            .iter()
+            .find(|agent| agent.goes_by(&absent.agent))
+            .map(|agent| format!(" `cempala run {agent}` starts it now."));
         page.say(&format!("{who}, so the message waits.{}", advice.unwrap_or_default()));
     }
     if let Some(known) = &sent.known_agents {

@@ -16,7 +16,8 @@ impl View {
 
     pub fn steps(&self, page: &mut Page, report: &SetupReport) {
         for step in &report.steps {
-            let subject = Agent::named(&step.subject).map_or(step.subject.as_str(), |agent| agent.title());
+            let subject =
+                Agent::named(&step.subject).map_or_else(|| step.subject.clone(), |agent| agent.title().into());
             let label = |mark| format!("{subject:<13}{mark:<9}");
             let label = match step.status {
                 StepStatus::Changed if report.dry_run => Span::active(label("would")),

@@ -127,7 +127,7 @@ pub fn outcome(page: &mut Page, task: &Task, options: &Options, most_files: usiz
 }
 
 fn attempt(attempt: &Attempt) -> String {
-    let who = attempt.agent.map_or("check", |agent| agent.as_str());
+    let who = attempt.agent.as_ref().map_or("check", |agent| agent.as_str());
     match (attempt.failure, attempt.agent) {
         (Some(failure), Some(_)) => format!("{who} ({failure})"),
         _ if attempt.status != TaskStatus::Completed => format!("{who} ({})", attempt.status),

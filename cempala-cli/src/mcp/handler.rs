@@ -207,7 +207,8 @@ fn describe(tool: cempala_core::Tool) -> Tool {
         Effect::Records => ToolAnnotations::new().destructive(false).open_world(false),
         _ => ToolAnnotations::new().destructive(true).open_world(true),
     };
-    let described = Tool::new(tool.name, tool.description, Arc::new(tool.schema.clone())).with_annotations(annotations);
+    let described =
+        Tool::new(tool.name, tool.description, Arc::new(tool.schema.into_owned())).with_annotations(annotations);
     // Clients defer tools and show only their names, from which no model would guess that this one asks Codex.
     match json!({"anthropic/alwaysLoad": true, "antigravity/alwaysLoad": true}) {
         Value::Object(always_load) if tool.name == "dispatch" => described.with_meta(always_load.into()),

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod added_agents;
 mod calls;
 mod delivery;
 mod descendants;

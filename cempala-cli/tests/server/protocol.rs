@@ -19,12 +19,12 @@ fn both_revisions_list_the_same_small_flat_catalogue() {
     let asked: Vec<_> =
         tools.as_array().unwrap().iter().filter(needs_approval).map(|tool| text(&tool["name"])).collect();
     assert_eq!(asked, ["dispatch", "create_task", "approve_path", "hand_off"]);
-    assert!(text(&tools[0]["description"]).starts_with("Ask Codex"));
+    assert!(text(&tools[0]["description"]).starts_with("Ask claude, codex, "));
 
     let mut modern = Client::start(&mut world.command(BINARY)).inline("claude-code", json!({}));
     let discovered = modern.request("server/discover", json!({}));
     let first_line = text(&discovered["result"]["instructions"]).lines().next().unwrap();
-    assert!(first_line.contains("ask Codex") && first_line.contains("dispatch"));
+    assert!(first_line.contains("ask claude, codex, ") && first_line.contains("dispatch"));
     assert_eq!(&modern.request("tools/list", json!({}))["result"]["tools"], tools);
     assert_eq!(modern.ok("status", json!({}))["you"]["agent"], "claude");
 }

@@ -51,6 +51,10 @@ pub(crate) struct Cli {
     pub program: Utf8PathBuf,
     /// Where `program` is an interpreter: the script that is the CLI.
     script: Option<String>,
+    /// For an agent from the config: the words that make it speak ACP.
+    pub(super) arguments: Vec<String>,
+    /// For an agent from the config: the folders that it gives as the agent's own.
+    pub(super) own_folders: Vec<Utf8PathBuf>,
     /// The PATH to run it with: the host's absolute entries, and what it needs besides.
     pub(super) path: Vec<Utf8PathBuf>,
     /// Its `#!` line, if it is a script.
@@ -96,6 +100,8 @@ pub(super) fn locate_outside(agent: Agent, options: &Options, config: &Config, u
         real_file: files::resolve(script.unwrap_or(&program)),
         program,
         script: configured.script,
+        arguments: configured.arguments,
+        own_folders: configured.own_folders,
         path,
         shebang,
         untrusted,
@@ -111,7 +117,7 @@ impl Cli {
     }
 
     pub(super) fn words(&self) -> impl Iterator<Item = String> {
-        [self.program.to_string()].into_iter().chain(self.script.clone())
+        [self.program.to_string()].into_iter().chain(self.script.clone()).chain(self.arguments.clone())
     }
 
     /// What the CLI needs in order to run, which is never a whole folder of the user's other files.
@@ -123,7 +129,8 @@ impl Cli {
         // Its own installer keeps helper programs beside it, somewhere below its own folder.
         let profile = self.agent.profile();
         let moved = profile.moved_by.iter().map(|(variable, usual)| options.folder(variable, usual));
-        let own: Vec<_> = profile.own_paths.iter().map(|name| options.home.join(name)).chain(moved).collect();
+        let usual = profile.own_paths.iter().map(|name| options.home.join(name));
+        let own: Vec<_> = usual.chain(moved).chain(self.own_folders.clone()).collect();
         let is_below_own = |folder: &&Utf8Path| {
             let is_deep = |own: &Utf8PathBuf| folder.parent().is_some_and(|it| it.starts_with(files::resolve(own)));
             own.iter().any(is_deep) || folder.ancestors().any(|it| it.ends_with("releases"))
@@ -194,8 +201,9 @@ pub(crate) fn advice(agent: Agent, options: &Options, config: &Config) -> String
     };
     format!(
         "{title} was not found: there is no `{}` on the PATH or in the usual folders. {install}, or give its path as \
-         `exec_command` under [agents.{agent}] in config.toml.",
+         `{}` under [agents.{agent}] in config.toml.",
         config.agent(agent).program,
+        crate::config::command_key(agent),
     )
 }
 

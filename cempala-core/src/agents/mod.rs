@@ -9,10 +9,12 @@ mod claude;
 mod cloud;
 mod codex;
 mod command;
+mod configured;
 mod denials;
 mod draft;
 mod environment;
 mod instructions;
+mod kimi;
 mod litter;
 mod locate;
 mod opencode;
@@ -58,6 +60,7 @@ profile::agents! {
     Antigravity = "antigravity" in antigravity,
     /// OpenCode.
     Opencode = "opencode" in opencode,
+    ; callers: "kimi" in kimi,
 }
 
 /// A run that policy has allowed, with every path canonical.
@@ -122,6 +125,9 @@ pub(crate) struct Diagnosis {
 
 /// Works out how to start a run. It blocks, and changes only the cache of proofs and the list of written folders.
 pub(crate) fn plan(agent: Agent, spec: &RunSpec, options: &Options, config: &Config) -> Result<Launch, Unavailable> {
+    if !config.has_agent(agent) {
+        return Err(Unavailable { failure: Failure::CliUnavailable, message: config.no_such_agent(agent.as_str()) });
+    }
     let own_folder = (spec.access == Access::Write).then_some(spec.cwd);
     let writable = || own_folder.into_iter().chain(spec.writable.iter().map(Utf8PathBuf::as_path));
     // A repository could hold anything, whether or not a worker has been there.

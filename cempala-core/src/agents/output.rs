@@ -251,7 +251,8 @@ impl Report {
 
     /// Either the final event or the exit code can fail a run.
     pub fn finish(mut self, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {
-        let title = self.agent.title();
+        let agent = self.agent;
+        let title = agent.title();
         if self.denials > MOST_DENIALS {
             self.verdict.notes.push(format!("denied_actions lists {MOST_DENIALS} of {} refusals.", self.denials));
         }
@@ -312,6 +313,9 @@ impl Report {
 fn next_step(agent: Agent, failure: Failure) -> String {
     let profile = agent.profile();
     match failure {
+        Failure::Auth if profile.sign_in_command.is_empty() => {
+            format!("Sign in to {agent} in a terminal, or correct its API key.")
+        }
         Failure::Auth => {
             format!("Sign in by running `{}` in a terminal, or correct its API key.", profile.sign_in_command)
         }

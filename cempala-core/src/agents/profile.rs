@@ -11,16 +11,49 @@ use crate::sandbox::{Sandbox, ToolCall};
 use crate::{Agent, Enforcement, Options};
 
 /// Declares [`Agent`] and [`Agent::profile`] from one list, of each agent's variant, id and folder.
+///
+/// The `callers` are known as MCP clients, but are started only where `config.toml` adds them under that id.
 macro_rules! agents {
-    ($($(#[$doc:meta])* $variant:ident = $id:literal in $folder:ident,)*) => {
-        words! {
-            /// A coding agent that Cempala can start.
-            pub enum Agent { $($(#[$doc])* $variant = $id,)* }
+    (
+        $($(#[$doc:meta])* $variant:ident = $id:literal in $folder:ident,)*
+        ; callers: $($caller:literal in $callers_folder:ident,)*
+    ) => {
+        /// A coding agent that Cempala can start.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[cfg_attr(feature = "uniffi", derive(uniffi::Enum))]
+        #[non_exhaustive]
+        pub enum Agent {
+            $($(#[$doc])* #[cfg_attr(feature = "uniffi", uniffi(name = $id))] $variant,)*
+            /// An agent that `config.toml` adds, by its name there.
+            Configured(crate::AgentName),
         }
 
         impl Agent {
+            /// The built-in agents. [`Cempala::agents`](crate::Cempala::agents) also has those of the config.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+            const CALLERS: &[Self] = &[$(Self::Configured(crate::AgentName::new($caller))),*];
+
+            /// Its id, which JSON uses.
+            pub fn as_str(&self) -> &str {
+                match self {
+                    $(Self::$variant => $id,)*
+                    Self::Configured(name) => name.as_str(),
+                }
+            }
+
+            /// Every agent that has a profile of its own.
+            pub(crate) fn known() -> impl Iterator<Item = Self> {
+                Self::ALL.iter().chain(Self::CALLERS).copied()
+            }
+
             pub(crate) fn profile(self) -> &'static Profile {
-                match self { $(Self::$variant => &$folder::profile::PROFILE,)* }
+                match self {
+                    $(Self::$variant => &$folder::profile::PROFILE,)*
+                    Self::Configured(name) => match name.as_str() {
+                        $($caller => &$callers_folder::profile::PROFILE,)*
+                        _ => &configured::profile::PROFILE,
+                    },
+                }
             }
         }
     };
@@ -116,7 +149,7 @@ pub(crate) struct Daemon {
 
 /// The items of one list in every agent's profile.
 pub(crate) fn of_every_agent<T: Copy + 'static>(list: fn(&Profile) -> &'static [T]) -> impl Iterator<Item = T> {
-    Agent::ALL.iter().flat_map(move |agent| list(agent.profile())).copied()
+    Agent::known().flat_map(move |agent| list(agent.profile())).copied()
 }
 
 impl Profile {

@@ -1,9 +1,20 @@
 //! `[agents.NAME]`. Words that would reach a CLI are allowed by list, so that no spelling can loosen a sandbox.
 
-use super::Setting;
+use camino::Utf8PathBuf;
+
+use super::{Setting, added_agent};
 use crate::{Agent, Result};
 
-pub(super) const KEYS: [&str; 5] = ["exec_command", "sandbox_args", "permission_args", "model", "effort"];
+const KEYS: [&str; 5] = ["exec_command", "sandbox_args", "permission_args", "model", "effort"];
+
+/// The keys of this agent's table. The first gives its command.
+pub(super) fn keys(agent: Agent) -> &'static [&'static str] {
+    if matches!(agent, Agent::Configured(_)) { &added_agent::KEYS } else { &KEYS }
+}
+
+pub(crate) fn command_key(agent: Agent) -> &'static str {
+    keys(agent)[0]
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct AgentConfig {
@@ -11,6 +22,10 @@ pub(crate) struct AgentConfig {
     pub program: String,
     /// For an interpreter: the script that is the CLI.
     pub script: Option<String>,
+    /// For an agent that the config adds: the rest of its command. The sandbox around it depends on none of it.
+    pub arguments: Vec<String>,
+    /// For an agent that the config adds: where it keeps its sign-in, settings and history.
+    pub own_folders: Vec<Utf8PathBuf>,
     pub model: Option<String>,
     pub effort: Option<String>,
     /// The user has limited this agent to read-only runs.
@@ -19,7 +34,15 @@ pub(crate) struct AgentConfig {
 
 impl AgentConfig {
     pub(super) fn new(agent: Agent) -> Self {
-        Self { program: agent.command().into(), script: None, model: None, effort: None, read_only: false }
+        Self {
+            program: agent.command().into(),
+            script: None,
+            arguments: Vec::new(),
+            own_folders: Vec::new(),
+            model: None,
+            effort: None,
+            read_only: false,
+        }
     }
 
     pub(super) fn apply(&mut self, agent: Agent, key: &str, setting: &Setting) -> Result<()> {
@@ -28,6 +51,10 @@ impl AgentConfig {
         } else if key == "effort" {
             self.effort = Some(setting.string()?.trim().to_owned()).filter(|effort| !effort.is_empty());
             self.effort.as_deref().map_or(Ok(()), check_effort).map_err(|problem| setting.mistake(problem))?;
+        } else if key == added_agent::COMMAND_KEY {
+            self.arguments = self.take_program(&setting.strings()?, setting)?.to_vec();
+        } else if key == added_agent::FOLDERS_KEY {
+            self.own_folders = added_agent::own_folders(setting)?;
         } else {
             let words = setting.strings()?;
             let flags = if key == "exec_command" { self.take_program(&words, setting)? } else { &words };

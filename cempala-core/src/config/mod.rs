@@ -1,5 +1,6 @@
 //! `config.toml`: optional, and unable to loosen a sandbox or shorten the denylist.
 
+mod added_agent;
 mod agent;
 mod setting;
 #[cfg(test)]
@@ -10,11 +11,11 @@ use std::io::ErrorKind;
 
 use camino::Utf8PathBuf;
 
-pub(crate) use agent::{AgentConfig, check_effort, check_model};
+pub(crate) use agent::{AgentConfig, check_effort, check_model, command_key};
 use setting::Setting;
 
 use crate::error::IoContext;
-use crate::{Agent, Options, Result, files};
+use crate::{Agent, Options, Result, files, text};
 
 /// What `cempala install` writes where there is no config.
 pub(crate) const TEMPLATE: &str = include_str!("template.toml");
@@ -78,7 +79,7 @@ const KEYS: &[(&str, Apply)] = &[
         value.at_least(1).map(|it| config.max_concurrent_runs = it as u32)
     }),
     ("dispatch.allow_network_default", |config, value| value.flag().map(|it| config.allow_network_default = it)),
-    ("dispatch.fallback", |config, value| value.agents().map(|it| config.fallback = it)),
+    ("dispatch.fallback", |config, value| value.agents(config).map(|it| config.fallback = it)),
     ("dispatch.require_sandbox", |config, value| value.flag().map(|it| config.require_sandbox = it)),
     ("dispatch.writable_folders", |config, value| value.paths().map(|it| config.writable_folders = it)),
     ("dispatch.readable_folders", |config, value| value.paths().map(|it| config.readable_folders = it)),
@@ -123,6 +124,11 @@ impl Config {
 
     pub fn parse(text: &str, options: &Options) -> Result<Self> {
         let mut config = Self::defaults(options);
+        // First, as any other setting may name them.
+        setting::for_each(text, options, |setting| {
+            config.agents.extend(added_agent::added_by(setting)?.map(|agent| (agent, AgentConfig::new(agent))));
+            Ok(())
+        })?;
         setting::for_each(text, options, |setting| config.apply(setting))?;
         Ok(config)
     }
@@ -138,25 +144,63 @@ impl Config {
         self.agents.get(&agent).cloned().unwrap_or_else(|| AgentConfig::new(agent))
     }
 
+    /// Every agent that can be handed work: the built-in ones, and then those that this config adds.
+    pub fn agents(&self) -> impl Iterator<Item = Agent> {
+        let added = self.agents.keys().filter(|agent| matches!(agent, Agent::Configured(_)));
+        Agent::ALL.iter().chain(added).copied()
+    }
+
+    pub fn has_agent(&self, agent: Agent) -> bool {
+        self.agents().any(|other| other == agent)
+    }
+
+    pub fn agent_named(&self, name: &str) -> Option<Agent> {
+        self.agents().find(|agent| agent.goes_by(name))
+    }
+
+    /// Every id, as in "a, b or c".
+    pub fn agent_choices(&self) -> String {
+        text::alternatives(self.agents().map(String::from))
+    }
+
+    /// What to say of a name that [`Self::agent_named`] does not find.
+    pub fn no_such_agent(&self, name: &str) -> String {
+        let choices = self.agent_choices();
+        format!("{name:.80?} is not {choices}, and config.toml adds no such agent with an `acp_command`")
+    }
+
+    /// The folders of the agents that this config adds.
+    pub fn own_folders(&self) -> impl Iterator<Item = &Utf8PathBuf> {
+        self.agents.values().flat_map(|agent| &agent.own_folders)
+    }
+
     fn apply(&mut self, setting: &Setting) -> Result<()> {
         if let Some((_, apply)) = KEYS.iter().find(|(key, _)| *key == setting.key) {
             return apply(self, setting);
         }
-        if let Some((name, key)) = setting.key.strip_prefix("agents.").and_then(|rest| rest.split_once('.'))
-            && let Some(agent) = Agent::named(name)
-            && agent::KEYS.contains(&key)
-        {
-            return self.agents.entry(agent).or_insert_with(|| AgentConfig::new(agent)).apply(agent, key, setting);
+        let agent_and_key = setting.agent_and_key().map(|(name, key)| (self.agent_named(name), key));
+        match agent_and_key {
+            Some((Some(agent), key)) if agent::keys(agent).contains(&key) => {
+                self.agents.entry(agent).or_insert_with(|| AgentConfig::new(agent)).apply(agent, key, setting)
+            }
+            Some((None, _)) => Err(setting.mistake(format!(
+                "there is no such agent; add it with an `acp_command`, or did you mean `{}`?",
+                self.nearest_key(&setting.key)
+            ))),
+            _ => {
+                Err(setting
+                    .mistake(format!("there is no such key; did you mean `{}`?", self.nearest_key(&setting.key))))
+            }
         }
-        Err(setting.mistake(format!("there is no such key; did you mean `{}`?", nearest_key(&setting.key))))
     }
-}
 
-/// The known key most like `key`. Its last part counts double, to catch the right key in the wrong table.
-fn nearest_key(key: &str) -> String {
-    let last = |key: &str| key.rsplit('.').next().unwrap_or_default().to_owned();
-    let agent_keys = Agent::ALL.iter().flat_map(|agent| agent::KEYS.map(|key| format!("agents.{agent}.{key}")));
-    let known = KEYS.iter().map(|(key, _)| (*key).to_owned()).chain(agent_keys);
-    let distance = |known: &String| strsim::levenshtein(known, key) + 2 * strsim::levenshtein(&last(known), &last(key));
-    known.min_by_key(distance).unwrap_or_default()
+    /// The known key most like `key`. Its last part counts double, to catch the right key in the wrong table.
+    fn nearest_key(&self, key: &str) -> String {
+        let last = |key: &str| key.rsplit('.').next().unwrap_or_default().to_owned();
+        let keys_of = |agent| agent::keys(agent).iter().map(move |key| format!("agents.{agent}.{key}"));
+        let known = KEYS.iter().map(|(key, _)| (*key).to_owned()).chain(self.agents().flat_map(keys_of));
+        let distance =
+            |known: &String| strsim::levenshtein(known, key) + 2 * strsim::levenshtein(&last(known), &last(key));
+        known.min_by_key(distance).unwrap_or_default()
+    }
 }

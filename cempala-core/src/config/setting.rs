@@ -80,10 +80,13 @@ impl Setting<'_> {
         entries.filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.trim().is_empty())).collect()
     }
 
-    pub fn agents(&self) -> Result<Vec<Agent>> {
-        let named = |name: &String| {
-            Agent::named(name).ok_or_else(|| self.mistake(format!("{name:.80?} is not {}", Agent::choices())))
-        };
+    /// For a key under `[agents.NAME]`: the name, and the rest of the key.
+    pub fn agent_and_key(&self) -> Option<(&str, &str)> {
+        self.key.strip_prefix("agents.")?.rsplit_once('.')
+    }
+
+    pub fn agents(&self, config: &Config) -> Result<Vec<Agent>> {
+        let named = |name: &String| config.agent_named(name).ok_or_else(|| self.mistake(config.no_such_agent(name)));
         self.strings()?.iter().map(named).collect()
     }
 

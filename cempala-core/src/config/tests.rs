@@ -100,7 +100,12 @@ fn a_tighter_mode_is_kept() {
 
 #[test]
 fn fuzz_the_config() {
-    let samples = [FROM_0_5.to_owned(), uncommented_template(), "dispatch = { max_wait_seconds = 5 }".into()];
+    let samples = [
+        FROM_0_5.to_owned(),
+        uncommented_template(),
+        WITH_AN_AGENT.into(),
+        "dispatch = { max_wait_seconds = 5 }".into(),
+    ];
     crate::fuzz::each(&samples, |text| match Config::parse(&String::from_utf8_lossy(text), &options()) {
         Ok(config) => {
             assert!((0.0..=600.0).contains(&config.max_wait_seconds) && config.default_wait_seconds >= 0.0);
@@ -109,4 +114,45 @@ fn fuzz_the_config() {
         }
         Err(mistake) => assert!(mistake.to_string().contains("config.toml"), "{mistake}"),
     });
+}
+
+const WITH_AN_AGENT: &str = "dispatch.fallback = ['My_Agent', 'kimi-code']
+[agents.My_Agent]
+own_folders = ['~/.mine']
+acp_command = ['~/bin/mine', 'acp', '--quiet']
+model = 'fast'
+[agents.kimi-code]
+acp_command = ['kimi', 'acp']";
+
+#[test]
+fn an_added_agent_is_named_like_a_built_in_one() {
+    let config = Config::parse(WITH_AN_AGENT, &options()).unwrap();
+    assert!(config.agent_choices().ends_with(", kimi or my_agent"), "{}", config.agent_choices());
+    assert_eq!(config.fallback.iter().map(Agent::title).collect::<Vec<_>>(), ["my_agent", "Kimi Code"]);
+    let mine = config.agent(config.agent_named(" MY_agent").unwrap());
+    assert_eq!(Utf8PathBuf::from(mine.program), "/home/sam/bin/mine");
+    assert_eq!(mine.arguments, ["acp", "--quiet"]);
+    assert_eq!(mine.own_folders, ["/home/sam/.mine"]);
+    assert_eq!(mine.model.as_deref(), Some("fast"));
+    assert_eq!(Config::defaults(&options()).agent_named("kimi"), None);
+}
+
+#[test]
+fn a_mistake_in_an_added_agent_is_named() {
+    for (text, words) in [
+        ("agents.codex.acp_command = ['x']", "Codex is built in"),
+        ("agents.user.acp_command = ['x']", "reserved"),
+        ("agents.'a b'.acp_command = ['x']", "no name for an agent"),
+        ("agents.'../x'.acp_command = ['x']", "no name for an agent"),
+        ("agents.a2345678901234567890123456789012.acp_command = ['x']", "no name for an agent"),
+        ("agents.x.acp_command = []", "name the program"),
+        ("agents.x.acp_command = 'x acp'", "write a list"),
+        ("agents.x.own_folders = ['~/.x']", "add it with an `acp_command`"),
+        ("agents.codx.model = 'm'", "`agents.codex.model`?"),
+        ("agents.x = { acp_command = ['x'], own_folder = ['~/.x'] }", "`agents.x.own_folders`?"),
+        ("agents.x = { acp_command = ['x'], own_folders = ['~/'] }", "all of your home"),
+        ("dispatch.fallback = ['kimi']", "adds no such agent"),
+    ] {
+        assert!(mistake(text).contains(words), "{text}: {}", mistake(text));
+    }
 }

@@ -45,10 +45,10 @@ impl Narrator {
         self.add(Entry::CommandEnded { id: String::new(), command, output, end });
     }
 
-    fn attempt_begins(&mut self, what: &'static str) {
+    fn attempt_begins(&mut self, what: &str) {
         self.attempts += 1;
         if self.attempts > 1 {
-            self.add(Entry::Attempt { number: self.attempts, what });
+            self.add(Entry::Attempt { number: self.attempts, what: what.into() });
         }
     }
 

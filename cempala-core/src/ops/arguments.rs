@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Number, Value};
 
-use super::Operation;
-use crate::{Agent, Error, REQUEST_LIMIT, Result, TEXT_LIMIT, agent_id, text};
+use super::{Operation, catalogue};
+use crate::{Error, REQUEST_LIMIT, Result, TEXT_LIMIT, agent_id, text};
 
 /// The most values in one request. Parsed, each takes up to a hundred times the two bytes that it can be written in.
 const VALUE_LIMIT: usize = 50_000;
@@ -66,8 +66,10 @@ fn coerce(value: &mut Value, field: &Value) -> bool {
     let meant = match (field["type"].as_str().unwrap_or_default(), &mut *value) {
         ("string", Value::String(word)) => match field["enum"].as_array() {
             None => return true,
+            // The operation judges it, as the config can add to these.
+            Some(words) if catalogue::are_agents(words) => Some(agent_id(word).into()),
             Some(words) => {
-                let word = Agent::named(word).map_or(word.trim(), |agent| agent.as_str()).replace('-', "_");
+                let word = word.trim().replace('-', "_");
                 words
                     .iter()
                     .find(|known| known.as_str().is_some_and(|known| known.eq_ignore_ascii_case(&word)))

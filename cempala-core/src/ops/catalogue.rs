@@ -1,5 +1,7 @@
 //! What a host learns of each operation, and what a model is told.
 
+use std::borrow::Cow;
+
 use once_cell::sync::OnceCell;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -7,12 +9,16 @@ use serde_json::{Map, Value, json};
 
 use super::json::JsonHandler;
 use super::{OPERATIONS, worker};
-use crate::Cempala;
+use crate::config::Config;
 use crate::options::TASK_VARIABLE;
+use crate::{Agent, Cempala, text};
+
+/// In a text for a model, a handle puts its agents' names in place of these words.
+const ANY_AGENT: &str = "another coding agent";
 
 /// For a model that has never heard of Cempala. Some clients show only the first line.
 pub const INSTRUCTIONS: &str = "\
-To ask Codex, Claude, OpenCode or Antigravity to do something, call this server's dispatch tool; its other tools let \
+To ask another coding agent to do something, call this server's dispatch tool; its other tools let \
 open agent sessions talk.
 The other agent runs on this machine and sees only your prompt and the folder, so make the prompt complete. Pass \
 access: \"read_only\" for a review, and resume_task for a follow-up. Use create_task to carry on without waiting.
@@ -56,7 +62,7 @@ pub struct Tool {
     /// What a model is told of it.
     pub description: String,
     /// The JSON Schema of its arguments.
-    pub schema: &'static Map<String, Value>,
+    pub schema: Cow<'static, Map<String, Value>>,
     /// What calling it can do.
     pub effect: Effect,
 }
@@ -97,7 +103,7 @@ impl Operation {
 
     fn as_tool(&'static self) -> Option<Tool> {
         let effect = self.effect?;
-        Some(Tool { name: self.name, description: self.description(), schema: self.schema(), effect })
+        Some(Tool { name: self.name, description: self.description(), schema: Cow::Borrowed(self.schema()), effect })
     }
 
     fn as_workers_tool(&'static self) -> Option<Tool> {
@@ -105,7 +111,8 @@ impl Operation {
             return None;
         }
         let mut tool = self.as_tool()?;
-        tool.schema = self.workers_schema.get_or_init(|| worker::narrow_schema(self.name, self.schema()));
+        tool.schema =
+            Cow::Borrowed(self.workers_schema.get_or_init(|| worker::narrow_schema(self.name, self.schema())));
         if let Some(description) = worker::description(self.name) {
             tool.description = description.into();
         }
@@ -117,14 +124,22 @@ impl Operation {
 }
 
 impl Cempala {
-    /// The tools to offer an agent through this handle: [`Tool::all`], or for a task's worker those that it may use.
-    pub fn tools(&self) -> impl Iterator<Item = Tool> + use<> {
-        OPERATIONS.iter().filter_map(if self.is_worker() { Operation::as_workers_tool } else { Operation::as_tool })
+    /// The agents that can be handed work: [`Agent::ALL`], and those that the config adds. A broken config adds none.
+    pub fn agents(&self) -> Vec<Agent> {
+        Config::load(self.options()).map_or_else(|_| Agent::ALL.into(), |config| config.agents().collect())
     }
 
-    /// What a model is told of [`Self::tools`]: [`INSTRUCTIONS`], or a text for a worker.
-    pub fn instructions(&self) -> &'static str {
-        if self.is_worker() { worker::INSTRUCTIONS } else { INSTRUCTIONS }
+    /// The tools to offer an agent through this handle: [`Tool::all`] with [`Self::agents`] named in them, or for a
+    /// task's worker those that it may use.
+    pub fn tools(&self) -> impl Iterator<Item = Tool> + use<> {
+        let (agents, as_tool) =
+            (self.agents(), if self.is_worker() { Operation::as_workers_tool } else { Operation::as_tool });
+        OPERATIONS.iter().filter_map(as_tool).map(move |tool| tool.naming(&agents))
+    }
+
+    /// What a model is told of [`Self::tools`]: [`INSTRUCTIONS`] with the agents named, or a text for a worker.
+    pub fn instructions(&self) -> String {
+        if self.is_worker() { worker::INSTRUCTIONS.into() } else { name_agents(INSTRUCTIONS, &self.agents()) }
     }
 
     /// Whether this process is part of a task's run.
@@ -137,6 +152,14 @@ impl Tool {
     /// The operations that are offered to agents.
     pub fn all() -> impl Iterator<Item = Self> {
         OPERATIONS.iter().filter_map(Operation::as_tool)
+    }
+
+    fn naming(mut self, agents: &[Agent]) -> Self {
+        self.description = name_agents(&self.description, agents);
+        if agents != Agent::ALL {
+            self.schema.to_mut().values_mut().for_each(|part| offer_agents(part, agents));
+        }
+        self
     }
 
     pub(super) fn schema_of<Request: JsonSchema>() -> Map<String, Value> {
@@ -154,6 +177,27 @@ impl Tool {
             Map::from_iter([("type".into(), json!("object")), ("properties".into(), Value::Object(properties))]);
         schema.extend(derived.remove("required").map(|names| ("required".into(), names)));
         schema
+    }
+}
+
+/// Whether the words of a schema's `enum` are the built-in agents, which a config can add to.
+pub(super) fn are_agents(words: &[Value]) -> bool {
+    words.iter().map(Value::as_str).eq(Agent::ALL.iter().map(|agent| Some(agent.as_str())))
+}
+
+fn offer_agents(part: &mut Value, agents: &[Agent]) {
+    match part {
+        Value::Array(words) if are_agents(words) => *part = json!(agents),
+        Value::Object(members) => members.values_mut().for_each(|member| offer_agents(member, agents)),
+        _ => {}
+    }
+}
+
+/// A client that searches its tools for an agent's name then finds this text.
+fn name_agents(text: &str, agents: &[Agent]) -> String {
+    match text.split_once(ANY_AGENT) {
+        Some((before, after)) => format!("{before}{}{after}", text::alternatives(agents.iter().map(Agent::as_str))),
+        None => text.into(),
     }
 }
 

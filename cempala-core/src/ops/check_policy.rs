@@ -94,8 +94,7 @@ async fn judge(call: &Call<'_>, mut request: CheckPolicyRequest) -> Result<Optio
     let target = request.target_agent.as_deref().map(|name| arguments::identity("target_agent", name)).transpose()?;
     let run_options = request.take_run_options();
     let order = Order::new(call, target, request.prompt, run_options).await?;
-    let agent =
-        order.agent().ok_or_else(|| Error::invalid_input(format!("target_agent must be {}", Agent::choices())))?;
+    let agent = order.target_agent()?;
     let approvals = call.read(|db| db.approvals())?;
     let judged = call.cempala.blocking(move |options| {
         let boundary = Boundary::new(options, &order.config, approvals);

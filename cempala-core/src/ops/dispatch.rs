@@ -11,7 +11,7 @@ use crate::agents::Unavailable;
 use crate::engine::NotStarted;
 use crate::policy::Unapproved;
 use crate::store::{Db, Reader};
-use crate::{Agent, Delivery, DeliveryReason, Error, Failure, Result, Task, Via};
+use crate::{Agent, Delivery, DeliveryReason, Failure, Result, Task, Via};
 
 run_request! {
     /// The arguments of [`Cempala::dispatch`](crate::Cempala::dispatch).
@@ -69,8 +69,7 @@ pub(super) async fn dispatch(call: &Call<'_>, mut request: DispatchRequest) -> R
     let target = request.target_agent.as_deref().map(|name| arguments::identity("target_agent", name)).transpose()?;
     let run_options = request.take_run_options();
     let order = Order::new(call, target, request.prompt, run_options).await?;
-    let agent =
-        order.agent().ok_or_else(|| Error::invalid_input(format!("target_agent must be {}", Agent::choices())))?;
+    let agent = order.target_agent()?;
     let deadline = call.deadline(request.wait_seconds, order.config.default_wait_seconds);
     let mut placed = Placed::new(call, order, &creator, Via::Dispatch);
     let id = placed.order.spec.task_id.clone();

@@ -57,7 +57,7 @@ impl Order {
                 (earlier.task.assigned_to, folder, earlier.report.terms, Some(follows))
             }
         };
-        let own = assignee.as_deref().and_then(Agent::named).map(|agent| config.agent(agent));
+        let own = assignee.as_deref().and_then(|name| config.agent_named(name)).map(|agent| config.agent(agent));
         let is_limited = own.as_ref().is_some_and(|own| own.read_only);
         if is_limited && asked.access == Some(Access::Write) {
             return Err(Error::forbidden(
@@ -88,7 +88,12 @@ impl Order {
             // An empty one switches off the check that a follow-up would inherit.
             verify: asked.verify.or(defaults.verify).filter(|command| !command.trim().is_empty()),
             retries: asked.retries.or(defaults.retries),
-            fallback: asked.fallback.as_deref().map(agents_named).transpose()?.unwrap_or(defaults.fallback),
+            fallback: asked
+                .fallback
+                .as_deref()
+                .map(|names| agents_named(names, &config))
+                .transpose()?
+                .unwrap_or(defaults.fallback),
             origin: defaults.origin,
         };
         refuse_check_beyond_caller(call, &terms)?;
@@ -123,7 +128,17 @@ impl Order {
 
     /// The assignee, if Cempala can start it.
     pub fn agent(&self) -> Option<Agent> {
-        self.assignee.as_deref().and_then(Agent::named)
+        self.assignee.as_deref().and_then(|name| self.config.agent_named(name))
+    }
+
+    /// The assignee of an order that is to be started now.
+    pub fn target_agent(&self) -> Result<Agent> {
+        self.agent().ok_or_else(|| {
+            Error::invalid_input(match &self.assignee {
+                Some(name) => format!("target_agent: {}", self.config.no_such_agent(name)),
+                None => format!("target_agent must be {}", self.config.agent_choices()),
+            })
+        })
     }
 }
 
@@ -132,11 +147,11 @@ pub(super) fn run_folder(config: &Config, task_id: &str) -> RunFolder {
 }
 
 /// Each agent once, in the order given.
-fn agents_named(names: &[String]) -> Result<Vec<Agent>> {
+fn agents_named(names: &[String], config: &Config) -> Result<Vec<Agent>> {
     let mut agents = Vec::new();
     for name in names {
-        let unknown = || Error::invalid_input(format!("fallback: {name:.80?} is not {}", Agent::choices()));
-        let agent = Agent::named(name).ok_or_else(unknown)?;
+        let unknown = || Error::invalid_input(format!("fallback: {}", config.no_such_agent(name)));
+        let agent = config.agent_named(name).ok_or_else(unknown)?;
         if !agents.contains(&agent) {
             agents.push(agent);
         }

@@ -5,6 +5,7 @@ use super::notebook::agent_of_session;
 use super::waiter::Waiter;
 use super::{arguments, paging, steer};
 use crate::bell::Bell;
+use crate::config::Config;
 use crate::store::{Db, Hooks, Letter, NewMessage, Reader, SessionRow, TaskRow};
 use crate::{Agent, Error, Message, MessageKind, Owed, Receipt, Result, text};
 
@@ -205,17 +206,6 @@ pub(super) fn post(db: &Db, message: &NewMessage, to: &Address, duplicate: bool)
         sent.recipients.push(Recipient { agent: agent.into(), session_id: None, learns: Notice::NextCall });
     } else if sessions.is_empty() {
         sent.recipients.push(Recipient { agent: agent.into(), session_id: None, learns: Notice::NextSession });
-        let advice = if db.sessions_of(agent, &message.from.session)?.iter().any(|open| open.task_id.is_some()) {
-            " To reach a worker, send to its task's id."
-        } else if !message.from.is_worker && (agent == "all" || Agent::named(agent).is_some()) {
-            " To have it done now, use dispatch."
-        } else {
-            ""
-        };
-        let who = if agent == "all" { "other" } else { agent };
-        sent.note = Some(format!("No {who} session is open, so this waits for the next one.{advice}"));
-        sent.known_agents =
-            (agent != "all" && !db.is_known_identity(agent)?).then(|| db.known_identities()).transpose()?;
     }
     let mut may_wake = may_wake;
     for open in sessions {
@@ -304,7 +294,8 @@ pub(super) async fn send_message(call: &Call<'_>, mut request: SendMessageReques
             let subject = request.subject.as_deref().unwrap_or_default();
             steer::judge(call, &from, task, &format!("{subject}\n{}", request.content))?;
         }
-        let sent = store(db, &from, &request, task.as_ref())?;
+        let mut sent = store(db, &from, &request, task.as_ref())?;
+        advise_if_absent(db, &from, &mut sent, &call.notebook.config)?;
         let will_wait = !steers && !waiter.is_over() && (sent.duplicate || could_be_answered(db, &sent)?);
         Ok((sent, will_wait))
     };
@@ -333,6 +324,25 @@ pub(super) async fn send_message(call: &Call<'_>, mut request: SendMessageReques
     // The message is sent whatever happens now, and an answer that cannot be collected stays unread.
     sent.answer = collect.await.unwrap_or_default();
     Ok(sent)
+}
+
+/// Says what else the sender can do, where the message waits for a session to open.
+fn advise_if_absent(db: &Db, from: &Reader, sent: &mut SentMessage, config: &Config) -> Result<()> {
+    let [Recipient { agent, learns: Notice::NextSession, .. }] = sent.recipients.as_slice() else { return Ok(()) };
+    let can_be_started = agent == "all" || config.agent_named(agent).is_some();
+    let advice = if db.sessions_of(agent, &from.session)?.iter().any(|open| open.task_id.is_some()) {
+        " To reach a worker, send to its task's id."
+    } else if !from.is_worker && can_be_started {
+        " To have it done now, use dispatch."
+    } else {
+        ""
+    };
+    let who = if agent == "all" { "other" } else { agent };
+    sent.note = Some(format!("No {who} session is open, so this waits for the next one.{advice}"));
+    if !can_be_started && !db.is_known_identity(agent)? {
+        sent.known_agents = Some(db.known_identities(config.agents())?);
+    }
+    Ok(())
 }
 
 /// Waiting is pointless only when it is certain that the recipient is not there. A client that Cempala does not know

@@ -24,7 +24,8 @@ pub(super) async fn doctor(cempala: &Cempala, request: DoctorRequest) -> Result<
     register::refuse_worker(cempala.options())?;
     let Diagnosis { mut findings, mut agents, .. } = cempala.blocking(|options| Ok(doctor::diagnose(options))).await?;
     findings.extend(cempala.blocking(|options| Ok(check_folder_settings(options))).await?);
-    for found in agents.iter_mut().filter(|it| request.live == Some(true) && it.path.is_some()) {
+    let workers = if request.live == Some(true) { cempala.agents() } else { Vec::new() };
+    for found in agents.iter_mut().filter(|it| workers.contains(&it.agent) && it.path.is_some()) {
         found
             .findings
             .push(hand_over(cempala, found.agent).await.unwrap_or_else(|it| Finding::new("live", Health::Fault, it)));

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::call::Call;
 use super::read_mail::PREVIEW_BYTES;
 use super::{arguments, paging, reserve};
+use crate::config::Config;
 use crate::engine::Limit;
 use crate::repo::Checkout;
 use crate::store::{Db, Letter, MailQuery, Reader, SessionRow};
@@ -146,11 +147,11 @@ pub(super) async fn set_intent(call: &Call<'_>, request: SetIntentRequest) -> Re
 
 pub(super) async fn status(call: &Call<'_>, request: StatusRequest) -> Result<Status> {
     let me = call.me()?;
-    let is_installed = |agent| agents::locate(agent, call.options(), &call.notebook.config).is_some();
+    let config = Config::load(call.options()).unwrap_or_else(|_| call.notebook.config.clone());
+    let is_installed = |agent| agents::locate(agent, call.options(), &config).is_some();
     let limited_until = |agent| Limit::of(agent, call.options()).map(|limit| limit.resets_at);
-    let presence =
-        |&agent| AgentPresence { agent, installed: is_installed(agent), limited_until: limited_until(agent) };
-    let agents: Vec<_> = Agent::ALL.iter().map(presence).collect();
+    let presence = |agent| AgentPresence { agent, installed: is_installed(agent), limited_until: limited_until(agent) };
+    let agents: Vec<_> = config.agents().map(presence).collect();
     let status = call.finish(|db| gather(db, &me, request.cursor)).await?;
     Ok(fit(Status { agents, ..status }, call.room()))
 }

@@ -16,7 +16,7 @@ use crate::{AgentUsage, Approval, AuditEntry, Cempala, Message, Reservation, Res
 macro_rules! for_each_operation {
     ($consumer:ident) => {
         $consumer! {
-            /// Ask Codex, Claude, OpenCode or Antigravity to do a task (write, review, test, give a second opinion)
+            /// Ask another coding agent to do a task (write, review, test, give a second opinion)
             /// and wait for its answer. It sees only the prompt and the folder. If status is `running`, call
             /// check_task with wait_seconds.
             dispatch(DispatchRequest) -> Task = Starts in dispatch;

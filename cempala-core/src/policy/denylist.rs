@@ -118,6 +118,7 @@ impl Denylist {
         };
         let mut roots = Vec::with_capacity(64);
         add_below_home(&mut roots, &Vec::from_iter(agents::of_every_agent(|profile| profile.own_paths)));
+        config.own_folders().for_each(|folder| add(&mut roots, folder.clone()));
         let agents_own = roots.len();
         for names in [CREDENTIALS, BROWSERS_AND_KEYCHAINS, &[".cempala"]] {
             add_below_home(&mut roots, names);

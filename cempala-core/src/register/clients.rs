@@ -17,9 +17,13 @@ const TIME_LIMIT: Duration = Duration::from_secs(120);
 /// `None` for an agent that Cempala does not register with.
 pub(super) fn register(editor: Editor, agent: Agent, binary: &Utf8Path) -> Option<SetupStep> {
     let registration = agent.profile().registration?;
+    let is_installed = || agents::locate(agent, editor.options, &super::config_or_defaults(editor.options)).is_some();
     let step = match (registration.find(editor.options), &registration.added_by) {
         (Ok(entries), &AddedBy::Cli { flags, drops_style }) if entries.is_empty() => {
             add_by_cli(editor, agent, registration, flags, drops_style, binary)
+        }
+        (Ok(entries), AddedBy::CempalaOnceInstalled) if entries.is_empty() && !is_installed() => {
+            return Some(not_found(agent));
         }
         (found, _) => {
             let edit = found.and_then(|entries| merge(editor, registration, &entries, binary));
@@ -28,6 +32,10 @@ pub(super) fn register(editor: Editor, agent: Agent, binary: &Utf8Path) -> Optio
     };
     editor.remember(agent.as_str(), registration.files);
     Some(step.or_by_hand(format!("Merge this into its config:\n{}", registration.snippet(editor.options, binary))))
+}
+
+fn not_found(agent: Agent) -> SetupStep {
+    SetupStep::new(agent.as_str(), StepStatus::Skipped, format!("{} was not found", agent.title()))
 }
 
 fn merge(editor: Editor, registration: &Registration, entries: &[Entry], binary: &Utf8Path) -> Result<bool> {
@@ -66,8 +74,8 @@ fn add_by_cli(
     let command = format!("{} {}", agent.command(), words.join(" "));
 
     let Some(cli) = agents::locate(agent, options, &super::config_or_defaults(options)) else {
-        let missing = SetupStep::new(agent.as_str(), StepStatus::Skipped, format!("{} was not found", agent.title()));
-        return missing.or_by_hand(format!("Once it is installed, run `cempala install` again, or:\n{command}"));
+        return not_found(agent)
+            .or_by_hand(format!("Once it is installed, run `cempala install` again, or:\n{command}"));
     };
     let add = || {
         if !editor.dry_run {

@@ -56,7 +56,7 @@ pub(crate) fn install(options: &Options, request: &InstallRequest) -> Result<Set
         write_config(editor),
     ];
     steps.extend(search_path::add(editor));
-    for &agent in Agent::ALL {
+    for agent in Agent::known() {
         steps.extend(clients::register(editor, agent, &installed));
         steps.extend(hooks::install(editor, agent, request.hooks.unwrap_or_default()));
     }
@@ -66,9 +66,8 @@ pub(crate) fn install(options: &Options, request: &InstallRequest) -> Result<Set
 /// The binary goes last, and only if all else went, so that it is there for another try.
 pub(crate) fn uninstall(options: &Options, request: &UninstallRequest) -> SetupReport {
     let editor = Editor { options, dry_run: request.dry_run.unwrap_or_default() };
-    let mut steps: Vec<_> = Agent::ALL
-        .iter()
-        .flat_map(|&agent| [clients::unregister_everywhere(editor, agent), hooks::uninstall(editor, agent)])
+    let mut steps: Vec<_> = Agent::known()
+        .flat_map(|agent| [clients::unregister_everywhere(editor, agent), hooks::uninstall(editor, agent)])
         .flatten()
         .collect();
     steps.extend(search_path::remove(editor));

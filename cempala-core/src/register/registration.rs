@@ -42,6 +42,8 @@ pub(crate) enum AddedBy {
     },
     /// Cempala, and even where the CLI is not found, as an editor reads the same file.
     Cempala,
+    /// Cempala, where the CLI is found. The CLI has no such command, or one that rewrites the whole file.
+    CempalaOnceInstalled,
 }
 
 /// An entry's list of the variables that the agent is to pass on.

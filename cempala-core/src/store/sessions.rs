@@ -116,11 +116,11 @@ impl Db<'_> {
         Ok(Agent::named(agent).is_some() || self.value("SELECT 1 FROM agents WHERE id = ?", [agent])?)
     }
 
-    /// The four agents, and the latest other identities that have made a call.
-    pub fn known_identities(&self) -> Result<Vec<String>> {
+    /// These agents, and the latest other identities that have made a call.
+    pub fn known_identities(&self, agents: impl Iterator<Item = Agent>) -> Result<Vec<String>> {
         let used =
             self.all("SELECT id FROM agents ORDER BY created_at DESC LIMIT 24", [], |row| row.get::<_, String>(0))?;
-        let all = used.iter().map(|id| agent_id(id)).chain(Agent::ALL.iter().map(Agent::to_string));
+        let all = used.iter().map(|id| agent_id(id)).chain(agents.map(String::from));
         Ok(all.collect::<BTreeSet<_>>().into_iter().collect())
     }
 

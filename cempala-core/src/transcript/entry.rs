@@ -6,7 +6,7 @@ pub(crate) enum Entry {
     /// The start of an attempt. `what` is an agent's name, or `verify`.
     Attempt {
         number: usize,
-        what: &'static str,
+        what: String,
     },
     /// A message to the task, as its agent is given it.
     Told(String),

@@ -52,7 +52,7 @@ impl Writer {
             self.end_message();
         }
         match entry {
-            Entry::Attempt { number, what } => self.write(&layout::heading(number, what)),
+            Entry::Attempt { number, what } => self.write(&layout::heading(number, &what)),
             Entry::Told(words) => self.write(&layout::message("told", &words)),
             Entry::Said(words) => self.write(&layout::message("said", &words)),
             Entry::SaidPiece(piece) if layout::message_has_room(&self.message) => self.message += &piece,

@@ -45,7 +45,7 @@ fn no_agent_is_named_outside_its_folder() {
 
 #[test]
 fn each_name_leads_to_its_own_agent() {
-    for &agent in Agent::ALL {
+    for agent in Agent::known() {
         for name in agent.profile().aliases.iter().chain([&agent.as_str(), &agent.command(), &agent.title()]) {
             assert_eq!(Agent::named(name), Some(agent), "{name}");
         }

@@ -30,6 +30,12 @@ pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> Agen
         }
         return diagnosis;
     };
+    if !config.has_agent(agent) {
+        let role =
+            format!("at {}. To hand it work, give [agents.{agent}] an `acp_command` in config.toml", cli.program);
+        diagnosis.findings.extend([Finding::new("cli", Good, role)].into_iter().chain(registration));
+        return AgentDiagnosis { path: Some(cli.program.into()), ..diagnosis };
+    }
     let agents::Diagnosis { version, enforcement, reason, probes } = agents::diagnose(&cli, options);
     let found = match &version {
         Some(version) => Finding::new("cli", Good, format!("{version}, at {}", cli.program)),

@@ -8,7 +8,7 @@ pub use report::{AgentDiagnosis, Diagnosis, DoctorRequest, Finding, Health};
 use super::binary;
 use crate::config::Config;
 use crate::error::IoContext;
-use crate::{Agent, Options, Result, files, store};
+use crate::{Agent, Options, Result, agents, files, store};
 use Health::{Fault, Good, Warning};
 
 const INSTALL: &str = "Run `cempala install`.";
@@ -27,8 +27,9 @@ pub(crate) fn diagnose(options: &Options) -> Diagnosis {
     findings.push(notebook(config));
     // Each CLI takes up to seconds to start.
     let agents = std::thread::scope(|scope| {
-        let threads: Vec<_> =
-            Agent::ALL.iter().map(|&it| scope.spawn(move || agent::diagnose(it, options, config))).collect();
+        let is_only_caller = |it: &Agent| !config.has_agent(*it) && agents::locate(*it, options, config).is_some();
+        let all = config.agents().chain(Agent::known().filter(is_only_caller));
+        let threads: Vec<_> = all.map(|it| scope.spawn(move || agent::diagnose(it, options, config))).collect();
         threads
             .into_iter()
             .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

@@ -1,0 +1,44 @@
+//! What holds for every agent from `config.toml`. Its name, command and folders come from there.
+
+use crate::agents::Unavailable;
+use crate::agents::profile::{Client, Profile};
+use crate::{Enforcement, Failure};
+
+pub(in crate::agents) static PROFILE: Profile = ANY_AGENT;
+
+pub(in crate::agents) const ANY_AGENT: Profile = Profile {
+    title: "",
+    aliases: &[],
+    command: "",
+    package: None,
+    install_folders: &[],
+    own_paths: &[],
+    moved_by: &[],
+    session_variables: &[],
+    key_variables: &[],
+    provider_variables: &[],
+    secret_variables: &[],
+    sign_in_command: "",
+    denial_advice: None,
+    harmless_words: &[],
+    read_only_words: &[],
+    takes_allowed_tools: false,
+    without_sandbox: (Enforcement::NotEnforceable, "Not sandboxed."),
+    project_settings: &[],
+    refused_from: None,
+    confinable: Err("Cempala cannot test an agent from config.toml."),
+    plan: |_, _| {
+        let message = "this build cannot start an agent from config.toml".into();
+        Err(Unavailable { failure: Failure::CliUnavailable, message })
+    },
+    parser: |report, is_sandboxed| (crate::agents::codex::profile::PROFILE.parser)(report, is_sandboxed),
+    client: Client {
+        longest_wait_seconds: 50,
+        reply_budget: 10_000,
+        conversation_key: None,
+        is_read_only: |_| false,
+        daemon: None,
+    },
+    registration: None,
+    hooks: None,
+};
