@@ -141,7 +141,8 @@ def test_agents_edit_one_repository_at_once_in_worktrees(lab):
     gate.touch()
     for agent, started in tasks.items():
         task = client.call("check_task", task_id=started["task_id"], wait_seconds=170)
-        assert task["changed_files"] == [f"{agent}.txt"], task["result"]
+        # To its commands, the checkout's path leads to the worktree.
+        assert task["changed_files"] == [f"{agent}.txt", "stray"], task["result"]
         assert f"?? {agent}.txt" in task["result"]
         assert Path(task["worktree"]["path"], f"{agent}.txt").exists()
     assert lab.run("git", "status", "--short").stdout == ""

@@ -18,7 +18,7 @@ pub(crate) fn plan(command: &str, spec: &RunSpec, options: &Options, config: &Co
     if config.require_sandbox && proof.access_label() != Enforcement::Sandboxed {
         return Err(format!("require_sandbox is set. {}", proof.shortfall().unwrap_or_default()));
     }
-    let policy = draft::policy(spec, &Boundary::new(spec), config);
+    let policy = draft::policy(spec, &Boundary::new(spec), config, options);
     let recorded = Written::record(options, policy.writable.iter().map(Utf8PathBuf::as_path));
     recorded.map_err(|cause| format!("cannot write to {}: {cause}", Written::path(options)))?;
     let mut launch = confine(proof.kind(), command, policy, spec, options).map_err(|cause| cause.to_string())?;
@@ -89,7 +89,7 @@ fn try_one(kind: Kind, user: &Options, folder: &Utf8Path) -> io::Result<Result<P
     let bench = Bench::new(folder, &path, user)?;
     let trial = prove::Trial::new(&bench, &[])?;
     let spec = trial.spec(prove::COMMAND_PATIENCE);
-    let policy = draft::policy(&spec, &Boundary::new(&spec), &Config::defaults(&bench.options));
+    let policy = draft::policy(&spec, &Boundary::new(&spec), &Config::defaults(&bench.options), &bench.options);
     let launch = confine(kind, Bench::COMMAND, policy, &spec, &bench.options)?;
     let ending = trial.run(kind, &launch, &spec);
     Ok(ending.proof.map_err(|cause| ending.failure.map_or(cause, |failure| format!("Cempala {failure}"))))

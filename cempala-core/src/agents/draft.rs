@@ -9,7 +9,8 @@ use super::{Cli, Launch, RunSpec, Staging, Unavailable, of_every_agent};
 use crate::config::Config;
 use crate::image::Image;
 use crate::options::{STATE_VARIABLE, TASK_VARIABLE};
-use crate::sandbox::{Helper, Kind, Policy, Proof, Sandbox, Setup};
+use crate::repo::Sharing;
+use crate::sandbox::{Helper, Kind, Mechanism, Policy, Proof, Sandbox, Setup};
 use crate::{Enforcement, Options};
 
 pub(super) struct Draft<'a> {
@@ -45,7 +46,7 @@ pub(super) struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub fn new(kind: Option<Kind>, spec: &'a RunSpec<'a>, cli: &'a Cli, options: &'a Options, config: &Config) -> Self {
         let boundary = Boundary::new(spec);
-        let policy = policy(spec, &boundary, config);
+        let policy = policy(spec, &boundary, config, options);
         let configured = config.agent(cli.agent);
         Self {
             spec,
@@ -82,6 +83,11 @@ impl<'a> Draft<'a> {
         if self.is_sandboxed() {
             let temporary = sandbox.as_ref().map_or("$TMPDIR", |sandbox| sandbox.temporary_folder().as_str());
             self.briefing = format!("{}\n\n{}", self.briefing, self.policy.briefing(temporary)).trim().to_owned();
+        }
+        let has_mounts = self.kind == Some(Kind::Own(Mechanism::Namespaces));
+        self.notes.extend(self.policy.worktree_note(has_mounts));
+        if let Some(worktree) = self.policy.worktree_briefing(has_mounts) {
+            self.briefing = format!("{}\n\n{worktree}", self.briefing).trim().to_owned();
         }
         (profile.plan)(&mut self, sandbox.as_mut())?;
 
@@ -206,14 +212,19 @@ impl<'a> Draft<'a> {
     }
 }
 
-pub(super) fn policy(spec: &RunSpec, boundary: &Boundary, config: &Config) -> Policy {
+pub(super) fn policy(spec: &RunSpec, boundary: &Boundary, config: &Config, options: &Options) -> Policy {
+    let worktree = Sharing::of(spec.cwd, options);
+    let borrowed = worktree.iter().flat_map(|worktree| &worktree.borrowed).filter(|objects| objects.is_dir());
     let writable: Vec<Utf8PathBuf> = boundary.writable().into_iter().map(Utf8Path::to_owned).collect();
     let settings_in = |folder: &Utf8PathBuf| {
         of_every_agent(|profile| profile.project_settings).map(|name| folder.join(name)).collect::<Vec<_>>()
     };
     Policy {
         cwd: spec.cwd.to_owned(),
-        readable: std::iter::once(boundary.project().to_owned()).chain(spec.readable.iter().cloned()).collect(),
+        readable: std::iter::once(boundary.project().to_owned())
+            .chain(spec.readable.iter().chain(borrowed).cloned())
+            .collect(),
+        worktree,
         protected: writable.iter().flat_map(settings_in).collect(),
         writable,
         hidden: boundary.hidden().to_vec(),

@@ -55,6 +55,10 @@ pub(crate) struct Config {
     pub readable_folders: Vec<Utf8PathBuf>,
     /// Names of variables that an agent's commands may see although they look secret.
     pub pass_variables: Vec<String>,
+    /// A shell command that is run in each new worktree, in the sandbox, before its agent starts.
+    pub worktree_setup: Option<String>,
+    /// Whether that command has the network even where its task has none.
+    pub worktree_setup_network: bool,
     /// Whether hooks may start a turn in an idle session.
     pub wake: bool,
     agents: BTreeMap<Agent, AgentConfig>,
@@ -85,6 +89,8 @@ const KEYS: &[(&str, Apply)] = &[
     ("dispatch.readable_folders", |config, value| value.paths().map(|it| config.readable_folders = it)),
     ("dispatch.pass_variables", |config, value| value.variable_names().map(|it| config.pass_variables = it)),
     ("sessions.wake", |config, value| value.flag().map(|it| config.wake = it)),
+    ("worktree.setup", |config, value| value.command().map(|it| config.worktree_setup = it)),
+    ("worktree.setup_network", |config, value| value.flag().map(|it| config.worktree_setup_network = it)),
 ];
 
 impl Config {
@@ -117,6 +123,8 @@ impl Config {
             writable_folders: Vec::new(),
             readable_folders: Vec::new(),
             pass_variables: Vec::new(),
+            worktree_setup: None,
+            worktree_setup_network: false,
             wake: true,
             agents: BTreeMap::new(),
         }

@@ -73,6 +73,15 @@ impl Setting<'_> {
         self.text_of(self.value)
     }
 
+    /// A shell command. A blank one is none.
+    pub fn command(&self) -> Result<Option<String>> {
+        let command = self.string()?;
+        if command.contains('\0') {
+            return Err(self.mistake("it holds a NUL character, which no command can"));
+        }
+        Ok(Some(command).filter(|command| !command.trim().is_empty()))
+    }
+
     /// Empty entries are skipped: as a pattern or a path, one would match everything.
     pub fn strings(&self) -> Result<Vec<String>> {
         let list = self.value.as_array().ok_or_else(|| self.mistake(r#"write a list, such as ["a", "b"]"#))?;

@@ -40,9 +40,22 @@ impl Narrator {
     }
 
     pub fn check_ended(&mut self, check: &Verification) {
-        let end = check.exit_code.map_or(CommandEnd::Failed, CommandEnd::Exited);
-        let (command, output) = (check.command.clone(), check.output.clone());
-        self.add(Entry::CommandEnded { id: String::new(), command, output, end });
+        self.command_ended(&check.command, &check.output, check.exit_code);
+    }
+
+    pub fn set_up_begins(&mut self, command: &str) {
+        self.note("Setting up the worktree.".into());
+        self.add(Entry::CommandStarted { id: String::new(), command: command.to_owned() });
+    }
+
+    /// For a command that Cempala ran itself.
+    pub fn command_ended(&mut self, command: &str, output: &str, exit_code: Option<i32>) {
+        let end = exit_code.map_or(CommandEnd::Failed, CommandEnd::Exited);
+        self.add(Entry::CommandEnded { id: String::new(), command: command.into(), output: output.into(), end });
+    }
+
+    pub fn note(&mut self, note: String) {
+        self.add(Entry::Note(note));
     }
 
     fn attempt_begins(&mut self, what: &str) {

@@ -1,5 +1,7 @@
 //! Takes a task through its attempts, in its supervisor.
 
+mod worktree;
+
 use std::io;
 use std::time::{Duration, Instant};
 
@@ -87,8 +89,11 @@ pub(super) fn run(assignment: Assignment, queue: Queue, options: &Options, home:
     if has_waited {
         runner.show_progress(agent);
     }
+    let set_up_note = runner.set_up_worktree();
     runner.run_attempts();
-    keep(folder, runner.final_outcome());
+    let mut outcome = runner.final_outcome();
+    outcome.verdict.notes.extend(set_up_note);
+    keep(folder, outcome);
     Bell::common(options).ring();
     Queue::bell(options).ring();
     sandbox::clear_up(folder.path());
@@ -280,7 +285,12 @@ impl Runner<'_> {
             Some(_) => tracing::info_span!("agent_run").entered(),
             None => tracing::info_span!("check").entered(),
         };
-        run::attempt(&job, self.home, &mut self.changes)
+        if self.history.last().is_none() {
+            worktree::explain_paths_in_transcript(&job, &mut self.narrator);
+        }
+        let mut outcome = run::attempt(&job, self.home, &mut self.changes);
+        worktree::explain_paths(&job, &mut outcome);
+        outcome
     }
 
     /// Lets others see the attempts so far, and keeps them for whoever finds this supervisor gone.

@@ -27,4 +27,4 @@ pub(crate) use guard::{GitGuard, Scope, Substitution, user_config_for_worker};
 pub(crate) use snapshot::{Snapshot, View};
 pub(crate) use user_paths::users_git_paths;
 #[allow(unused_imports)]
-pub(crate) use worktree::{ScratchCopy, Sharing, Start, Worktree, parent_folder as worktrees_folder};
+pub(crate) use worktree::{ScratchCopy, Shared, Sharing, Start, Worktree, parent_folder as worktrees_folder};

@@ -9,9 +9,9 @@ use super::launch::{AllowedSockets, COMMANDS_SOCKET, Launch, OUTSIDE_SOCKET, Out
 use super::layers::{File, Layers};
 use super::setup::Setup;
 use super::toolchains::{self, Use};
-use super::view::Content;
+use super::view::{Alias, Content};
 use super::{Mechanism, Policy, View, Written, quote};
-use crate::repo::Checkout;
+use crate::repo::{Checkout, Sharing};
 use crate::{Options, files};
 
 /// Sockets and screens of the user's desktop, which commands cannot reach.
@@ -139,7 +139,19 @@ impl Sandbox {
     /// For a rule of the user's that forbids reading something. The program may still need it, as to sign in.
     pub fn deny_reading(&mut self, path: &Utf8Path) {
         let real = files::resolve(path);
-        if real.exists() {
+        let mut exists = real.exists();
+        if let Some(Sharing { root, checkout, .. }) = self.launch.policy.worktree.clone() {
+            // A rule for a file of the checkout's holds for its copy, and what is shared is not mounted yet.
+            if let Ok(below) = real.strip_prefix(&checkout)
+                && below != ""
+            {
+                let copy = root.join(below);
+                self.both_views().into_iter().for_each(|view| view.hide(&copy));
+                self.launch.policy.hidden.push(copy);
+            }
+            exists |= real.strip_prefix(&root).is_ok_and(|below| checkout.join(below).exists());
+        }
+        if exists {
             self.launch.commands.hide(&real);
             self.launch.policy.hidden.push(real);
         }
@@ -300,6 +312,11 @@ impl Sandbox {
             policy.writable.iter().for_each(|folder| view.show_writable(folder));
             policy.hidden.iter().for_each(|root| view.hide(root));
             policy.protected.iter().chain(&helper_files).for_each(|file| view.protect(file));
+        }
+        if let (Some(worktree), Some(path)) = (&policy.worktree, policy.second_place_of_worktree())
+            && self.launch.mechanism == Mechanism::Namespaces
+        {
+            self.launch.commands.alias = Some(Alias { path: path.to_owned(), of: worktree.root.clone() });
         }
         // With mounts, commands are given a git folder of their own instead.
         if let Some(checkout) = Checkout::find(&policy.cwd).filter(|_| self.launch.mechanism == Mechanism::Landlock) {

@@ -103,7 +103,8 @@ impl Explainer {
 
     /// `was_refused` says that the error was not just that nothing is there.
     fn explain_path(&self, path: &Utf8Path, was_refused: bool) -> Option<Stop> {
-        let real = files::resolve(path);
+        let in_worktree = self.view.as_ref().and_then(|view| view.alias.as_ref()?.follow(path));
+        let real = files::resolve(in_worktree.as_deref().unwrap_or(path));
         let folder = if real.is_dir() { real.as_path() } else { real.parent()? };
         let is_special = ["/dev", "/proc", "/sys"].iter().any(|top| real.starts_with(top));
         if is_special || !folder.is_dir() {

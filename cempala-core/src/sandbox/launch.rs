@@ -55,6 +55,11 @@ impl Launch {
         folder.join("failure")
     }
 
+    /// Holds a note for the task, if the launcher has one.
+    pub fn note_file(folder: &Utf8Path) -> Utf8PathBuf {
+        folder.join("note")
+    }
+
     /// Gains a byte each time that the program takes the way in for one of its model's commands.
     pub fn entries_file(folder: &Utf8Path) -> Utf8PathBuf {
         folder.join("entries")

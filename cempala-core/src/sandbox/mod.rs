@@ -23,6 +23,7 @@ mod setup;
 pub(crate) mod toolchains;
 pub(crate) mod variables;
 mod view;
+mod worktree;
 mod written;
 
 use serde::{Deserialize, Serialize};

@@ -4,6 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::variables;
+use crate::repo::Sharing;
 
 /// Every path is absolute and resolved. Whatever is not named here, or among the system's and the user's toolchains,
 /// is out of reach.
@@ -18,6 +19,8 @@ pub(crate) struct Policy {
     pub hidden: Vec<Utf8PathBuf>,
     /// Files in writable folders from which another program would start commands. They need not exist.
     pub protected: Vec<Utf8PathBuf>,
+    /// That of the worktree which holds `cwd`, if it is one of Cempala's.
+    pub worktree: Option<Sharing>,
     pub allow_network: bool,
     /// Variables that are secret although they do not look it.
     pub hidden_variables: Vec<String>,

@@ -85,6 +85,13 @@ impl Setup {
             GitGuard::prepare(&Scope { cwd, writable, private: &private, has_mounts, task_id, options: &options })?;
         if let Some(layers) = &mut layers {
             layers.substitute(git.mounts());
+            if let Some(sharing) = self.policy.worktree.as_ref().filter(|_| has_mounts) {
+                super::worktree::prepare(sharing)?;
+                layers.substitute(&git.mounts_over_secrets(sharing, &options)?);
+            }
+            if let Some(checkout) = self.second_place_of_worktree() {
+                layers.substitute(&git.mounts_away_from(checkout)?);
+            }
             if let Some(folder) = git.folder_to_open() {
                 layers.open_git_folder(folder);
             }
@@ -100,6 +107,11 @@ impl Setup {
         };
         files::write_atomically(&Unfinished::file(run_folder), text::json(&unfinished).as_bytes())?;
         layers.as_ref().map_or(Ok(()), Layers::create)
+    }
+
+    /// The checkout's path, if commands find the run's worktree there.
+    pub fn second_place_of_worktree(&self) -> Option<&Utf8Path> {
+        Some(&self.layers.as_ref()?.launch.commands.alias.as_ref()?.path)
     }
 
     /// Whether the run can change no file at all, so that every change during it is somebody else's.
@@ -163,6 +175,7 @@ pub(crate) fn finish(run_folder: &Utf8Path) -> Aftermath {
     let git = unfinished.git.finish(&unfinished.user.options());
     let mut aftermath = Aftermath { notes: git.notes, changed_files: git.changed_files, ..Aftermath::default() };
     aftermath.failure = files::read_text(&Launch::failure_file(&folder)).ok().filter(|cause| !cause.is_empty());
+    aftermath.notes.extend(files::read_text(&Launch::note_file(&folder)).ok());
     aftermath.notes.extend(unfinished.protected.iter().filter_map(|file| file.settle(&unfinished.policy)));
     for file in discarded_files(&Layers::commands_home(&folder)) {
         aftermath.denied_actions.push(format!("writing ~/{file} (it went to a throwaway home)"));

@@ -11,6 +11,21 @@ const MOST_LINKS: usize = 40;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct View {
     mounts: Vec<Mount>,
+    pub(super) alias: Option<Alias>,
+}
+
+/// A second path of a folder, with all that the mounts put in that. It covers whatever they show there.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Alias {
+    pub path: Utf8PathBuf,
+    pub of: Utf8PathBuf,
+}
+
+impl Alias {
+    /// The first path of what is found at `path`, if that lies in the alias.
+    pub fn follow(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
+        Some(self.of.join(path.strip_prefix(&self.path).ok()?))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -34,6 +34,8 @@ pub(crate) enum Entry {
         call: String,
         error: String,
     },
+    /// What Cempala has to say of the entries that follow.
+    Note(String),
     /// Such as a request that the provider failed, or the reason that Cempala stopped the agent.
     Error(String),
 }

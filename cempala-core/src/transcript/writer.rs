@@ -66,6 +66,7 @@ impl Writer {
             Entry::Deleted(path) => self.write(&layout::fact("deleted", self.shorten(&path))),
             Entry::Used(call) => self.write(&layout::fact("used", &call)),
             Entry::ToolFailed { call, error } => self.write(&(layout::fact("failed", &call) + &layout::output(&error))),
+            Entry::Note(note) => self.write(&layout::message("note", &note)),
             Entry::Error(error) => self.write(&layout::message("error", &error)),
         }
     }

@@ -24,6 +24,7 @@ pub(super) mod tree;
 mod user_config;
 mod watched;
 mod work;
+mod worktree;
 
 use std::io;
 use std::time::{Duration, SystemTime};

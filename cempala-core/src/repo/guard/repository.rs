@@ -105,6 +105,12 @@ impl Survey {
         for folder in candidates.into_iter().filter(|folder| is_git_folder(folder)) {
             survey.add_git_folder(folder, run, options);
         }
+        if let Some(project) = &run.project
+            && run.has_mounts
+            && project.root.starts_with(crate::repo::worktrees_folder(options))
+        {
+            survey.add_submodules_of_worktree(project, run, options);
+        }
         survey.add_submodules(run);
         for above in run.writable.iter().flat_map(|root| root.ancestors().skip(1)) {
             survey.neighbours.extend(Checkout::at(above).filter(|it| !survey.has_git_dir(&it.git_dir)));
@@ -153,6 +159,24 @@ impl Survey {
                     waiting.push(child.join("modules"));
                 }
             }
+        }
+    }
+
+    /// In one of Cempala's worktrees they have no git folder below its own, so `add_submodules` would miss them.
+    fn add_submodules_of_worktree(&mut self, outer: &Checkout, run: &Run, options: &Options) {
+        if !tree::exists(outer.root.join(".gitmodules")) {
+            return;
+        }
+        let index = Index::read(&outer.git_dir, Settings::of(outer, options).sha256);
+        for path in index.submodules().filter_map(|path| str::from_utf8(path).ok()) {
+            let root = outer.root.join(path);
+            let is_inside = resolve(&root) == root && root != outer.root && root.starts_with(&outer.root);
+            let Some(inner) = Checkout::at(&root).filter(|_| is_inside) else { continue };
+            let is_reached = inner.common_dir.starts_with(&root) || self.holding(&inner.common_dir).is_some();
+            if is_reached && !self.has_git_dir(&inner.git_dir) {
+                self.add(inner.clone(), run);
+            }
+            self.add_submodules_of_worktree(&inner, run, options);
         }
     }
 

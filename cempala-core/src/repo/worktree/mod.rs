@@ -15,7 +15,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use self::git_folder::Attachment;
 #[allow(unused_imports)]
 pub(crate) use self::scratch::{ScratchCopy, Start};
-pub(crate) use self::sharing::Sharing;
+pub(crate) use self::sharing::{Shared, Sharing};
 use super::Checkout;
 use super::git::Git;
 use crate::error::IoContext;
@@ -151,7 +151,7 @@ fn prepare_cwd(cwd: &Utf8Path, options: &Options) -> Result<()> {
         return Err(Error::invalid_input(format!("{cwd} is a symlink there; name another folder")));
     }
     if let Some(sharing) = Sharing::of(cwd, options)
-        && let Some(shared) = sharing.shared.iter().find(|shared| cwd.starts_with(sharing.root.join(&shared.path)))
+        && let Some(shared) = sharing.shared.iter().find(|shared| cwd.starts_with(sharing.place_of(shared)))
     {
         return Err(Error::invalid_input(format!(
             "git ignores {}, so no work in it would be kept; name another folder, or run without `worktree`",

@@ -1,10 +1,15 @@
 //! What a worktree takes from its checkout without a copy.
 
+use std::fs::{File, Metadata};
+use std::path::PathBuf;
+use std::time::SystemTime;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::root_of;
 use crate::error::IoContext;
+use crate::repo::read;
 use crate::{Options, Result, files, text};
 
 const RECORD: &str = "sharing.json";
@@ -39,6 +44,57 @@ impl Sharing {
     pub(crate) fn of(folder: &Utf8Path, options: &Options) -> Option<Self> {
         let record = private_folder(&root_of(folder, options)?, options).join(RECORD);
         serde_json::from_slice(&std::fs::read(record).ok()?).ok()
+    }
+
+    pub(crate) fn place_of(&self, shared: &Shared) -> Utf8PathBuf {
+        self.root.join(&shared.path)
+    }
+
+    /// Holds what runs in the worktree have changed in it.
+    pub(crate) fn changes_of(&self, shared: &Shared) -> Utf8PathBuf {
+        self.private.join("changes").join(sha1_smol::Sha1::from(shared.path.as_str()).digest().to_string())
+    }
+
+    /// All that is shared, but for what somebody has since made in the worktree itself.
+    pub(crate) fn lacking(&self) -> impl Iterator<Item = &Shared> {
+        self.shared.iter().filter(|shared| {
+            let place = self.place_of(shared);
+            match place.symlink_metadata() {
+                Err(_) => true,
+                Ok(found) if shared.is_folder => {
+                    found.is_dir() && place.read_dir().is_ok_and(|mut entries| entries.next().is_none())
+                }
+                Ok(found) => found.is_file() && found.len() == 0,
+            }
+        })
+    }
+
+    /// True for the first caller only.
+    pub(crate) fn claim_set_up(&self) -> bool {
+        File::create_new(self.private.join("set-up")).is_ok()
+    }
+
+    /// Gives each file that is not as the checkout has it the present time. A build in the checkout shows through an
+    /// overlay, and Cargo or Make would take its results for those of any older file.
+    pub(crate) fn outdate_builds(&self) {
+        let mut waiting = vec![PathBuf::new()];
+        while let Some(folder) = waiting.pop() {
+            let ours = self.root.as_std_path().join(&folder);
+            let theirs = self.checkout.as_std_path().join(&folder);
+            for entry in ours.read_dir().into_iter().flatten().flatten().filter(|entry| entry.file_name() != ".git") {
+                let Ok(found) = entry.metadata() else { continue };
+                if found.is_dir() {
+                    waiting.push(folder.join(entry.file_name()));
+                    continue;
+                }
+                let is_alike =
+                    |other: Metadata| (other.len(), other.modified().ok()) == (found.len(), found.modified().ok());
+                if found.is_file() && !theirs.join(entry.file_name()).symlink_metadata().is_ok_and(is_alike) {
+                    let _unreadable_to_a_build_too =
+                        read::open(&entry.path()).map(|(file, _)| file.set_modified(SystemTime::now()));
+                }
+            }
+        }
     }
 
     /// For a new worktree at `root`. One that is made from another worktree shares what that one does.

@@ -13,6 +13,7 @@
 mod mounts;
 mod relay;
 mod restrict;
+mod shared;
 mod sockets;
 mod until_exit;
 
@@ -60,6 +61,11 @@ fn confine(launch: &Launch) -> io::Result<()> {
         let listener = UnixListener::bind(OUTSIDE_SOCKET)?;
         start_child(|| relay::serve(&listener, |request| outside_command(&launch.outside, request)))?;
     }
+    // The server of commands inherits the lock, and holds it to the end of the run.
+    let _lock = match launch.mechanism {
+        Mechanism::Namespaces => shared::mount_all(launch)?,
+        Mechanism::Landlock => None,
+    };
     let mut report = start_command_server(launch)?;
     confine_program(launch)?;
     let mut reported = String::new();

@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
 
 use super::{below_root, failed};
-use crate::sandbox::view::{Content, View};
+use crate::sandbox::view::{Alias, Content, View};
 
 const DEVICES: [&str; 5] = ["null", "zero", "full", "random", "urandom"];
 const DEVICE_LINKS: [(&str, &str); 5] = [
@@ -33,7 +33,7 @@ pub(super) enum Processes {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Writes {
+pub(super) enum Writes {
     Allowed,
     Refused,
 }
@@ -46,8 +46,7 @@ struct Root {
 
 /// `scratch` is a folder of the run's own, which holds an empty `root`.
 pub(super) fn enter(view: &View, scratch: &Utf8Path, processes: Processes) -> io::Result<()> {
-    mount::mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)
-        .map_err(|cause| failed("make mounts of its own", cause))?;
+    keep_to_this_namespace()?;
     let root = Root::new(scratch.join("root"), view)?;
     for (number, entry) in view.mounts().iter().enumerate().filter(|(_, entry)| entry.path != "/") {
         let path = &entry.path;
@@ -64,9 +63,19 @@ pub(super) fn enter(view: &View, scratch: &Utf8Path, processes: Processes) -> io
             made => made.map_err(|cause| failed(format!("mount {path}"), cause))?,
         }
     }
+    if let Some(Alias { path, of }) = &view.alias {
+        let built = root.path.join(below_root(of));
+        root.bind(&built, path, Writes::Allowed).map_err(|cause| failed(format!("mount {path}"), cause))?;
+    }
     root.add_devices().map_err(|cause| failed("mount /dev", cause))?;
     root.add_processes(processes).map_err(|cause| failed("mount /proc", cause))?;
     root.switch().map_err(|cause| failed("change its root", cause))
+}
+
+/// Keeps this namespace's mounts from showing in any other.
+pub(super) fn keep_to_this_namespace() -> io::Result<()> {
+    mount::mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)
+        .map_err(|cause| failed("make mounts of its own", cause))
 }
 
 impl Root {
@@ -88,14 +97,7 @@ impl Root {
     fn overlay(&self, path: &Utf8Path, changes: &Utf8Path) -> io::Result<()> {
         let lower = open(CWD, path)?;
         let target = self.mount_point(path, true)?;
-        std::fs::create_dir_all(changes)?;
-        let on_disk = mount_overlay(&lower, changes, &target);
-        // Some file systems, such as NFS and another overlay, cannot hold an overlay's changes. Memory can.
-        let in_memory = || {
-            mount::mount("tmpfs", changes.as_str(), "tmpfs", PLAIN, None)?;
-            mount_overlay(&lower, changes, &target)
-        };
-        on_disk.or_else(|_| in_memory()).or_else(|_| self.bind(path, path, Writes::Refused))
+        mount_throwaway_overlay(&[&lower], changes, &target).or_else(|_| self.bind(path, path, Writes::Refused))
     }
 
     fn hide(&self, path: &Utf8Path) -> io::Result<()> {
@@ -177,19 +179,30 @@ impl Root {
     }
 }
 
-fn mount_overlay(lower: &OwnedFd, changes: &Utf8Path, target: &OwnedFd) -> io::Result<()> {
-    let make = |name| std::fs::create_dir(changes.join(name)).and_then(|()| open(CWD, &changes.join(name)));
+/// For changes that need not outlast the mount.
+pub(super) fn mount_throwaway_overlay(layers: &[&OwnedFd], changes: &Utf8Path, target: &OwnedFd) -> io::Result<()> {
+    mount_overlay(layers, changes, target).or_else(|_| {
+        // Some file systems, such as NFS and another overlay, cannot hold an overlay's changes. Memory can.
+        mount::mount("tmpfs", changes.as_str(), "tmpfs", PLAIN, None)?;
+        mount_overlay(layers, changes, target)
+    })
+}
+
+/// `layers` are read, the topmost first. What is written goes to `upper` in the folder `changes`.
+pub(super) fn mount_overlay(layers: &[&OwnedFd], changes: &Utf8Path, target: &OwnedFd) -> io::Result<()> {
+    let make = |name| std::fs::create_dir_all(changes.join(name)).and_then(|()| open(CWD, &changes.join(name)));
     let upper = make("upper")?;
     let work = make("work")?;
     // Descriptors stand for the folders, whose names may hold commas. `volatile` spares a sync of the whole disk.
-    let (lower, upper, work) = (path_of(lower), path_of(&upper), path_of(&work));
+    let lower = layers.iter().map(|layer| path_of(layer)).collect::<Vec<_>>().join(":");
+    let (upper, work) = (path_of(&upper), path_of(&work));
     let options =
         std::ffi::CString::new(format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile"))?;
     Ok(mount::mount("overlay", path_of(target), "overlay", PLAIN, options.as_c_str())?)
 }
 
 /// A detached copy of the mounts at and below a path.
-fn copy_of(source: &Utf8Path, writes: Writes) -> io::Result<OwnedFd> {
+pub(super) fn copy_of(source: &Utf8Path, writes: Writes) -> io::Result<OwnedFd> {
     let flags = OpenTreeFlags::OPEN_TREE_CLONE
         | OpenTreeFlags::OPEN_TREE_CLOEXEC
         | OpenTreeFlags::AT_RECURSIVE
@@ -201,7 +214,7 @@ fn copy_of(source: &Utf8Path, writes: Writes) -> io::Result<OwnedFd> {
     Ok(tree)
 }
 
-fn attach(tree: &OwnedFd, target: BorrowedFd) -> io::Result<()> {
+pub(super) fn attach(tree: &OwnedFd, target: BorrowedFd) -> io::Result<()> {
     let by_descriptors = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
     Ok(mount::move_mount(tree, "", target, "", by_descriptors)?)
 }
@@ -223,7 +236,7 @@ fn set_attributes(tree: &OwnedFd, attributes: u64, flags: libc::c_int) -> io::Re
     if outcome == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-fn open(folder: BorrowedFd, path: &Utf8Path) -> io::Result<OwnedFd> {
+pub(super) fn open(folder: BorrowedFd, path: &Utf8Path) -> io::Result<OwnedFd> {
     Ok(fs::openat2(folder, path.as_str(), OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)?)
 }
 
