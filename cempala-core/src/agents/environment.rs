@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
-use super::{Cli, RunSpec, of_every_agent};
+use super::{Cli, RunSpec, forwarding, of_every_agent};
 use crate::Options;
 use crate::options::{STATE_VARIABLE, TASK_VARIABLE};
 use crate::sandbox::{Policy, Written, variables};
@@ -37,6 +37,9 @@ impl Environment {
         let withheld: Vec<(String, String)> = loading.map(|(name, value)| (name.into(), value.into())).collect();
         let mut variables = options.env.clone();
         variables.retain(|name, _| withheld.iter().all(|(other, _)| name != other.as_str()));
+        // A caller that forwards a variable by reference makes it empty where it is unset, and not every CLI takes that.
+        let forwarded = forwarding::needed(options);
+        variables.retain(|name, value| !value.is_empty() || name.to_str().is_none_or(|name| !forwarded.contains(name)));
         let mut env = Self { variables, withheld };
         env.remove(SESSION_VARIABLES);
         env.remove(&Vec::from_iter(of_every_agent(|profile| profile.session_variables)));

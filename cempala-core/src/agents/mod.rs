@@ -13,6 +13,7 @@ mod configured;
 mod denials;
 mod draft;
 mod environment;
+mod forwarding;
 mod instructions;
 mod kimi;
 mod litter;

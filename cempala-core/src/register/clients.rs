@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::editor::{self, Editor, newline_of, split_bom};
 use super::entry::{self, Entry, NAME};
 use super::report::{SetupStep, StepStatus, notable};
-use super::{AddedBy, Registration, binary};
+use super::{AddedBy, ForwardedBy, Registration, binary};
 use crate::options::STATE_VARIABLE;
 use crate::{Agent, Error, Result, agents, subprocess};
 
@@ -41,7 +41,12 @@ fn not_found(agent: Agent) -> SetupStep {
 fn merge(editor: Editor, registration: &Registration, entries: &[Entry], binary: &Utf8Path) -> Result<bool> {
     let Some(last) = entries.last() else {
         let fresh = registration.fresh(editor.options, binary);
-        return editor.json(&(registration.files)(editor.options)[0], |it| it.set(&registration.pointer(), &fresh));
+        let file = &(registration.files)(editor.options)[0];
+        let changed = editor.json(file, |it| it.set(&registration.pointer(), &fresh))?;
+        if let Some(forwarding) = registration.forwarding.as_ref().filter(|it| it.by == ForwardedBy::Reference) {
+            editor.note_forwarded(file, &(forwarding.variables)(editor.options));
+        }
+        return Ok(changed);
     };
     let commands: Vec<_> = entries.iter().filter(|entry| !entry.command_line().is_empty()).collect();
     let runs_ours = |entry: &Entry| entry.command_line().iter().any(|word| word.contains(binary.as_str()));

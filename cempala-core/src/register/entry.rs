@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::editor::{self, Editor};
 use super::jsonc::{self, Jsonc};
-use super::{Format, Registration, binary, toml_text};
+use super::{Format, ForwardedBy, Registration, binary, toml_text};
 use crate::options::STATE_VARIABLE;
 use crate::{Options, Result, files};
 
@@ -23,6 +23,10 @@ pub(super) fn moved_state(options: &Options) -> Option<&str> {
     (options.state_dir != binary::root(options)).then_some(options.state_dir.as_str())
 }
 
+fn reference(variable: &str) -> Value {
+    json!(format!("${{{variable}}}"))
+}
+
 impl Registration {
     /// The JSON pointer to Cempala's entry.
     pub(super) fn pointer(&self) -> String {
@@ -34,6 +38,11 @@ impl Registration {
         let mut entry = (self.new_entry)(binary);
         if let Some(state) = moved_state(options) {
             entry[self.env_key] = json!({STATE_VARIABLE: state});
+        }
+        if let Some(forwarding) = self.forwarding.as_ref().filter(|it| it.by == ForwardedBy::Reference) {
+            for name in (forwarding.variables)(options) {
+                entry[self.env_key][&name] = reference(&name);
+            }
         }
         entry
     }
@@ -110,10 +119,14 @@ impl Entry {
     /// Brings the entry up to date where it stands. `mcp add` would drop what the user has set on it.
     pub fn update(&self, editor: Editor, binary: &Utf8Path) -> Result<bool> {
         let state = moved_state(editor.options);
-        if self.registration.format == Format::Toml {
-            let changed = editor.text(&self.file, |text| self.update_toml(text.into(), binary, state))?;
-            return Ok(self.update_forwarding(editor)? || changed);
-        }
+        let changed = match self.registration.format {
+            Format::Toml => editor.text(&self.file, |text| self.update_toml(text.into(), binary, state))?,
+            Format::Json => self.update_json(editor, binary, state)?,
+        };
+        Ok(self.update_forwarding(editor)? || changed)
+    }
+
+    fn update_json(&self, editor: Editor, binary: &Utf8Path, state: Option<&str>) -> Result<bool> {
         let entry = self.registration.pointer();
         editor.json(&self.file, |document| {
             if self.is_direct() {
@@ -141,22 +154,27 @@ impl Entry {
     }
 
     fn forwards(&self, name: &str) -> bool {
-        let list = self.registration.forwarding.as_ref().and_then(|forwarding| self.value[forwarding.key].as_array());
-        list.is_some_and(|list| list.iter().any(|item| item == name || item["name"] == name))
+        let Some(ForwardedBy::List(key)) = self.registration.forwarding.as_ref().map(|it| it.by) else { return false };
+        self.value[key].as_array().is_some_and(|list| list.iter().any(|item| item == name || item["name"] == name))
     }
 
     fn update_forwarding(&self, editor: Editor) -> Result<bool> {
         let Some(forwarding) = &self.registration.forwarding else { return Ok(false) };
         let table = [self.registration.servers_key, NAME];
-        let wanted = (forwarding.variables)(editor.options);
-        let changed = if self.value[forwarding.key].is_null() {
-            let list = toml::Value::from(Vec::from_iter(wanted.clone()));
-            editor.text(&self.file, |text| toml_text::set(text, &table, forwarding.key, list.clone()))?
-        } else if self.has_our_forwarding() {
-            let missing = self.unforwarded(editor);
-            editor.text(&self.file, |text| toml_text::append(text, &table, forwarding.key, &missing))?
-        } else {
-            return Ok(false);
+        let (wanted, missing) = ((forwarding.variables)(editor.options), self.unforwarded(editor));
+        let changed = match forwarding.by {
+            ForwardedBy::List(key) if self.value[key].is_null() => {
+                let list = toml::Value::from(Vec::from_iter(wanted.clone()));
+                editor.text(&self.file, |text| toml_text::set(text, &table, key, list.clone()))?
+            }
+            ForwardedBy::List(key) if self.has_our_forwarding() => {
+                editor.text(&self.file, |text| toml_text::append(text, &table, key, &missing))?
+            }
+            ForwardedBy::Reference => editor.json(&self.file, |document| {
+                let variables = format!("{}/{}", self.registration.pointer(), self.registration.env_key);
+                missing.iter().try_for_each(|name| document.set(&format!("{variables}/{name}"), &reference(name)))
+            })?,
+            ForwardedBy::List(_) => return Ok(false),
         };
         editor.note_forwarded(&self.file, &wanted);
         Ok(changed)

@@ -30,7 +30,7 @@ pub(crate) use binary::path as installed_path;
 use editor::Editor;
 pub(crate) use editor::{json_setting, toml_setting};
 pub(crate) use hooks::{Place as HookPlace, places_in as hook_places};
-pub(crate) use registration::{AddedBy, Format, Forwarding, Registration};
+pub(crate) use registration::{AddedBy, Format, ForwardedBy, Forwarding, Registration};
 use report::{InstallRequest, SetupReport, SetupStep, StepStatus, UninstallRequest, all_done};
 #[cfg(not(windows))]
 use shell as search_path;

@@ -46,8 +46,17 @@ pub(crate) enum AddedBy {
     CempalaOnceInstalled,
 }
 
-/// An entry's list of the variables that the agent is to pass on.
+/// The variables that the agent withholds from its servers, and that other agents need.
 pub(crate) struct Forwarding {
-    pub key: &'static str,
+    pub by: ForwardedBy,
     pub variables: fn(&Options) -> BTreeSet<String>,
+}
+
+/// How an entry has the agent pass a variable on. No entry holds a value.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ForwardedBy {
+    /// Its name, in a TOML list with this key.
+    List(&'static str),
+    /// `"NAME": "${NAME}"` in the entry's table of variables.
+    Reference,
 }

@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::hooks::{HookProfile, Inactive};
 use crate::register::editor::Editor;
 use crate::register::hooks::{self, Standing};
-use crate::register::{Registration, binary, entry};
+use crate::register::{ForwardedBy, Registration, binary, entry};
 use crate::{Agent, Enforcement, Options, agents, files};
 
 pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> AgentDiagnosis {
@@ -92,10 +92,11 @@ fn registration(registration: &'static Registration, options: &Options) -> Findi
     {
         let names = withheld.join(", ");
         let found = finding(Warning, format!("agents that it hands work to do not get {names}"));
-        if entry.has_our_forwarding() {
-            found.cured_by(INSTALL)
-        } else {
-            found.cured_by(format!("Add them to `{}` in {file}.", forwarding.key))
+        match forwarding.by {
+            ForwardedBy::List(key) if !entry.has_our_forwarding() => {
+                found.cured_by(format!("Add them to `{key}` in {file}."))
+            }
+            ForwardedBy::List(_) | ForwardedBy::Reference => found.cured_by(INSTALL),
         }
     } else {
         finding(Good, format!("in {file}"))
