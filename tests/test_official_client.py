@@ -34,6 +34,9 @@ async def call_every_tool(lab, mode):
         outcome = await call("dispatch", target_agent="codex", prompt=lab.script({"say": "hi"}), cwd=str(outside))
         assert (outcome["status"], outcome["result"]) == ("completed", "hi")
 
+        assert (await call("undo_task", task_id=outcome["task_id"]))["changes"]["state"] == "undone"
+        assert (await call("apply_task", task_id=outcome["task_id"]))["changes"]["state"] == "applied"
+
         task_id = (await call("create_task", description="by hand"))["task_id"]
         assert (await call("claim_task", task_id=task_id))["assigned_to"] == "sample client"
         await call("complete_task", task_id=task_id, status="completed", result="done")

@@ -67,6 +67,14 @@ pub(crate) fn read_text(path: &Utf8Path) -> io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&std::fs::read(path)?).0.into_owned())
 }
 
+/// Reads one of Cempala's own files. `None` if it is not there.
+pub(crate) fn read_json<T: serde::de::DeserializeOwned>(path: &Utf8Path) -> io::Result<Option<T>> {
+    match std::fs::read(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => Ok(Some(serde_json::from_slice(&read?)?)),
+    }
+}
+
 /// The path with symlinks resolved as far as it exists, and the rest appended.
 pub(crate) fn resolve(path: &Utf8Path) -> Utf8PathBuf {
     if let Some(real) = dunce::canonicalize(path).ok().and_then(|real| Utf8PathBuf::from_path_buf(real).ok()) {

@@ -34,9 +34,33 @@ pub(crate) fn run_with_input(
     run_and_read(command.stdin(input), scratch, limit, OUTPUT_LIMIT)
 }
 
-/// Reads the first `wanted` bytes of its output, and the end of its errors.
+/// Like [`run_with_input`], for output of any size and any bytes, which goes to `stdout` and is not read.
+pub(crate) fn run_into(
+    command: &mut Command,
+    input: Stdio,
+    stdout: &File,
+    scratch: &Utf8Path,
+    limit: Duration,
+) -> io::Result<Finished> {
+    run_to_end(command.stdin(input), stdout, u64::MAX, scratch, limit)
+}
+
+/// Reads the first `wanted` bytes of its output.
 fn run_and_read(command: &mut Command, scratch: &Utf8Path, limit: Duration, wanted: u64) -> io::Result<Finished> {
-    let (stdout, stderr) = (tempfile::tempfile_in(scratch)?, tempfile::tempfile_in(scratch)?);
+    let stdout = tempfile::tempfile_in(scratch)?;
+    let finished = run_to_end(command, &stdout, OUTPUT_LIMIT, scratch, limit)?;
+    Ok(Finished { stdout: text_of(stdout, 0, wanted)?, ..finished })
+}
+
+/// Reads only the end of its errors.
+fn run_to_end(
+    command: &mut Command,
+    stdout: &File,
+    most_output: u64,
+    scratch: &Utf8Path,
+    limit: Duration,
+) -> io::Result<Finished> {
+    let stderr = tempfile::tempfile_in(scratch)?;
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
     let mut child = command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
@@ -46,7 +70,7 @@ fn run_and_read(command: &mut Command, scratch: &Utf8Path, limit: Duration, want
             Ok(None) => {}
             ended => break ended.ok().flatten(),
         }
-        let has_flooded = stdout.metadata()?.len() + stderr.metadata()?.len() > OUTPUT_LIMIT;
+        let has_flooded = stdout.metadata()?.len() > most_output || stderr.metadata()?.len() > OUTPUT_LIMIT;
         if has_flooded || began.elapsed() > limit {
             #[cfg(unix)]
             rustix::process::kill_process_group(
@@ -62,7 +86,7 @@ fn run_and_read(command: &mut Command, scratch: &Utf8Path, limit: Duration, want
         std::thread::sleep((began.elapsed() / 8).clamp(Duration::from_micros(200), Duration::from_millis(10)));
     };
     let last_errors = stderr.metadata()?.len().saturating_sub(EXCERPT);
-    Ok(Finished { status, stdout: text_of(stdout, 0, wanted)?, stderr: text_of(stderr, last_errors, EXCERPT)? })
+    Ok(Finished { status, stdout: String::new(), stderr: text_of(stderr, last_errors, EXCERPT)? })
 }
 
 /// Runs a command in `folder`. Gives the start of its output, or the last line of its complaint.

@@ -23,6 +23,21 @@ pub(crate) fn clip(text: &str, bytes: usize) -> String {
     if text.len() <= bytes { text.to_owned() } else { format!("{}…", head(text, bytes)) }
 }
 
+/// The first `most` names, and then how many more there are.
+pub(crate) fn first_of(mut names: impl Iterator<Item = String>, most: usize) -> Vec<String> {
+    let mut first: Vec<_> = names.by_ref().take(most).map(|name| clip(&name, 300)).collect();
+    let more = names.count();
+    if more > 0 {
+        first.push(format!("… and {more} more"));
+    }
+    first
+}
+
+/// Names for a sentence.
+pub(crate) fn listed(names: impl Iterator<Item = String>) -> String {
+    first_of(names, 20).join(", ")
+}
+
 /// The longest start of `text` that takes at most `bytes` inside a JSON string.
 pub(crate) fn head_as_json(text: &str, bytes: usize) -> &str {
     let mut used = 0;

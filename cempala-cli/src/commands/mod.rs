@@ -2,6 +2,8 @@
 
 mod approve;
 mod cancel;
+mod changes;
+mod diff;
 mod follow;
 mod history;
 mod inbox;
@@ -52,6 +54,14 @@ enum Command {
     Tasks(tasks::Tasks),
     /// Show a task: its prompt, its answer and what it changed
     Show(tasks::Show),
+    /// Show what a task changed
+    ///
+    /// In a pipe it prints a patch that `git apply` takes.
+    Diff(diff::Diff),
+    /// Bring a worktree's changes into the checkout, or bring back what was undone
+    Apply(changes::Apply),
+    /// Take a task's changes out of the checkout, or discard its worktree
+    Undo(changes::Undo),
     /// Stop a task and all its processes
     Cancel(cancel::Cancel),
     /// Wait until tasks have ended
@@ -98,6 +108,9 @@ impl Command {
             Self::Run(command) => command.execute(cempala).await,
             Self::Tasks(command) => command.execute(cempala).await,
             Self::Show(command) => command.execute(cempala).await,
+            Self::Diff(command) => command.execute(cempala).await,
+            Self::Apply(command) => command.execute(cempala).await,
+            Self::Undo(command) => command.execute(cempala).await,
             Self::Wait(command) => command.execute(cempala).await,
             Self::Cancel(command) => command.execute(cempala).await,
             Self::Status(command) => command.execute(cempala).await,

@@ -2,7 +2,7 @@
 
 use camino::Utf8Path;
 use cempala_core::{Access, Enforcement, Options, Progress, Task, TaskStatus, TaskSummary, Usage};
-use cempala_core::{Attempt, Verification, VerificationStatus};
+use cempala_core::{Attempt, Changes, ChangesState, Verification, VerificationStatus};
 
 use crate::terminal::{Column, Exit, Page, Span, count, time};
 
@@ -110,7 +110,8 @@ pub fn outcome(page: &mut Page, task: &Task, options: &Options, most_files: usiz
     if let Some(usage) = &task.usage {
         field(page, "tokens", &tokens(usage));
     }
-    if let Some(worktree) = &task.worktree {
+    let has_worktree = task.changes.as_ref().is_none_or(|changes| changes.state == ChangesState::NotApplied);
+    if has_worktree && let Some(worktree) = &task.worktree {
         field(page, "worktree", &tilde(&worktree.path, options));
         field(page, "branch", &worktree.branch);
     }
@@ -119,10 +120,46 @@ pub fn outcome(page: &mut Page, task: &Task, options: &Options, most_files: usiz
         Some(files) => list(page, Span::dim("changed"), files, most_files),
         None => {}
     }
+    if let Some(changes) = &task.changes {
+        what_changed(page, changes, short_task_id(&task.task_id), most_files);
+    }
     list(page, Span::warning("reserved"), &task.reserved_files_changed, most_files);
     list(page, Span::warning("denied"), task.denied_actions.as_deref().unwrap_or_default(), most_files);
     for note in &task.notes {
         page.field(Span::warning("note"), MARGIN, note);
+    }
+}
+
+/// Such as "1 added, 2 modified, +10 -3, 1 commit". Empty where nothing changed.
+pub fn changes_in_brief(changes: &Changes) -> String {
+    let files = [(changes.added, "added"), (changes.modified, "modified"), (changes.deleted, "deleted")];
+    let mut parts: Vec<_> = files.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
+    if changes.insertions + changes.deletions > 0 {
+        parts.push(format!("+{} -{}", changes.insertions, changes.deletions));
+    }
+    if !changes.commits.is_empty() {
+        parts.push(count(changes.commits.len(), "commit"));
+    }
+    parts.join(", ")
+}
+
+fn what_changed(page: &mut Page, changes: &Changes, id: &str, most_files: usize) {
+    let brief = changes_in_brief(changes);
+    let is_empty = brief.is_empty() && changes.ignored.is_empty();
+    if !brief.is_empty() {
+        field(page, "", &brief);
+    }
+    list(page, Span::dim("ignored"), &changes.ignored, most_files);
+    if !changes.not_covered.is_empty() {
+        field(page, "no undo", &changes.not_covered.join(", "));
+    }
+    match changes.state {
+        ChangesState::NotApplied => {
+            field(page, "next", &format!("cempala diff {id}, then cempala apply {id} or cempala undo {id}"));
+        }
+        _ if is_empty => {}
+        ChangesState::Undone => field(page, "undone", &format!("cempala apply {id} brings the changes back")),
+        _ => field(page, "next", &format!("cempala diff {id}, or cempala undo {id}")),
     }
 }
 

@@ -83,6 +83,11 @@ pub fn print_answer(answer: &str) -> Result<()> {
     delivered(write!(io::stdout(), "{answer}{end}")).map(drop)
 }
 
+/// Prints text that a program must get byte for byte. Never use it on a terminal.
+pub fn print_exactly(text: &str) -> Result<()> {
+    delivered(io::stdout().write_all(text.as_bytes())).map(drop)
+}
+
 fn is_stdout_a_file() -> io::Result<bool> {
     #[cfg(unix)]
     let stdout = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?;

@@ -79,6 +79,12 @@ impl Page {
         self.end_line();
     }
 
+    /// One line that is neither cut nor trimmed.
+    pub fn whole_line(&mut self, span: Span) {
+        self.push(&span);
+        self.text.push('\n');
+    }
+
     /// An empty line, unless the page is empty or already ends in one.
     pub fn gap(&mut self) {
         if !self.text.is_empty() && !self.text.ends_with("\n\n") {

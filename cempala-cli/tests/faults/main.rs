@@ -17,3 +17,4 @@ mod migration;
 mod model;
 mod processes;
 mod runs;
+mod transfers;

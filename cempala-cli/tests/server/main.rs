@@ -5,6 +5,7 @@ mod support;
 
 mod added_agents;
 mod calls;
+mod changes;
 mod delivery;
 mod descendants;
 mod fallback;

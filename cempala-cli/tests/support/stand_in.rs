@@ -148,6 +148,8 @@ fn main() {
                 emit(json!({"type": "item.started", "item": {"id": "c", "type": "command_execution", "command": rest}}))
             }
             "write" => std::fs::write(rest, "written").unwrap(),
+            "rename" => rest.split_once(' ').map(|(from, to)| std::fs::rename(from, to).unwrap()).unwrap(),
+            "sh" => assert!(Command::new("sh").args(["-ec", rest]).stdout(Stdio::null()).status().unwrap().success()),
             "append" => append(rest, "."),
             "log" => append("log", &format!("{rest}\n")),
             "thread" => append(rest, &format!("{thread}\n")),

@@ -15,7 +15,7 @@ use crate::agents::{Launch, Unavailable};
 use crate::bell::Bell;
 use crate::config::Config;
 use crate::policy::{self, Boundary};
-use crate::run::{self, Changes, ExitRecord, Home, Job, Labels, Program, RunFolder};
+use crate::run::{self, Baseline, ExitRecord, Home, Job, Labels, Program, RunFolder};
 use crate::store::Store;
 use crate::{Access, Agent, Enforcement, Failure, Options, Verification, VerificationStatus, now, sandbox, text};
 
@@ -49,7 +49,7 @@ struct Runner<'a> {
     floor: Option<Labels>,
     deadline: Instant,
     history: History,
-    changes: Changes,
+    baseline: Baseline,
     narrator: Narrator,
 }
 
@@ -83,7 +83,7 @@ pub(super) fn run(assignment: Assignment, queue: Queue, options: &Options, home:
         floor,
         deadline,
         history,
-        changes: Changes::default(),
+        baseline: spec.baseline(options),
         narrator: Narrator::new(&spec),
     };
     if has_waited {
@@ -288,7 +288,7 @@ impl Runner<'_> {
         if self.history.last().is_none() {
             worktree::explain_paths_in_transcript(&job, &mut self.narrator);
         }
-        let mut outcome = run::attempt(&job, self.home, &mut self.changes);
+        let mut outcome = run::attempt(&job, self.home, &mut self.baseline);
         worktree::explain_paths(&job, &mut outcome);
         outcome
     }
@@ -308,7 +308,7 @@ impl Runner<'_> {
         };
         if has_failed && !self.spec.terms.fallback.is_empty() {
             self.history.delivered = self.spec.folder.mailbox().delivered().text();
-            self.history.changed_files = self.changes.list().ok().flatten().unwrap_or_default();
+            self.history.changed_files = self.baseline.so_far();
         }
     }
 
@@ -331,13 +331,9 @@ impl Runner<'_> {
                 .notes
                 .push(format!("The task ended before {undelivered} of the messages to it reached its agent."));
         }
-        match self.changes.list() {
-            Ok(Some(files)) => {
-                outcome.changed_files.get_or_insert_default();
-                outcome.add_changed_files(files);
-            }
-            Ok(None) => {}
-            Err(cause) => outcome.verdict.notes.push(format!("changed_files could not be worked out: {cause}")),
+        outcome.add_impact(std::mem::take(&mut self.baseline).conclude(&self.spec.folder, self.options));
+        if let Some(changes) = &mut outcome.changes {
+            changes.not_covered.extend(self.spec.terms.writable_folders.iter().map(|folder| format!("{folder}/")));
         }
         ExitRecord { ended_at: now(), ..outcome }
     }

@@ -1,12 +1,13 @@
 //! The one place where a run's end reaches its task, from whichever process sees it first.
 
 use crate::agents::Verdict;
-use crate::run::{ExitRecord, RunFolder, RunState, process};
+use crate::changes::{Shelf, conclude_lost};
+use crate::run::{ExitRecord, Impact, RunFolder, RunState, process};
 use crate::store::{Db, Ending, Report, Store, TaskRow};
-use crate::{Access, Enforcement, Failure, Reservation, Result, Task, TaskStatus, files, now, sandbox};
+use crate::{Access, Enforcement, Failure, Options, Reservation, Result, Task, TaskStatus, files, now, sandbox};
 
 const VANISHED: &str = "The run's supervisor or folder vanished before an outcome was recorded, as after a restart or a kill. \
-                        Files may have changed: look at output_file and the folder before trying again.";
+                        Files may have changed: look at changes and output_file before trying again.";
 /// The extension that the import from 0.5 gives to the folder of a run in flight, which never exists.
 const FOLDER_OF_0_5: &str = "unsupervised";
 
@@ -47,12 +48,12 @@ pub(crate) fn sweep(db: &Db, cleared: &[Cleared]) -> Result<Vec<Abandoned>> {
 }
 
 /// Clears every abandoned run, for a process that may block and goes on to [`sweep`] once.
-pub(crate) fn clear_abandoned(store: &Store) -> Result<Vec<Cleared>> {
+pub(crate) fn clear_abandoned(store: &Store, options: &Options) -> Result<Vec<Cleared>> {
     let mut cleared = Vec::new();
     for (task_id, folder) in store.read(|db| db.runs())? {
         let folder = RunFolder::new(folder);
         if matches!(folder.state(), RunState::Lost) {
-            cleared.push(Abandoned { task_id, folder }.clear());
+            cleared.push(Abandoned { task_id, folder }.clear(options));
         }
     }
     Ok(cleared)
@@ -60,18 +61,18 @@ pub(crate) fn clear_abandoned(store: &Store) -> Result<Vec<Cleared>> {
 
 impl Abandoned {
     /// It blocks, and can take seconds.
-    pub fn clear(self) -> Cleared {
+    pub fn clear(self, options: &Options) -> Cleared {
         // Several processes can find a run at once. The first leaves a record, which the others then see.
         let _turn = files::hold_lock(&self.folder.path().join("clearing"));
         if let RunState::Lost = self.folder.state() {
-            let _settled_without_it = self.folder.write_record(&give_up(&self.task_id, &self.folder));
+            let _settled_without_it = self.folder.write_record(&give_up(&self.task_id, &self.folder, options));
         }
         Cleared(self)
     }
 }
 
 /// Does what the dead supervisor could not.
-fn give_up(task_id: &str, folder: &RunFolder) -> ExitRecord {
+fn give_up(task_id: &str, folder: &RunFolder, options: &Options) -> ExitRecord {
     process::end_strays(task_id);
     if let Some(staging) = folder.left_staged() {
         folder.unstage(&staging);
@@ -80,6 +81,7 @@ fn give_up(task_id: &str, folder: &RunFolder) -> ExitRecord {
     let verdict = so_far.verdict.cut_short(Some(Failure::Lost), VANISHED);
     let mut record = ExitRecord { verdict, ended_at: now(), exit_code: None, never_started: false, ..so_far };
     record.verdict.notes.extend(sandbox::finish(folder.path()).notes);
+    record.add_impact(conclude_lost(Shelf::of_run(folder.path()), options).map_or(Impact::Unknown, Impact::from));
     sandbox::clear_up(folder.path());
     record
 }
@@ -158,6 +160,7 @@ fn settle(db: &Db, task_id: &str, record: ExitRecord) -> Result<()> {
         name_reserved_files(report, changed, &reserved);
     }
     report.changed_files = changed_files;
+    report.changes = record.changes;
     warn_of_unchecked_read_only(report);
 
     (row.task.exit_code, row.conversation) = (exit_code, verdict.conversation.or(row.conversation.take()));

@@ -5,10 +5,12 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
+use crate::changes::Site;
 use crate::policy::{Place, Proposal};
-use crate::run::RunFolder;
+use crate::repo::Worktree;
+use crate::run::{Baseline, RunFolder};
 use crate::store::Terms;
-use crate::{Agent, Usage};
+use crate::{Agent, Options, Usage};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Spec {
@@ -66,6 +68,15 @@ impl Spec {
             readable_folders: &self.terms.readable_folders,
             attachments: &self.terms.attachments,
             caller_is_read_only: self.caller_is_read_only,
+        }
+    }
+
+    /// What is to be watched for changes. In a worktree that is all of it, since all of it goes when it is applied.
+    pub fn baseline(&self, options: &Options) -> Baseline {
+        match self.terms.origin.as_ref().and_then(|_| Worktree::of_task(&self.cwd, options)) {
+            Some(worktree) if self.follows.is_some() => Baseline::NotStarted(worktree.path, Site::UsedWorktree),
+            Some(worktree) => Baseline::NotStarted(worktree.path, Site::NewWorktree),
+            None => Baseline::NotStarted(self.cwd.clone(), Site::InPlace),
         }
     }
 

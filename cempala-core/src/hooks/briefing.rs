@@ -22,7 +22,7 @@ struct Briefing {
 
 impl Hook<'_> {
     pub(super) fn brief(&self) -> Result<Option<String>> {
-        let cleared = crate::engine::clear_abandoned(&self.store)?;
+        let cleared = crate::engine::clear_abandoned(&self.store, self.options)?;
         let (session, briefing) = self.store.write_blocking(PATIENCE, |db| {
             crate::engine::sweep(db, &cleared)?;
             if self.agent.profile().client.daemon.is_some() {

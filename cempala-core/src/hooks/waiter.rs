@@ -105,7 +105,7 @@ impl Hook<'_> {
         dismiss(self.options, session);
         let (mut ended, mut common_ear) = (end_of(session)?, None);
         loop {
-            let cleared = crate::engine::clear_abandoned(&self.store).unwrap_or_default();
+            let cleared = crate::engine::clear_abandoned(&self.store, self.options).unwrap_or_default();
             let next = match self.store.write(|db| self.look(db, &session.id, &post, &cleared)).await {
                 Err(crate::Error::Busy { .. }) => Next::Doze,
                 next => next?,

@@ -4,6 +4,7 @@
 mod declare;
 mod agent;
 mod attempt;
+mod changes;
 mod history;
 mod json;
 mod mail;
@@ -13,6 +14,7 @@ mod workspace;
 
 pub use agent::*;
 pub use attempt::*;
+pub use changes::*;
 pub use history::*;
 pub use json::*;
 pub use mail::*;

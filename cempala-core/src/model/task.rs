@@ -1,6 +1,6 @@
 //! Tasks, as replies show them.
 
-use super::{Access, Attempt, Enforcement, Failure, JsonValue, Usage, Verification};
+use super::{Access, Attempt, Changes, Enforcement, Failure, JsonValue, Usage, Verification};
 
 words! {
     /// Where a task stands.
@@ -103,11 +103,13 @@ words! {
         ChangedFiles = "changed_files",
         /// What the agent said, ran and edited. It is given only when it is asked for.
         Transcript = "transcript",
+        /// What it changed, as a patch. It is given only when it is asked for.
+        Diff = "diff",
     }
 }
 
 record! {
-    /// A git worktree made for a run. Cempala never removes it.
+    /// A git worktree made for a run. It is removed when its changes are applied or discarded.
     pub struct Worktree {
         /// Its folder.
         pub path: String,
@@ -149,6 +151,9 @@ record! {
         /// With that `part`: what the agent said, ran and edited, as text for people.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub transcript: Option<String>,
+        /// With that `part`: what it changed, as a patch that `git apply` takes.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub diff: Option<String>,
         /// Set when there is more of the part being paged: pass it to `check_task` as `offset`.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub next_offset: Option<u64>,
@@ -172,7 +177,10 @@ record! {
         /// The access that the run was given.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub access: Option<Access>,
-        /// Files that changed during the run, relative to the repository. Absent outside a git repository.
+        /// What it changed, in brief. Absent while it runs, and if it could not write.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub changes: Option<Changes>,
+        /// Files that changed during the run, relative to the repository, or else to its folder.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub changed_files: Option<Vec<String>>,
         /// Those of `changed_files` that another session had reserved.
@@ -261,6 +269,9 @@ record! {
         /// When it finished.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub completed_at: Option<i64>,
+        /// Its worktree has been neither applied nor discarded.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub not_applied: bool,
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use tracing::Instrument;
 
 use super::notebook::Seat;
-use super::{Notebook, Operation, arguments, worker};
+use super::{Notebook, Operation, arguments, changes, worker};
 use crate::store::{AuditRow, Db, Reader, Store};
 use crate::{Cempala, Error, Inbox, Options, Result, TaskStatus, files, now, text};
 
@@ -106,6 +106,7 @@ impl Cempala {
             call.take_seat(false).await?;
             let request = request?;
             call.refuse_unless_offered(name)?;
+            changes::finish_abandoned(&call, name).await;
             handler(&call, request).await
         };
         let outcome = outcome.await;
@@ -300,7 +301,7 @@ impl<'a> Call<'a> {
                 Attempt::Done(value) => return Ok(value),
                 Attempt::ClearFirst(abandoned) => abandoned,
             };
-            let clear = |_: &Options| Ok(Vec::from_iter(abandoned.into_iter().map(crate::engine::Abandoned::clear)));
+            let clear = |options: &Options| Ok(Vec::from_iter(abandoned.into_iter().map(|run| run.clear(options))));
             cleared.extend(self.cempala.blocking(clear).await?);
         }
     }

@@ -49,7 +49,7 @@ pub enum Effect {
     Reads,
     /// It writes to the notebook, or stops work.
     Records,
-    /// It can start work, or widen where work may happen.
+    /// It can start work, change files, or widen where work may happen.
     Starts,
 }
 

@@ -1,9 +1,12 @@
 //! Reading and pruning the notebook's history.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use camino::Utf8PathBuf;
 
-use super::arguments;
 use super::call::Call;
+use super::{arguments, changes};
+use crate::changes::prune_pools;
 use crate::run::RunFolder;
 use crate::store::{self, AuditFilter, Prunable, TaskFilter};
 use crate::{AgentUsage, AuditEntry, Error, Result, TaskStatus, TaskSummary, files, now};
@@ -24,6 +27,8 @@ request! {
             agent: String,
             /// At most this many; by default 50.
             limit: u32,
+            /// Only the tasks whose worktrees wait to be applied or discarded. The other filters then play no part.
+            not_applied: bool,
         }
     }
 }
@@ -78,7 +83,7 @@ request! {
 record! {
     /// How much was deleted, or would be.
     pub struct Pruned {
-        /// Finished tasks, with their output.
+        /// Finished tasks, with their output and snapshots.
         pub tasks: u64,
         /// Messages that were read and owe nothing.
         pub messages: u64,
@@ -97,6 +102,9 @@ pub(super) async fn list_tasks(call: &Call<'_>, request: ListTasksRequest) -> Re
     let agent = agent_filter(request.agent.as_deref())?;
     let filter = TaskFilter { status: request.status, agent, limit: request.limit.unwrap_or(DEFAULT_LIMIT) };
     call.settle_ended_runs().await?;
+    if request.not_applied == Some(true) {
+        return call.read(|db| db.not_applied());
+    }
     // The search can be long, so it does not hold the write lock.
     call.search(filter.limit.into(), move |db| db.list_tasks(&filter)).await
 }
@@ -130,6 +138,9 @@ pub(super) async fn prune(call: &Call<'_>, request: PruneRequest) -> Result<Prun
     let cutoff = now().saturating_sub((days * 86_400_000.0) as i64);
     let is_dry = request.dry_run.unwrap_or(false);
     call.settle_ended_runs().await?;
+    if !is_dry {
+        changes::prune_empty_worktrees(call, cutoff).await?;
+    }
     let pruned = Pruned {
         tasks: prune_rows(call, Prunable::Tasks, cutoff, is_dry).await?,
         messages: prune_rows(call, Prunable::Messages, cutoff, is_dry).await?,
@@ -139,6 +150,11 @@ pub(super) async fn prune(call: &Call<'_>, request: PruneRequest) -> Result<Prun
     if is_dry {
         return Ok(pruned);
     }
+    let prune_snapshots = move |options: &_| {
+        prune_pools(UNIX_EPOCH + Duration::from_millis(cutoff.max(0).unsigned_abs()), options);
+        Ok(())
+    };
+    call.cempala.blocking(prune_snapshots).await?;
     if call.search(u64::MAX, move |db| db.has_old_event_text(cutoff)).await? {
         mark_for_compaction(call);
         call.write(|db| db.erase_old_event_text(cutoff)).await?;
@@ -193,7 +209,7 @@ async fn prune_rows(call: &Call<'_>, rows: Prunable, cutoff: i64, is_dry: bool) 
         };
         call.cempala.blocking(remove).await?;
         // Leaves the lock free long enough for a waiting writer to take it.
-        tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+        tokio::time::sleep(Duration::from_millis(2)).await;
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use parking_lot::Mutex;
@@ -26,6 +27,8 @@ pub(crate) struct Notebook {
     /// Audit rows that met a locked or full notebook, kept for the next write.
     pub(super) unwritten: Mutex<Vec<AuditRow>>,
     pub(super) shown_questions: Mutex<ShownQuestions>,
+    /// An abandoned undo or apply could not be finished, and is not tried again on every call.
+    pub(super) has_failed_to_resume: AtomicBool,
     seats: tokio::sync::Mutex<Vec<Arc<Seat>>>,
 }
 
@@ -90,6 +93,7 @@ impl Notebook {
             bell: Bell::common(options),
             unwritten: Mutex::default(),
             shown_questions: Mutex::default(),
+            has_failed_to_resume: AtomicBool::new(false),
             seats: Default::default(),
         })
     }

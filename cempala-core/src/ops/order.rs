@@ -228,6 +228,12 @@ fn check_follow_up(
 ) -> Result<Utf8PathBuf> {
     let (task, folder) = (&earlier.task, call.resolve("cwd", &earlier.task.cwd)?);
     let origin = earlier.report.terms.as_ref().and_then(|terms| terms.origin.as_ref());
+    if origin.is_some() && !folder.exists() {
+        return Err(Error::invalid_state(format!(
+            "the worktree of task {} has been applied or removed; dispatch a new task",
+            task.task_id
+        )));
+    }
     let is_its_folder = |cwd: &Utf8PathBuf| *cwd == folder || origin.is_some_and(|origin| cwd.starts_with(origin));
     let problem = if agent.is_some() && agent != task.assigned_to {
         format!("was run by {}, and only that agent can continue it", task.assigned_to.as_deref().unwrap_or_default())

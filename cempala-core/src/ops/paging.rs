@@ -2,7 +2,10 @@
 
 use serde::Serialize;
 
-use crate::{Error, Message, Question, Result, Task, TaskPart, Transcript, text};
+use crate::changes::Shelf;
+use crate::paged_file::{bad_offset, read_page};
+use crate::run::RunFolder;
+use crate::{Changes, Message, Question, Result, Task, TaskPart, Transcript, text};
 
 /// Room for the names of the parts, `next_offset` and `clipped`.
 const TASK_SLACK: usize = 160;
@@ -30,10 +33,6 @@ pub(super) fn keep_fitting<T: Serialize>(items: &mut Vec<T>, room: &mut usize) -
     let (all, fitting) = (items.len(), items.iter().take_while(fits).count());
     items.truncate(fitting);
     fitting == all
-}
-
-fn bad_offset(offset: u64) -> Error {
-    Error::invalid_input(format!("offset {offset} is not a place in this text; pass the next_offset of the last reply"))
 }
 
 /// Cuts a message's content to the page at `offset`, so that the whole message takes at most `room`.
@@ -65,12 +64,37 @@ pub(super) fn add_transcript(mut task: Task, offset: u64, room: usize) -> Result
             return Ok(task);
         }
     };
+    task.transcript = Some(page_of_file(&mut task, offset, room, |most| transcript.read(offset, most))?);
+    Ok(task)
+}
+
+/// Like [`add_transcript`], for its patch.
+pub(super) fn add_diff(mut task: Task, offset: u64, room: usize) -> Result<Task> {
+    let run = task.output_file.as_deref().and_then(RunFolder::of_output);
+    let patch = run.map(|run| Shelf::of_run(run.path()).patch()).transpose()?.flatten();
+    match patch {
+        Some(file) => task.diff = Some(page_of_file(&mut task, offset, room, |most| read_page(&file, offset, most))?),
+        None if task.status.is_in_flight() => task.notes.push("This task has no diff until it has ended.".into()),
+        None if task.changed_files.as_ref().is_some_and(Vec::is_empty) => task.diff = Some(String::new()),
+        None => task.notes.push("This task has no diff: Cempala kept no snapshot for it.".into()),
+    }
+    Ok(task)
+}
+
+/// Gives as much as fits beside the task, and sets its `next_offset`.
+fn page_of_file(task: &mut Task, offset: u64, room: usize, read: impl Fn(usize) -> Result<String>) -> Result<String> {
     let room = room.saturating_sub(text::json(&task).len() + TASK_SLACK).max(SMALLEST_PAGE);
     // One character more than can fit shows whether there is a next page.
-    let mut page = transcript.read(offset, room.saturating_add(4))?;
+    let mut page = read(room.saturating_add(4))?;
     task.next_offset = page_text(&mut page, 0, room)?.map(|length| offset + length);
-    task.transcript = Some(page);
-    Ok(task)
+    Ok(page)
+}
+
+/// Keeps the latest commits that fit.
+pub(super) fn fit_commits(changes: &mut Changes, mut room: usize) {
+    changes.commits.reverse();
+    keep_fitting(&mut changes.commits, &mut room);
+    changes.commits.reverse();
 }
 
 /// Pages one part of a task. On the first page the other parts get what that leaves, and at least a sixth each.
@@ -99,6 +123,14 @@ pub(super) fn fit_task(mut task: Task, part: Option<TaskPart>, offset: u64, room
             check.output = text::tail(&check.output, check.output.len() * 3 / 4).to_owned();
         }
     }
+    if let Some(changes) = &mut task.changes {
+        fit_commits(changes, room / 20);
+        for list in [&mut changes.ignored, &mut changes.not_covered] {
+            if !keep_fitting(list, &mut (room / 20)) {
+                list.push("… and more, which `cempala show` lists".into());
+            }
+        }
+    }
     if let Some(question) = &mut task.question {
         fit_question(question, room / 3);
     }
@@ -107,8 +139,8 @@ pub(super) fn fit_task(mut task: Task, part: Option<TaskPart>, offset: u64, room
     let mut left = room.saturating_sub(text::json(&task).len() + TASK_SLACK);
     task = Task { result, description, changed_files, ..task };
 
-    // The transcript is added later, and may want all that there is.
-    let mut wanted = sizes.iter().sum::<usize>() + if paged == TaskPart::Transcript { room } else { 0 };
+    // A transcript or a diff is added later, and may want all that there is.
+    let mut wanted = sizes.iter().sum::<usize>() + if PARTS.contains(&paged) { 0 } else { room };
     for (other, size) in PARTS.into_iter().zip(sizes).filter(|(other, _)| *other != paged) {
         wanted -= size;
         let share = if offset > 0 { 0 } else { left.saturating_sub(wanted).max(left / 6) };
@@ -132,7 +164,7 @@ fn size_of_part(task: &Task, part: TaskPart, at_most: usize) -> usize {
         TaskPart::Result => task.result.iter().map(size).sum(),
         TaskPart::Description => task.description.iter().map(size).sum(),
         TaskPart::ChangedFiles => task.changed_files.iter().flatten().take(at_most / 4).map(size).sum(),
-        TaskPart::Transcript => 0,
+        TaskPart::Transcript | TaskPart::Diff => 0,
     }
 }
 

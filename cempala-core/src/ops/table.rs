@@ -40,6 +40,12 @@ macro_rules! for_each_operation {
             /// Stop an unfinished task and all its processes.
             cancel_task(CancelTaskRequest) -> EndedTask = Records in tasks;
 
+            /// Merge a worktree task's changes into the checkout, or bring back what was undone. All or nothing.
+            apply_task(ApplyTaskRequest) -> Task = Starts in changes;
+
+            /// Take a task's changes back, keeping later edits, or discard its worktree. All or nothing.
+            undo_task(UndoTaskRequest) -> Task = Starts in changes;
+
             /// Allow tasks in a folder that got `needs_approval`. Only with the user's consent.
             approve_path(ApprovePathRequest) -> ApprovedPath = Starts in approvals;
 

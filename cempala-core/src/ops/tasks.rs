@@ -156,12 +156,13 @@ pub(super) async fn check_task(call: &Call<'_>, request: CheckTaskRequest) -> Re
     Waiter::new(call, call.deadline(request.wait_seconds, 0.0)).task(&id, |row| !row.task.status.is_in_flight()).await;
     let offset = request.offset.unwrap_or(0);
     let task = report(call, &id, &me, View { part: request.part, offset, ..View::WHOLE }).await?;
-    if request.part != Some(TaskPart::Transcript) {
-        return Ok(task);
-    }
-    // It is read after the status, so that a finished task never comes with half of it.
+    // These are read after the status, so that a finished task never comes with half of one.
     let room = call.room();
-    call.cempala.blocking(move |_| paging::add_transcript(task, offset, room)).await
+    match request.part {
+        Some(TaskPart::Transcript) => call.cempala.blocking(move |_| paging::add_transcript(task, offset, room)).await,
+        Some(TaskPart::Diff) => call.cempala.blocking(move |_| paging::add_diff(task, offset, room)).await,
+        _ => Ok(task),
+    }
 }
 
 pub(super) fn wrong_state(row: &TaskRow, done: &str, allowed: &str) -> Error {

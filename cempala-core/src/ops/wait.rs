@@ -73,6 +73,9 @@ record! {
         /// How its check went, without the output.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub verification: Option<crate::Verification>,
+        /// What it changed, without the lists of paths.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub changes: Option<crate::Changes>,
     }
 }
 
@@ -113,6 +116,7 @@ fn brief(row: TaskRow) -> TaskBrief {
         activity: task.activity,
         question: task.question,
         verification,
+        changes: task.changes.map(|changes| crate::Changes { ignored: Vec::new(), not_covered: Vec::new(), ..changes }),
     }
 }
 
@@ -122,6 +126,7 @@ fn fit(mut briefs: Vec<TaskBrief>, room: usize) -> Result<Vec<TaskBrief>> {
         for brief in &mut briefs {
             brief.result = None;
             brief.activity = None;
+            brief.changes.iter_mut().for_each(|changes| paging::fit_commits(changes, BRIEF_RESULT_BYTES));
         }
     }
     if text::json(&briefs).len() > room {

@@ -14,7 +14,7 @@ use crate::run::{RunFolder, TRAILING_RUN_PATIENCE};
 use crate::{Options, Result};
 
 pub(super) const SUBJECT: &str = "history";
-const STATE: [&str; 14] = [
+const STATE: [&str; 17] = [
     "bell",
     "codex-homes",
     "compaction-due",
@@ -26,6 +26,9 @@ const STATE: [&str; 14] = [
     "probes",
     "queue",
     "sessions",
+    "snapshots",
+    "transfer.json",
+    "transfer.lock",
     "worktrees",
     "worktrees.lock",
     "written-folders",

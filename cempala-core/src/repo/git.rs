@@ -155,10 +155,23 @@ impl<'a> Git<'a> {
     }
 
     pub(super) fn run_on_text(&self, args: &[&str], input: &str) -> Result<String> {
+        self.run_on_file(args, self.file_holding(input)?)
+    }
+
+    /// Gives the output as a nameless file, since it may be large and need not be text.
+    pub(super) fn output_on_text(&self, args: &[&str], input: &str) -> Result<File> {
+        let (input, mut output) = (self.file_holding(input)?, self.file_holding("")?);
+        let finished = subprocess::run_into(self.command().args(args), input.into(), &output, &self.options.home, SLOW);
+        self.interpret(args, finished, None)?;
+        output.rewind().at("read a file in", &self.options.state_dir)?;
+        Ok(output)
+    }
+
+    fn file_holding(&self, text: &str) -> Result<File> {
         let folder = &self.options.state_dir;
         let mut file = tempfile::tempfile_in(folder).at("create a file in", folder)?;
-        file.write_all(input.as_bytes()).and_then(|()| file.rewind()).at("write a file in", folder)?;
-        self.run_on_file(args, file)
+        file.write_all(text.as_bytes()).and_then(|()| file.rewind()).at("write a file in", folder)?;
+        Ok(file)
     }
 
     pub(super) fn run_on_file(&self, args: &[&str], input: File) -> Result<String> {
@@ -166,13 +179,17 @@ impl<'a> Git<'a> {
     }
 
     fn execute(&self, args: &[&str], input: Option<File>, limit: Duration, no: Option<i32>) -> Result<Option<String>> {
-        let doing = format!("run git {} in", args.first().unwrap_or(&""));
         let mut command = self.command();
         command.args(args);
         let finished = match input {
             Some(file) => subprocess::run_with_input(&mut command, file.into(), &self.options.home, limit),
             None => subprocess::run(&mut command, &self.options.home, limit),
         };
+        self.interpret(args, finished, no)
+    }
+
+    fn interpret(&self, args: &[&str], finished: io::Result<Finished>, no: Option<i32>) -> Result<Option<String>> {
+        let doing = format!("run git {} in", args.first().unwrap_or(&""));
         let Finished { status, stdout, stderr } = finished.at(&doing, &self.checkout.root)?;
         let cause = match status.map(|status| status.code()) {
             Some(Some(0)) => return Ok(Some(stdout)),

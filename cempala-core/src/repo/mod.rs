@@ -3,28 +3,35 @@
 //! A worker can write anywhere in a repository, `.git` included, and this code runs outside its sandbox. So all of
 //! it is read as untrusted data, and git is started only in ways that run nothing that a repository names.
 
+mod blobs;
 mod checkout;
 mod config;
 mod git;
 mod guard;
 mod ignore;
 mod index;
+mod position;
 mod read;
 mod scan;
 mod settings;
-mod snapshot;
+mod skipping;
 mod stamp;
 mod user_paths;
+mod view;
 mod worktree;
 
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
+pub(crate) use blobs::Blobs;
 pub(crate) use checkout::Checkout;
 #[cfg(all(test, target_os = "linux"))]
 use guard::Finished;
 pub(crate) use guard::{GitGuard, Scope, Substitution, user_config_for_worker};
-pub(crate) use snapshot::{Snapshot, View};
+pub(crate) use position::{Move, Position, keep_index, stages_the_same};
+pub(crate) use scan::{Content, File, Listing, Tree};
+pub(crate) use stamp::{BlobId, Kind, Stamp, since_1970};
 pub(crate) use user_paths::users_git_paths;
+pub(crate) use view::View;
 #[allow(unused_imports)]
 pub(crate) use worktree::{ScratchCopy, Shared, Sharing, Start, Worktree, parent_folder as worktrees_folder};

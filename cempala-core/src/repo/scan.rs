@@ -1,9 +1,10 @@
-//! Walks a folder and stamps each file that git tracks or does not ignore.
+//! Walks a folder and stamps what is in it.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::DirEntry;
 use std::io::ErrorKind;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
@@ -11,47 +12,76 @@ use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
 use parking_lot::{Condvar, Mutex};
+use serde::{Deserialize, Serialize};
 
-use super::Checkout;
 use super::ignore::Rules;
 use super::index::{Entry, Index};
 use super::settings::Settings;
 use super::stamp::{BlobId, Stamp};
+use super::{Checkout, skipping};
 use crate::Options;
 
 const MAX_ENTRIES: usize = 2_000_000;
 pub(super) const MAX_TIME: Duration = Duration::from_secs(30);
 const MAX_THREADS: usize = 4;
 
-pub(super) struct File {
+/// A file, a symlink or a subfolder.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct File {
     pub name: OsString,
     pub stamp: Stamp,
-    /// The content, where it is known.
-    pub blob: Option<BlobId>,
+    pub content: Content,
+    /// Git neither tracks it nor would add it.
+    pub is_ignored: bool,
+    /// It was written while it was being looked at, so its stamp proves nothing.
+    pub is_unsettled: bool,
 }
 
-/// What one folder holds, subfolders apart. Both lists are sorted.
-#[derive(Default)]
-pub(super) struct Listing {
+/// Where a file's content can be had.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Content {
+    Unknown,
+    /// Git's index calls the file clean. A filter or line endings may still make it differ from this blob.
+    Staged(BlobId),
+    /// This blob in git has the very same bytes.
+    InGit(BlobId),
+    /// Cempala has a copy.
+    Copied(BlobId),
+}
+
+/// What one folder holds. Both lists are sorted.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Listing {
     pub files: Vec<File>,
-    /// The files and subfolders that were passed over.
-    pub ignored: Vec<OsString>,
+    /// What was passed over.
+    pub skipped: Vec<OsString>,
+    /// Set where the folder is the top of a submodule or of a nested repository.
+    pub checkout: Option<Checkout>,
+    pub is_unreadable: bool,
     /// Its files are just as in the earlier scan, and so are not kept again.
     pub is_as_before: bool,
 }
 
 impl Listing {
-    fn stamps(&self) -> impl Iterator<Item = (&OsString, &Stamp)> {
-        self.files.iter().map(|file| (&file.name, &file.stamp))
+    fn unreadable() -> Self {
+        Self { is_unreadable: true, ..Self::default() }
     }
 
-    pub(super) fn file(&self, name: &OsStr) -> Option<&File> {
+    fn stamps(&self) -> impl Iterator<Item = (&OsString, &Stamp, bool)> {
+        self.files.iter().map(|file| (&file.name, &file.stamp, file.is_unsettled))
+    }
+
+    pub(crate) fn has_skipped(&self, name: &OsStr) -> bool {
+        self.skipped.binary_search_by(|skipped| skipped.as_os_str().cmp(name)).is_ok()
+    }
+
+    pub(crate) fn file(&self, name: &OsStr) -> Option<&File> {
         self.files.get(self.files.binary_search_by(|file| file.name.as_os_str().cmp(name)).ok()?)
     }
 }
 
 /// Listings by the folder's prefix: its path from the checkout's root and a slash, or nothing for the root.
-pub(super) type Tree = BTreeMap<OsString, Listing>;
+pub(crate) type Tree = BTreeMap<OsString, Listing>;
 
 /// A folder to list, and what holds in it.
 #[derive(Clone)]
@@ -60,12 +90,26 @@ pub(super) struct Folder {
     /// From the folders above.
     pub rules: Rules,
     pub is_ignored: bool,
+    /// It is ignored, and it or a folder above it has been found small enough to enter.
+    pub is_small: bool,
+    /// False where no repository says which files matter.
+    pub is_in_repository: bool,
     /// Of the innermost checkout, whose root is the first `root_len` bytes of `prefix`.
     pub index: Arc<Index>,
     pub root_len: usize,
 }
 
+/// How much a scan lists.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    /// The files that git tracks or would add. All that it ignores is skipped, and no folder counts as a file.
+    WhatGitSees,
+    /// All but the folders that `skipping` passes over.
+    AllButBulk,
+}
+
 pub(super) struct Scan<'a> {
+    pub reach: Reach,
     pub root: &'a Utf8Path,
     pub options: &'a Options,
     pub ignore_case: bool,
@@ -129,14 +173,14 @@ impl Scan<'_> {
         let mut entries: Vec<_> = match location.read_dir() {
             Ok(entries) => entries.flatten().take(room).map(named).collect(),
             Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Vec::new(),
-            Err(_) => return (unreadable(&location), subfolders),
+            Err(_) => return (Listing::unreadable(), subfolders),
         };
         seen.fetch_add(entries.len(), Ordering::Relaxed);
         entries.sort_unstable_by(|left, right| left.0.cmp(&right.0));
 
         let holds = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
         if !folder.prefix.is_empty() && holds(".git") {
-            self.enter_checkout(&mut folder);
+            listing.checkout = self.enter_checkout(&mut folder);
         }
         if !folder.is_ignored && holds(".gitignore") {
             folder.rules = folder.rules.with_gitignore(&location, folder.prefix.len());
@@ -148,65 +192,88 @@ impl Scan<'_> {
             let Ok(kind) = entry.file_type() else { continue };
             path.truncate(folder.prefix.len());
             path.extend(name.as_encoded_bytes());
-            let is_ignored =
+            if !(kind.is_dir() || kind.is_file() || kind.is_symlink()) {
+                continue;
+            }
+            let metadata = match entry.metadata() {
+                Ok(metadata) => metadata,
+                Err(cause) if cause.kind() == ErrorKind::NotFound => continue,
+                Err(_) => return (Listing::unreadable(), Vec::new()),
+            };
+            let matches_rules =
                 || folder.is_ignored || folder.rules.ignore(&path, kind.is_dir(), self.ignore_case, self.deadline);
             if kind.is_dir() {
-                let prefix = OsString::from_iter([&folder.prefix, &name, OsStr::new("/")]);
-                let is_ignored = is_ignored();
-                if !is_ignored
-                    || folder.index.tracks_folder(&path[folder.root_len..])
-                    || self.earlier.contains_key(&prefix)
-                {
-                    subfolders.push(Folder { prefix, is_ignored, ..folder.clone() });
-                } else {
-                    listing.ignored.push(name);
+                let subfolder = Folder {
+                    prefix: OsString::from_iter([&folder.prefix, &name, OsStr::new("/")]),
+                    is_ignored: matches_rules(),
+                    ..folder.clone()
+                };
+                let Some(subfolder) = self.entered(subfolder, &entry.path(), &path[folder.root_len..]) else {
+                    listing.skipped.push(name);
+                    continue;
+                };
+                if self.reach == Reach::AllButBulk {
+                    listing.files.push(File::new(name, Stamp::of_folder(&metadata), None, subfolder.is_ignored));
                 }
-            } else if kind.is_file() || kind.is_symlink() {
+                subfolders.push(subfolder);
+            } else {
                 let tracked = folder.index.get_next(&path[folder.root_len..], &mut next_in_index);
                 // A .gitignore that ignores itself could hide a whole new folder without a trace.
-                let is_watched = tracked.is_some()
+                let is_shown = tracked.is_some()
                     || (name == ".gitignore" && !folder.is_ignored)
-                    || earlier.is_some_and(|listing| listing.file(&name).is_some())
-                    || !is_ignored();
-                if !is_watched {
-                    listing.ignored.push(name);
-                    continue;
-                }
-                match entry.metadata() {
-                    Ok(metadata) => listing.files.push(File::new(name, Stamp::of(&metadata), tracked)),
-                    Err(cause) if cause.kind() == ErrorKind::NotFound => {}
-                    Err(_) => return (unreadable(&location), Vec::new()),
+                    || earlier.and_then(|listing| listing.file(&name)).is_some_and(|file| !file.is_ignored)
+                    || !matches_rules();
+                if is_shown || self.reach == Reach::AllButBulk {
+                    listing.files.push(File::new(name, Stamp::of(&metadata), tracked, !is_shown));
+                } else {
+                    listing.skipped.push(name);
                 }
             }
         }
         listing.files.shrink_to_fit();
         if earlier.is_some_and(|earlier| earlier.stamps().eq(listing.stamps())) {
-            listing = Listing { is_as_before: true, ..Listing::default() };
+            listing = Listing { is_as_before: true, files: Vec::new(), ..listing };
         }
         (listing, subfolders)
     }
 
+    /// `None` for a folder to pass over. `in_checkout` is its path as its index has it.
+    fn entered(&self, folder: Folder, location: &Path, in_checkout: &[u8]) -> Option<Folder> {
+        if self.earlier.contains_key(&folder.prefix) {
+            return Some(folder);
+        }
+        if !folder.is_ignored {
+            let is_skipped = !folder.is_in_repository && skipping::is_surely_generated(location);
+            return (!is_skipped).then_some(folder);
+        }
+        if folder.index.tracks_folder(in_checkout) {
+            return Some(folder);
+        }
+        if self.reach == Reach::WhatGitSees {
+            return None;
+        }
+        let is_entered = !skipping::is_likely_generated(location) && (folder.is_small || skipping::is_small(location));
+        is_entered.then_some(Folder { is_small: true, ..folder })
+    }
+
     /// A submodule or nested repository has its own index and rules. Its `info/exclude` is not read, as the
     /// worker may have just made it.
-    fn enter_checkout(&self, folder: &mut Folder) {
-        if let Some(checkout) = folder.prefix.to_str().and_then(|prefix| Checkout::at(&self.root.join(prefix))) {
-            folder.index = Arc::new(Index::read(&checkout.git_dir, Settings::of(&checkout, self.options).sha256));
-            folder.root_len = folder.prefix.len();
-            folder.rules = self.user_rules.clone();
-            folder.is_ignored = false;
-        }
+    fn enter_checkout(&self, folder: &mut Folder) -> Option<Checkout> {
+        let checkout = Checkout::at(&self.root.join(folder.prefix.to_str()?))?;
+        // A submodule is the project's own, whatever the rules say.
+        let path = &folder.prefix.as_encoded_bytes()[folder.root_len..folder.prefix.len() - 1];
+        folder.is_ignored &= !folder.index.tracks_folder(path);
+        folder.index = Arc::new(Index::read(&checkout.git_dir, Settings::of(&checkout, self.options).sha256));
+        folder.root_len = folder.prefix.len();
+        folder.rules = self.user_rules.clone();
+        folder.is_in_repository = true;
+        Some(checkout)
     }
 }
 
 impl File {
-    fn new(name: OsString, stamp: Stamp, tracked: Option<&Entry>) -> Self {
-        Self { name, stamp, blob: tracked.and_then(|entry| entry.blob_if_clean(&stamp)) }
+    fn new(name: OsString, stamp: Stamp, tracked: Option<&Entry>, is_ignored: bool) -> Self {
+        let content = tracked.and_then(|entry| entry.blob_if_clean(&stamp)).map_or(Content::Unknown, Content::Staged);
+        Self { name, stamp, content, is_ignored, is_unsettled: false }
     }
-}
-
-/// A folder that cannot be listed stands for its content, as a file with no name.
-fn unreadable(location: &std::path::Path) -> Listing {
-    // With a path too long to look up, the nearest folder above gives the stamp.
-    let stamp = location.ancestors().find_map(|folder| folder.metadata().ok()).map(|metadata| Stamp::of(&metadata));
-    Listing { files: Vec::from_iter(stamp.map(|stamp| File::new(OsString::new(), stamp, None))), ..Listing::default() }
 }

@@ -1,30 +1,31 @@
-//! Tells whether a file has changed: first by its metadata, then by its content.
+//! Tells by its metadata whether a file has changed.
 
 use std::fs::Metadata;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
 
 use super::read;
 
 /// Git's SHA-1 name for a content.
-pub(super) type BlobId = [u8; 20];
+pub(crate) type BlobId = [u8; 20];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Kind {
     File,
-    Executable,
     Symlink,
-    /// Recorded only when it cannot be listed.
     Folder,
-    /// Like nothing that a later look can find.
-    Unknown,
 }
 
 /// Metadata that differs after any write. Times count from 1970.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp {
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stamp {
     pub kind: Kind,
+    /// The nine permission bits. Windows has only a read-only flag, which shows as 444.
+    pub mode: u32,
     pub size: u64,
     pub modified: Duration,
     /// On Unix the ctime, which no program can set back. Elsewhere the same as `modified`.
@@ -33,27 +34,31 @@ pub(super) struct Stamp {
 }
 
 impl Stamp {
-    pub(super) fn of(metadata: &Metadata) -> Self {
+    pub(crate) fn of(metadata: &Metadata) -> Self {
         let modified = metadata.modified().map(since_1970).unwrap_or_default();
         #[cfg(unix)]
-        let (changed, inode, is_executable) = {
+        let (changed, inode, mode) = {
             use std::os::unix::fs::MetadataExt;
             let changed = Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
-            (changed, metadata.ino(), metadata.mode() & 0o100 != 0)
+            (changed, metadata.ino(), metadata.mode() & 0o777)
         };
         #[cfg(not(unix))]
-        let (changed, inode, is_executable) = (modified, 0, false);
+        let (changed, inode, mode) = (modified, 0, if metadata.permissions().readonly() { 0o444 } else { 0o644 });
         let kind = match metadata.file_type() {
             kind if kind.is_symlink() => Kind::Symlink,
             kind if kind.is_dir() => Kind::Folder,
-            _ if is_executable => Kind::Executable,
             _ => Kind::File,
         };
-        Self { kind, size: metadata.len(), modified, changed, inode }
+        Self { kind, mode, size: metadata.len(), modified, changed, inode }
+    }
+
+    /// A folder's stamp without what changes whenever a file in it comes or goes.
+    pub(super) fn of_folder(metadata: &Metadata) -> Self {
+        Self { size: 0, modified: Duration::ZERO, changed: Duration::ZERO, inode: 0, ..Self::of(metadata) }
     }
 
     /// When the file system's clock has surely moved on, so that another write gives another stamp.
-    pub(super) fn settles_at(&self) -> Duration {
+    pub(crate) fn settles_at(&self) -> Duration {
         let tick_ms = match self.changed.subsec_nanos() {
             0 => 2000, // FAT; HFS+ and ext3 count whole seconds
             _ if cfg!(windows) => 16,
@@ -62,22 +67,20 @@ impl Stamp {
         self.changed.saturating_add(Duration::from_millis(tick_ms))
     }
 
-    /// Hashes the file that this is the stamp of. A symlink's content is the path that it holds.
-    pub(super) fn blob_id(&self, path: &Path) -> Option<BlobId> {
-        let mut hash = sha1_smol::Sha1::from(format!("blob {}\0", self.size));
+    /// Opens the file that this is the stamp of, and no other. A symlink's content is the path that it holds.
+    pub(crate) fn open(&self, path: &Path) -> io::Result<(u64, Box<dyn Read>)> {
         if self.kind == Kind::Symlink {
-            hash.update(path.read_link().ok()?.as_os_str().as_encoded_bytes());
-        } else {
-            let (file, _) = read::open(path).filter(|(_, metadata)| Self::of(metadata) == *self)?;
-            let (mut file, mut buffer) = (file.take(self.size), [0; 16 << 10]);
-            while let count @ 1.. = file.read(&mut buffer).ok()? {
-                hash.update(&buffer[..count]);
-            }
+            let target = path.read_link()?.into_os_string().into_encoded_bytes();
+            return Ok((target.len() as u64, Box::new(io::Cursor::new(target))));
         }
-        Some(hash.digest().bytes())
+        match read::open(path) {
+            Some((file, metadata)) if Self::of(&metadata) == *self => Ok((self.size, Box::new(file))),
+            Some(_) => Err(io::Error::other("it is being written")),
+            None => Err(io::Error::other("it is no file that this user can open")),
+        }
     }
 }
 
-pub(super) fn since_1970(time: SystemTime) -> Duration {
+pub(crate) fn since_1970(time: SystemTime) -> Duration {
     time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
 }

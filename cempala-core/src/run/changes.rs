@@ -1,61 +1,115 @@
-//! Looks at a task's files before its first agent has its prompt, so that what changed can be listed.
+//! Takes a task's snapshot before its first agent has its prompt.
 
 use std::io;
 use std::thread::JoinHandle;
 
-use super::Job;
+use camino::Utf8PathBuf;
+
 use super::input::Input;
 use super::process::Home;
-use crate::repo::{Checkout, Snapshot, View};
+use super::{Job, RunFolder};
+use crate::Options;
+use crate::changes::{Outcome, Shelf, Site, Snapshot};
+use crate::repo::View;
 
 /// From this many tracked files on, the look is worth a thread.
 const LARGE_REPOSITORY: usize = 1000;
 
 /// The folder as it was before the task's first attempt.
 #[derive(Default)]
-pub(crate) enum Changes {
+pub(crate) enum Baseline {
+    /// For work whose changes nobody wants.
     #[default]
-    NotStarted,
-    /// Outside a repository.
-    Unknown,
+    Unwatched,
+    NotStarted(Utf8PathBuf, Site),
     /// No attempt so far could write.
-    Impossible,
-    Looking(JoinHandle<Snapshot>),
+    Impossible(Utf8PathBuf),
+    Looking(JoinHandle<Result<Snapshot, String>>),
     Since(Box<Snapshot>),
+    /// With the cause.
+    Failed(String),
 }
 
-impl Changes {
-    /// Gives an attempt's standard input, and looks at the folder if no earlier one has.
+/// How a task leaves its folder.
+pub(crate) enum Impact {
+    /// Nothing was started, or nothing was watched.
+    Unknown,
+    /// A sandbox kept it from writing.
+    Untouched,
+    Changed(Box<Outcome>),
+    Failed(String),
+}
+
+impl Baseline {
+    /// Gives an attempt's standard input, and takes the snapshot if no earlier one has.
     pub(super) fn prepare(&mut self, job: &Job, home: Home) -> io::Result<Input> {
-        if matches!(self, Self::Looking(_) | Self::Since(_)) {
+        let (folder, site) = match self {
+            Self::NotStarted(folder, site) => (folder.clone(), *site),
+            Self::Impossible(folder) => (folder.clone(), Site::InPlace),
+            _ => return Input::new(job, home),
+        };
+        // A worktree needs its snapshot even so: its follow-ups may write, and it must be known when it can go.
+        if job.cannot_write() && site == Site::InPlace {
+            *self = Self::Impossible(folder);
             return Input::new(job, home);
         }
-        let view = if job.cannot_write() { None } else { View::of(job.cwd, job.options) };
+        let view = View::of(&folder, job.options);
+        let may_be_large = view.checkout.is_none() || view.tracked_files() >= LARGE_REPOSITORY;
+        let (shelf, options) = (Shelf::of_run(job.folder.path()), job.options.clone());
+        let take = move || Snapshot::take(view, site, shelf, &options);
         // Only the CLIs that can be sandboxed are known to wait for the end of a prompt.
         let can_hold_back = job.program.agent().is_some() && job.launch.sandbox.is_some() && Input::can_be_piped(home);
-        *self = match view {
-            Some(view) if can_hold_back && view.tracked_files() >= LARGE_REPOSITORY => {
-                let (input, thread) = Input::held_back(job, || Snapshot::take(view))?;
-                *self = Self::Looking(thread);
-                return Ok(input);
-            }
-            Some(view) => Self::Since(Snapshot::take(view).into()),
-            None if job.cannot_write() && Checkout::find(job.cwd).is_some() => Self::Impossible,
-            None => Self::Unknown,
-        };
+        if can_hold_back && may_be_large {
+            let (input, thread) = Input::held_back(job, take)?;
+            *self = Self::Looking(thread);
+            return Ok(input);
+        }
+        *self = Self::from(take());
         Input::new(job, home)
     }
 
-    /// Call it between attempts. `None` where there is no list to give.
-    pub fn list(&mut self) -> Result<Option<Vec<String>>, String> {
-        *self = match std::mem::take(self) {
-            Self::Looking(thread) => thread.join().map_or(Self::Unknown, |snapshot| Self::Since(snapshot.into())),
-            other => other,
-        };
+    /// Call it between attempts.
+    pub fn so_far(&mut self) -> Vec<String> {
+        *self = std::mem::take(self).joined();
         match self {
-            Self::Since(snapshot) => snapshot.changes().map(Some),
-            Self::Impossible => Ok(Some(Vec::new())),
-            _ => Ok(None),
+            Self::Since(snapshot) => snapshot.changed_files().unwrap_or_default(),
+            _ => Vec::new(),
         }
+    }
+
+    /// Call it after the last attempt.
+    pub fn conclude(self, run: &RunFolder, options: &Options) -> Impact {
+        match self.joined() {
+            // Only a worktree with a snapshot can be told to be empty, and removed.
+            Self::NotStarted(folder, site @ Site::NewWorktree) => {
+                let taken = Snapshot::take(View::of(&folder, options), site, Shelf::of_run(run.path()), options);
+                taken.and_then(Snapshot::conclude).into()
+            }
+            Self::Since(snapshot) => snapshot.conclude().into(),
+            Self::Impossible(_) => Impact::Untouched,
+            Self::Failed(cause) => Impact::Failed(cause),
+            _ => Impact::Unknown,
+        }
+    }
+
+    fn joined(self) -> Self {
+        match self {
+            Self::Looking(thread) => {
+                thread.join().unwrap_or_else(|_| Err("the look at the folder failed".into())).into()
+            }
+            other => other,
+        }
+    }
+}
+
+impl From<Result<Snapshot, String>> for Baseline {
+    fn from(taken: Result<Snapshot, String>) -> Self {
+        taken.map_or_else(Self::Failed, |snapshot| Self::Since(snapshot.into()))
+    }
+}
+
+impl From<Result<Outcome, String>> for Impact {
+    fn from(concluded: Result<Outcome, String>) -> Self {
+        concluded.map_or_else(Self::Failed, |outcome| Self::Changed(outcome.into()))
     }
 }

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Impact;
 use crate::agents::Verdict;
 use crate::sandbox::Aftermath;
-use crate::{Agent, Attempt, Enforcement, Failure, Verification};
+use crate::{Agent, Attempt, Changes, Enforcement, Failure, Verification, VerificationStatus};
 
 /// A task's is written once by its supervisor.
 #[derive(Default, Serialize, Deserialize)]
@@ -27,6 +28,7 @@ pub(crate) struct ExitRecord {
     pub labels: Option<Labels>,
     pub attempts: Vec<Attempt>,
     pub verification: Option<Verification>,
+    pub changes: Option<Changes>,
 }
 
 impl ExitRecord {
@@ -50,6 +52,28 @@ impl ExitRecord {
         self.verdict.notes.extend(aftermath.notes);
         self.verdict.denied_actions.extend(aftermath.denied_actions);
         self.add_changed_files(aftermath.changed_files);
+    }
+
+    /// Adds what a whole task did to its folder.
+    pub fn add_impact(&mut self, impact: Impact) {
+        match impact {
+            Impact::Unknown => {}
+            Impact::Untouched => {
+                self.changed_files.get_or_insert_default();
+            }
+            Impact::Changed(outcome) => {
+                self.changed_files.get_or_insert_default();
+                if self.verification.as_ref().is_some_and(|check| check.status == VerificationStatus::Passed) {
+                    self.verdict.notes.extend(outcome.note_on_deleted_tests());
+                }
+                self.add_changed_files(outcome.changed_files);
+                self.verdict.notes.extend(outcome.notes);
+                self.changes = Some(outcome.changes);
+            }
+            Impact::Failed(cause) => self.verdict.notes.push(format!(
+                "What the run changed could not be worked out, so it has no diff and cannot be undone: {cause}"
+            )),
+        }
     }
 
     pub fn add_changed_files(&mut self, more: impl IntoIterator<Item = String>) {

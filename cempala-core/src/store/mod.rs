@@ -2,6 +2,7 @@
 
 mod approvals;
 mod audit;
+mod changes;
 mod events;
 mod hooks;
 mod messages;

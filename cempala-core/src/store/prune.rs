@@ -20,7 +20,8 @@ impl Prunable {
                 "seq",
                 "output_file",
                 "status <> 'pending' AND status <> 'claimed' AND status <> 'running'
-                 AND coalesce(completed_at, created_at) < ?1 AND id NOT IN (SELECT task_id FROM unsettled_runs)",
+                 AND coalesce(completed_at, created_at) < ?1 AND id NOT IN (SELECT task_id FROM unsettled_runs)
+                 AND report NOT GLOB '*\"state\":\"not_applied\"*'",
             ],
             // Mail is indexed by recipient and then by time, so this steps from one recipient to the next.
             Self::Messages => [

@@ -42,6 +42,7 @@ CREATE INDEX tasks_by_end ON tasks (coalesce(completed_at, created_at))
   WHERE status <> 'pending' AND status <> 'claimed' AND status <> 'running';
 CREATE INDEX tasks_unsuccessful ON tasks (status)
   WHERE status <> 'pending' AND status <> 'claimed' AND status <> 'running' AND status <> 'completed';
+CREATE INDEX tasks_not_applied ON tasks (seq) WHERE report GLOB '*"state":"not_applied"*';
 CREATE INDEX audit_errors ON audit_log (id) WHERE result_summary GLOB 'error:*';
 
 -- One row: a time before which the audit log and the events have nothing to prune. Every call writes to those tables,

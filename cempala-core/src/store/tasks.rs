@@ -8,7 +8,7 @@ use super::open::FORMAT;
 use super::{Db, Json, Reader};
 use crate::agents::Choices;
 use crate::{Access, Agent, ApprovalReason, Attempt, Enforcement, Error, Failure, FinishedTask, Reservation, Result};
-use crate::{Task, TaskStatus, TaskSummary, Usage, Verification, Via, Worktree, now, text};
+use crate::{Changes, Task, TaskStatus, TaskSummary, Usage, Verification, Via, Worktree, now, text};
 
 /// What a run was asked for, which a follow-up inherits.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -91,6 +91,8 @@ pub(crate) struct Report {
     pub exit_code_inferred: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changed_files: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reserved_files_changed: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -165,6 +167,7 @@ impl TaskRow {
             failure: report.failure,
             exit_code_inferred: report.exit_code_inferred,
             changed_files: report.changed_files,
+            changes: report.changes,
             reserved_files_changed: report.reserved_files_changed,
             denied_actions: report.denied_actions,
             usage: report.usage,
@@ -195,7 +198,8 @@ pub(crate) struct TaskFilter {
 macro_rules! summaries {
     ($rest:expr) => {
         concat!(
-            "SELECT id, status, substr(description, 1, 201), cwd, created_by, assigned_to, created_at, completed_at
+            "SELECT id, status, substr(description, 1, 201), cwd, created_by, assigned_to, created_at, completed_at,
+                    report GLOB '*\"state\":\"not_applied\"*'
              FROM tasks ",
             $rest
         )
@@ -213,6 +217,7 @@ pub(super) fn summary(row: &Row) -> rusqlite::Result<TaskSummary> {
         assigned_to: row.get(5)?,
         created_at: row.get(6)?,
         completed_at: row.get(7)?,
+        not_applied: row.get::<_, Option<bool>>(8)?.unwrap_or(false),
     })
 }
 

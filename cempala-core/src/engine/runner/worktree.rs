@@ -5,7 +5,7 @@ use camino::Utf8Path;
 use super::{Narrator, NotStarted, Planner, Runner, Spec, explain};
 use crate::config::Config;
 use crate::repo::Sharing;
-use crate::run::{self, Changes, ExitRecord, Job, Program};
+use crate::run::{self, Baseline, ExitRecord, Job, Program};
 use crate::{Access, Failure, sandbox, text};
 
 impl Runner<'_> {
@@ -56,7 +56,7 @@ impl Runner<'_> {
             folder: &spec.folder,
         };
         // What it makes is part of where the task starts, and none of the task's changes.
-        run::attempt(&job, self.home, &mut Changes::default())
+        run::attempt(&job, self.home, &mut Baseline::default())
     }
 }
 

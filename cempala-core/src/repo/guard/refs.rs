@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
 
 use super::state::is_object_id;
 use crate::Result;
@@ -13,7 +14,7 @@ const STASH: &str = "refs/stash";
 const KINDS_OF_WORK: [(&str, &str); 3] = [("refs/heads/", "branch"), ("refs/tags/", "tag"), ("refs/notes/", "notes")];
 
 /// All refs of a repository at one moment.
-pub(super) struct Refs {
+pub(in crate::repo) struct Refs {
     /// Object ids by name. Symbolic refs are left out.
     pub ids: BTreeMap<String, String>,
     /// The working tree of each branch that is checked out.
@@ -22,19 +23,19 @@ pub(super) struct Refs {
     pub stashes: Vec<Stash>,
 }
 
-pub(super) struct Stash {
+pub(in crate::repo) struct Stash {
     pub id: String,
     pub message: String,
 }
 
-#[derive(Clone, PartialEq, Eq)]
-pub(super) enum Head {
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(in crate::repo) enum Head {
     Branch(String),
     Detached(String),
 }
 
 impl Refs {
-    pub(super) fn read(git: &Git) -> Result<Self> {
+    pub(in crate::repo) fn read(git: &Git) -> Result<Self> {
         let mut refs = Self { ids: BTreeMap::new(), checked_out: BTreeMap::new(), stashes: Vec::new() };
         for line in git.run(&["for-each-ref", "--format=%(objectname) %(refname) %(symref) %(worktreepath)."])?.lines()
         {
@@ -56,27 +57,27 @@ impl Refs {
         Ok(refs)
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<&str> {
+    pub(in crate::repo) fn get(&self, name: &str) -> Option<&str> {
         self.ids.get(name).map(String::as_str)
     }
 
     /// The branches, tags and notes, with their ids.
-    pub(super) fn work(&self) -> impl Iterator<Item = (&str, &str)> {
+    pub(in crate::repo) fn work(&self) -> impl Iterator<Item = (&str, &str)> {
         let all = self.ids.iter().map(|(name, id)| (name.as_str(), id.as_str()));
         all.filter(|(name, _)| KINDS_OF_WORK.iter().any(|(prefix, _)| name.starts_with(prefix)))
     }
 
-    pub(super) fn tips(&self) -> BTreeSet<String> {
+    pub(in crate::repo) fn tips(&self) -> BTreeSet<String> {
         self.ids.values().cloned().collect()
     }
 
-    pub(super) fn has_stash(&self, stash: &Stash) -> bool {
+    pub(in crate::repo) fn has_stash(&self, stash: &Stash) -> bool {
         self.stashes.iter().any(|it| it.id == stash.id)
     }
 }
 
 impl Head {
-    pub(super) fn read(git: &Git) -> Result<Self> {
+    pub(in crate::repo) fn read(git: &Git) -> Result<Self> {
         match git.ask(&["symbolic-ref", "--quiet", "HEAD"])? {
             Some(branch) => Ok(Self::Branch(branch)),
             None => Ok(Self::Detached(git.run(&["rev-parse", "--verify", "HEAD"])?)),
@@ -84,14 +85,14 @@ impl Head {
     }
 
     /// None on a branch that has no commit yet.
-    pub(super) fn commit<'a>(&'a self, refs: &'a Refs) -> Option<&'a str> {
+    pub(in crate::repo) fn commit<'a>(&'a self, refs: &'a Refs) -> Option<&'a str> {
         match self {
             Self::Branch(name) => refs.get(name),
             Self::Detached(id) => Some(id),
         }
     }
 
-    pub(super) fn describe(&self) -> String {
+    pub(in crate::repo) fn describe(&self) -> String {
         match self {
             Self::Branch(name) => describe(name),
             Self::Detached(id) => format!("commit {}", short(id)),
@@ -100,30 +101,34 @@ impl Head {
 }
 
 /// Changes the real repository's refs on a task's behalf.
-pub(super) struct Writer<'a> {
+pub(in crate::repo) struct Writer<'a> {
     pub git: &'a Git<'a>,
     pub task_id: &'a str,
 }
 
 impl Writer<'_> {
     /// Sets a ref, if it still is at `expected` or, with none, still does not exist.
-    pub(super) fn swap(&self, name: &str, expected: Option<&str>, id: &str) -> Result<()> {
+    pub(in crate::repo) fn swap(&self, name: &str, expected: Option<&str>, id: &str) -> Result<()> {
         let update = ["update-ref", "--no-deref", "-m", &self.reason(), name, id, expected.unwrap_or_default()];
         self.git.run(&update).map(drop)
     }
 
-    pub(super) fn set_head(&self, branch: &str) -> Result<()> {
+    pub(in crate::repo) fn set_head(&self, branch: &str) -> Result<()> {
         self.git.run(&["symbolic-ref", "-m", &self.reason(), "HEAD", branch]).map(drop)
     }
 
-    pub(super) fn push_stash(&self, stash: &Stash) -> Result<()> {
+    pub(in crate::repo) fn detach_head(&self, id: &str) -> Result<()> {
+        self.git.run(&["update-ref", "--no-deref", "-m", &self.reason(), "HEAD", id]).map(drop)
+    }
+
+    pub(in crate::repo) fn push_stash(&self, stash: &Stash) -> Result<()> {
         let message = if stash.message.trim().is_empty() { self.reason() } else { stash.message.clone() };
         let commit = format!("{}^{{commit}}", stash.id);
         self.git.run(&["update-ref", "--no-deref", "--create-reflog", "-m", &message, STASH, &commit]).map(drop)
     }
 
     /// Keeps `id` under a ref of the task's own, and returns that. `side` says whose version of `name` it is.
-    pub(super) fn keep(&self, side: &str, name: &str, id: &str) -> Result<String> {
+    pub(in crate::repo) fn keep(&self, side: &str, name: &str, id: &str) -> Result<String> {
         let task: String = self.task_id.chars().filter(char::is_ascii_alphanumeric).take(8).collect();
         let name = name.strip_prefix("refs/heads/").or(name.strip_prefix("refs/")).unwrap_or(name);
         // With the id in its name, no other attempt at the task needs the same ref for something else.
@@ -133,7 +138,7 @@ impl Writer<'_> {
     }
 
     /// Whether moving `name` from `old` to `new` leaves something behind.
-    pub(super) fn is_rewrite(&self, name: &str, old: &str, new: &str) -> bool {
+    pub(in crate::repo) fn is_rewrite(&self, name: &str, old: &str, new: &str) -> bool {
         name.starts_with("refs/tags/")
             || !self.git.ask(&["merge-base", "--is-ancestor", old, new]).is_ok_and(|answer| answer.is_some())
     }
@@ -144,12 +149,12 @@ impl Writer<'_> {
 }
 
 /// Such as `branch main`.
-pub(super) fn describe(name: &str) -> String {
+pub(in crate::repo) fn describe(name: &str) -> String {
     let described =
         KINDS_OF_WORK.iter().find_map(|(prefix, kind)| Some(format!("{kind} {}", name.strip_prefix(prefix)?)));
     described.unwrap_or_else(|| name.into())
 }
 
-pub(super) fn short(id: &str) -> &str {
+pub(in crate::repo) fn short(id: &str) -> &str {
     id.get(..8).unwrap_or(id)
 }

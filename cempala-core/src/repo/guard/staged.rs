@@ -62,14 +62,14 @@ impl Listing {
 }
 
 /// How the worker's index differs from the one that it was given.
-pub(super) struct Changes {
+pub(in crate::repo) struct Changes {
     before: Listing,
     after: Listing,
     paths: BTreeSet<String>,
 }
 
 /// Whether two git folders surely have the same staged, told without git. `git status` rewrites times alone.
-pub(super) fn is_unchanged(before: &Utf8Path, after: &Utf8Path, sha256: bool) -> bool {
+pub(in crate::repo) fn is_unchanged(before: &Utf8Path, after: &Utf8Path, sha256: bool) -> bool {
     // Git reads a missing index as an empty one, and nobody means that.
     !tree::exists(after.join("index"))
         || tree::is_same(before.join("index"), after.join("index"))
@@ -77,7 +77,7 @@ pub(super) fn is_unchanged(before: &Utf8Path, after: &Utf8Path, sha256: bool) ->
 }
 
 impl Changes {
-    pub(super) fn between(before: &Git, after: &Git, root: &Utf8Path) -> Result<Self> {
+    pub(in crate::repo) fn between(before: &Git, after: &Git, root: &Utf8Path) -> Result<Self> {
         let (before, after) = (Listing::read(before)?, Listing::read(after)?);
         let is_only_intended = |path: &str| {
             before.at(path).is_empty()
@@ -91,14 +91,14 @@ impl Changes {
     }
 
     /// The contents that must be in the real repository first.
-    pub(super) fn objects(&self) -> impl Iterator<Item = String> {
+    pub(in crate::repo) fn objects(&self) -> impl Iterator<Item = String> {
         let versions = self.paths.iter().flat_map(|path| self.after.at(path));
         versions.filter(|it| it.mode != SUBMODULE_MODE && is_object_id(&it.id)).map(|it| it.id.clone())
     }
 
     /// Stages the same in the real index. Returns the paths that were left as they are, as the user staged another
     /// version meanwhile or their content is `damaged`.
-    pub(super) fn apply(
+    pub(in crate::repo) fn apply(
         &self,
         git: Git,
         checkout: &Checkout,

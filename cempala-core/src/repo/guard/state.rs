@@ -179,7 +179,7 @@ pub(super) fn alternates_of(objects: &Utf8Path) -> Vec<Utf8PathBuf> {
     lines.map(|line| resolve(&objects.join(line.trim_matches('"')))).collect()
 }
 
-pub(super) fn is_object_id(text: &str) -> bool {
+pub(in crate::repo) fn is_object_id(text: &str) -> bool {
     [40, 64].contains(&text.len()) && is_hex(text)
 }
 

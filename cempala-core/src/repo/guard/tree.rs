@@ -64,7 +64,7 @@ pub(in crate::repo) fn children(folder: impl AsRef<Path>) -> Vec<(PathBuf, FileT
 }
 
 /// Everything below a folder, parents first.
-pub(super) fn descendants(folder: impl AsRef<Path>) -> Vec<(PathBuf, FileType)> {
+pub(in crate::repo) fn descendants(folder: impl AsRef<Path>) -> Vec<(PathBuf, FileType)> {
     let mut found = children(folder);
     let mut next = 0;
     while let Some((path, kind)) = found.get(next) {

@@ -15,21 +15,22 @@ use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{ScratchCopy, Snapshot, Start, View, Worktree};
+use super::{ScratchCopy, Start, View, Worktree};
 use crate::Options;
+use crate::changes::{Shelf, Site, Snapshot};
 use crate::files::resolve;
 
 const NONE: [&str; 0] = [];
 
 /// A repository in a throwaway home.
-struct Project {
-    root: Utf8PathBuf,
-    options: Options,
+pub(crate) struct Project {
+    pub root: Utf8PathBuf,
+    pub options: Options,
     _home: tempfile::TempDir,
 }
 
 impl Project {
-    fn empty(init_flags: &[&str]) -> Self {
+    pub fn empty(init_flags: &[&str]) -> Self {
         let home = tempfile::tempdir().unwrap();
         let mut options = Options::new(resolve(Utf8Path::from_path(home.path()).unwrap()));
         options.env.extend(std::env::vars_os().filter(|(name, _)| name.eq_ignore_ascii_case("PATH")));
@@ -44,29 +45,29 @@ impl Project {
     }
 
     /// With these files committed, each holding `old`.
-    fn with(files: &[&str]) -> Self {
+    pub fn with(files: &[&str]) -> Self {
         let project = Self::empty(&[]);
         project.commit(files);
         project
     }
 
-    fn commit(&self, files: &[&str]) {
+    pub fn commit(&self, files: &[&str]) {
         self.write_all(files, "old");
         self.git(&["add", "--all", "--force"]);
         self.git(&["commit", "--allow-empty", "-m", "Add files"]);
     }
 
-    fn write(&self, path: impl AsRef<Utf8Path>, content: impl AsRef<[u8]>) {
+    pub fn write(&self, path: impl AsRef<Utf8Path>, content: impl AsRef<[u8]>) {
         let path = self.root.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, content).unwrap();
     }
 
-    fn write_all(&self, paths: &[&str], content: &str) {
+    pub fn write_all(&self, paths: &[&str], content: &str) {
         paths.iter().for_each(|path| self.write(path, content));
     }
 
-    fn git(&self, args: &[&str]) -> String {
+    pub fn git(&self, args: &[&str]) -> String {
         let mut git = Command::new("git");
         git.env_clear().envs(&self.options.env).env("HOME", &self.options.home).current_dir(&self.root);
         let output = git.args(args).output().unwrap();
@@ -82,20 +83,25 @@ impl Project {
         }
     }
 
-    fn add_submodule(&self, path: &str) {
+    pub fn add_submodule(&self, path: &str) {
         self.nest("../library");
         self.git(&["-c", "protocol.file.allow=always", "submodule", "add", "../library", path]);
         self.commit(&[]);
     }
 
     fn snapshot(&self, folder: impl AsRef<Utf8Path>) -> Snapshot {
-        Snapshot::take(View::of(&self.root.join(folder), &self.options).unwrap())
+        self.snapshot_of(View::of(&self.root.join(folder), &self.options)).0
+    }
+
+    pub fn snapshot_of(&self, view: View) -> (Snapshot, Shelf) {
+        let shelf = Shelf::of_run(&self.options.state_dir.join(crate::text::unique_name()));
+        (Snapshot::take(view, Site::InPlace, shelf.clone(), &self.options).unwrap(), shelf)
     }
 
     fn changes_in<T>(&self, folder: impl AsRef<Utf8Path>, run: impl FnOnce() -> T) -> Vec<String> {
         let mut snapshot = self.snapshot(folder);
         run();
-        snapshot.changes().unwrap()
+        snapshot.changed_files().unwrap()
     }
 
     fn changes<T>(&self, run: impl FnOnce() -> T) -> Vec<String> {

@@ -59,10 +59,10 @@ fn same_size_edits_in_quick_succession_count() {
 #[test]
 fn what_is_written_while_the_first_scan_runs_counts() {
     let project = Project::with(&["edited", "left"]);
-    let view = View::of(&project.root, &project.options).unwrap();
+    let view = View::of(&project.root, &project.options);
     let_the_clock_tick();
     project.write_all(&["edited", "made"], "new");
-    assert_eq!(Snapshot::take(view).changes().unwrap(), ["edited", "made"]);
+    assert_eq!(project.snapshot_of(view).0.changed_files().unwrap(), ["edited", "made"]);
 }
 
 #[test]
@@ -143,8 +143,7 @@ fn only_the_given_folder_is_looked_at() {
     assert_eq!(project.changes_in("sub", || project.write_all(&files, "1")), ["sub/b", "sub/out/tracked"]);
     assert_eq!(project.changes_in("sub/out", || project.write_all(&files, "2")), ["sub/out/tracked"]);
     assert_eq!(project.changes_in("subway", || fs::remove_dir_all(project.root.join("subway"))), ["subway/c"]);
-    assert!(View::of(&project.root.join("cache"), &project.options).is_none());
-    assert!(View::of(&project.options.home, &project.options).is_none());
+    assert_eq!(project.changes_in("cache", || project.write_all(&files, "3")), ["x"]);
 }
 
 #[test]

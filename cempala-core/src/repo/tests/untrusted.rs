@@ -140,7 +140,7 @@ fn symlinks_are_files_and_are_not_followed() {
 
     let mut snapshot = project.snapshot("cwd");
     swap("cwd");
-    assert!(snapshot.changes().unwrap_err().contains("symlink"));
+    assert!(snapshot.changed_files().unwrap_err().contains("symlink"));
 }
 
 #[test]

@@ -12,7 +12,7 @@ use super::{Sharing, relocate};
 use crate::error::IoContext;
 use crate::repo::git::Git;
 use crate::repo::index::{Clean, Index};
-use crate::repo::scan::{Listing, Tree};
+use crate::repo::scan::{Content, Listing, Reach, Tree};
 use crate::repo::stamp::Kind;
 use crate::repo::{Checkout, View};
 use crate::{Error, Options, Result};
@@ -50,14 +50,13 @@ pub(super) fn fill(
     let mut ignored = Ignored::new(&source.root, &copier);
     let mut batches = Vec::new();
     let mut unreadable = Vec::new();
-    for (prefix, listing) in &mut tree {
-        if listing.files.iter().any(|file| file.stamp.kind == Kind::Folder) {
+    for (prefix, listing) in &tree {
+        if listing.is_unreadable {
             unreadable.push(PathBuf::from(prefix));
-            listing.files.clear();
         }
         let names = listing.files.iter().map(|file| file.name.clone()).collect();
         batches.push(Batch { folder: prefix.into(), names });
-        ignored.add(prefix.as_ref(), &listing.ignored);
+        ignored.add(prefix.as_ref(), &listing.skipped);
     }
     batches.append(&mut ignored.to_copy);
     let outcomes = copier.copy_all(&batches).at("copy the checkout to", root)?;
@@ -83,8 +82,7 @@ pub(super) fn fill(
 }
 
 fn scan(source: &Checkout, options: &Options) -> Result<Tree> {
-    let view = View::of(&source.root, options).ok_or_else(|| "it is no longer a repository".to_owned());
-    let scanned = view.and_then(|view| view.scan(&Tree::new()));
+    let scanned = View::of(&source.root, options).scan_with(Reach::WhatGitSees, &Tree::new());
     scanned.map_err(|cause| Error::invalid_state(format!("cannot copy {}: {cause}", source.root)))
 }
 
@@ -146,7 +144,7 @@ fn note_clean_files(prefix: &OsString, listing: &Listing, outcomes: Vec<Outcome>
     let innermost = repositories.iter_mut().rfind(|repository| prefix.starts_with(repository.prefix.as_bytes()));
     let Some(repository) = innermost else { return };
     for (file, outcome) in listing.files.iter().zip(outcomes) {
-        if let (Some(blob), Outcome::Copied(stamp, metadata)) = (file.blob, outcome)
+        if let (Content::Staged(blob), Outcome::Copied(stamp, metadata)) = (file.content, outcome)
             && stamp == file.stamp
         {
             let path = [&prefix[repository.prefix.len()..], file.name.as_encoded_bytes()].concat();

@@ -48,7 +48,6 @@ impl Worktree {
     }
 
     /// The worktree that holds a task's `cwd`, whether or not it still exists.
-    #[allow(dead_code)]
     pub(crate) fn of_task(cwd: &Utf8Path, options: &Options) -> Option<Self> {
         let path = root_of(cwd, options)?;
         let (_, id) = path.file_name()?.rsplit_once('-')?;

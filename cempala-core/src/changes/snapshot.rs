@@ -1,0 +1,138 @@
+//! A folder as it was before a run. It is on disk before the agent has its prompt, so a lost run can be undone too.
+
+use std::collections::HashSet;
+use std::time::{Duration, SystemTime};
+use std::{fs, io};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
+
+use super::contents::hex;
+use super::pool::Pool;
+use super::{Shelf, Turn, WorktreeChanges, keeping};
+use crate::repo::{self, Checkout, Content, Position, Tree, View, since_1970};
+use crate::{Options, files};
+
+/// The start of a snapshot's file. The number changes when [`Stored`] does.
+const FORMAT: &[u8] = b"cempala snapshot 1\n";
+
+/// Where a task works.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Site {
+    /// In the user's own folder.
+    InPlace,
+    /// As the first task in a worktree.
+    NewWorktree,
+    /// In a worktree that an earlier task worked in.
+    UsedWorktree,
+}
+
+pub(crate) struct Snapshot {
+    pub(super) view: View,
+    pub(super) stored: Stored,
+    pub(super) shelf: Shelf,
+    pub(super) pool: Pool,
+    pub(super) options: Options,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Stored {
+    pub site: Site,
+    pub folder: Utf8PathBuf,
+    pub checkout: Option<Checkout>,
+    pub position: Option<Position>,
+    pub taken_at: Duration,
+    /// Another task was at work in the folder.
+    pub had_company: bool,
+    pub tree: Tree,
+}
+
+impl Snapshot {
+    /// The error says why the run cannot be undone.
+    pub fn take(view: View, site: Site, shelf: Shelf, options: &Options) -> Result<Self, String> {
+        let _span = tracing::info_span!("snapshot").entered();
+        let _no_undo_is_half_done = Turn::keep_others_waiting(options);
+        let tree = view.scan(&Tree::new())?;
+        let pool = Pool::of(&view.folder, options);
+        let stored = Stored {
+            site,
+            folder: view.folder.clone(),
+            checkout: view.checkout.clone(),
+            position: view.checkout.as_ref().and_then(|checkout| Position::read(checkout, options)),
+            taken_at: Duration::ZERO,
+            had_company: false,
+            tree,
+        };
+        let mut snapshot = Self { view, stored, shelf, pool, options: options.clone() };
+        snapshot.keep().map_err(|cause| format!("cannot write in {}: {cause}", snapshot.pool.path()))?;
+        Ok(snapshot)
+    }
+
+    /// The one that is on a shelf, for a process that did not take it.
+    pub(super) fn load(shelf: Shelf, options: &Options) -> io::Result<Self> {
+        let stored = Stored::read(&shelf.snapshot())?;
+        let within = stored.checkout.clone().and_then(|checkout| View::within(checkout, &stored.folder, options));
+        let view = within.unwrap_or_else(|| View::on_its_own(&stored.folder, options));
+        Ok(Self { view, pool: Pool::of(&stored.folder, options), stored, shelf, options: options.clone() })
+    }
+
+    fn keep(&mut self) -> io::Result<()> {
+        let Self { view, stored, shelf, pool, options } = self;
+        let _turn = pool.take_turn()?;
+        let latest = Stored::read(&pool.latest()).ok();
+        let nothing = Tree::new();
+        let earlier = latest.as_ref().map_or(&nothing, |latest| &latest.tree);
+        keeping::keep(&mut stored.tree, view, earlier, &pool.contents(), options);
+        stored.taken_at = since_1970(SystemTime::now());
+        stored.had_company = stored.site == Site::InPlace && !pool.users().is_empty();
+
+        let bytes = postcard::to_extend(&stored, FORMAT.to_vec()).map_err(io::Error::other)?;
+        files::write_atomically(&pool.latest(), &bytes)?;
+        let whole = (stored.site == Site::NewWorktree).then(|| WorktreeChanges::shelf_in(pool));
+        for shelf in [&*shelf].into_iter().chain(&whole) {
+            shelf.create()?;
+            if let Some(checkout) = &stored.checkout {
+                // One that cannot be copied is no index that git could read.
+                let _undone_without_it = repo::keep_index(checkout, &shelf.index_before());
+            }
+            files::write_atomically(&shelf.snapshot(), &bytes)?;
+            pool.add_user(&shelf.snapshot())?;
+        }
+
+        let has_garbage = latest.is_some_and(|latest| !latest.copies().is_subset(&stored.copies()));
+        if has_garbage && let Err(cause) = pool.sweep() {
+            tracing::warn!(%cause, "kept old copies in {}", pool.path());
+        }
+        Ok(())
+    }
+
+    /// Lets go of the copies that only this snapshot needs.
+    pub(super) fn release(&self) {
+        let _pruned_with_its_task = fs::remove_file(self.shelf.snapshot());
+        self.pool.remove_user(&self.shelf.snapshot());
+    }
+
+    /// Whether another task worked in the folder at any time since this was taken.
+    pub(super) fn had_company(&self) -> bool {
+        let written_at = |file: Utf8PathBuf| file.metadata().and_then(|found| found.modified()).ok();
+        self.stored.had_company || written_at(self.pool.latest()) > written_at(self.shelf.snapshot())
+    }
+}
+
+impl Stored {
+    pub fn read(file: &Utf8Path) -> io::Result<Self> {
+        let bytes = fs::read(file)?;
+        let body = bytes.strip_prefix(FORMAT).ok_or_else(|| io::Error::other("it is of another version"))?;
+        postcard::from_bytes(body).map_err(io::Error::other)
+    }
+
+    /// The names of the copies that it needs.
+    pub fn copies(&self) -> HashSet<String> {
+        let files = self.tree.values().flat_map(|listing| &listing.files);
+        let copy = |content| match content {
+            Content::Copied(id) => Some(hex(&id)),
+            _ => None,
+        };
+        files.filter_map(|file| copy(file.content)).collect()
+    }
+}
