@@ -87,3 +87,14 @@ def test_a_wrong_answer_goes_back_with_what_is_wrong(lab, agent):
 
     assert (task["status"], task.get("output")) == ("completed", {"count": 2}), task
     assert [attempt.get("failure") for attempt in task["attempts"]] == ["output_schema", None]
+
+
+@pytest.mark.parametrize("agent", ["claude", "opencode"])
+def test_what_a_cli_drops_in_silence_is_in_the_notes(lab, agent):
+    image = png(lab.project / "shot.png", b"\0\xff\0")
+
+    task = lab.client().call("dispatch", target_agent=agent, prompt="hi", effort="frantic", attachments=["shot.png"])
+
+    notes, request = " ".join(task["notes"]), json.dumps(lab.requests()[-1])
+    assert "frantic" in notes and "frantic" not in request
+    assert ("did not see the attachments" in notes) == (image not in request) == (agent == "opencode")

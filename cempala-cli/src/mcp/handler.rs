@@ -8,6 +8,7 @@ use cempala_core::{Caller, Effect, Reply};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
 };
+use rmcp::model::{GetPromptRequestParams, GetPromptResponse, ListPromptsResult};
 use rmcp::model::{
     PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
@@ -21,6 +22,7 @@ use super::backlog::Share;
 use super::consent::{self, Consent};
 use super::decode::Unreadable;
 use super::project::Project;
+use super::prompts;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 /// Tools that start or stop processes, which takes too long for later calls to wait.
@@ -111,6 +113,9 @@ impl Server {
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let mut capabilities = ServerCapabilities::builder().enable_tools().build();
+        if !self.project.cempala().is_worker() {
+            capabilities.prompts = Some(Default::default());
+        }
         if Caller::parent_needs_handshake() {
             // A cached list of tools would also let Codex put off starting a thread's server.
             let uncached = json!({"codex/tool-catalog-cache": {"cacheable": false}});
@@ -129,6 +134,22 @@ impl ServerHandler for Server {
 
     async fn on_roots_list_changed(&self, _: NotificationContext<RoleServer>) {
         self.project.forget_roots().await;
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        Ok(ListPromptsResult::with_all_items(prompts::all()))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        prompts::get(&request).map(Into::into)
     }
 
     async fn list_tools(

@@ -6,6 +6,7 @@ mod decode;
 mod handler;
 mod open_requests;
 mod project;
+mod prompts;
 mod stdio;
 mod transport;
 

@@ -198,8 +198,13 @@ impl Report {
 
     /// `notice` is the CLI's own account of why.
     pub fn model_changed(&mut self, notice: &str) {
-        if self.verdict.notes.len() < MOST_NOTES {
-            self.verdict.notes.push(format!("{} changed models: {}", self.agent.title(), brief(notice)));
+        self.note(&format!("{} changed models: {}", self.agent.title(), brief(notice)));
+    }
+
+    pub fn note(&mut self, note: &str) {
+        let note = crate::text::clip(note, 500);
+        if self.verdict.notes.len() < MOST_NOTES && !self.verdict.notes.contains(&note) {
+            self.verdict.notes.push(note);
         }
     }
 

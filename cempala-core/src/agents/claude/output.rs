@@ -478,6 +478,9 @@ impl Parser for Output {
                 self.jobs_left.join("; ")
             ));
         }
+        if let Some(warning) = stderr_tail.lines().find(|line| line.contains("Unknown --effort")) {
+            self.report.note(&format!("Claude Code said: {warning}"));
+        }
         self.report.finish(exit_code, stderr_tail)
     }
 }

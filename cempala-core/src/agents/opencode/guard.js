@@ -26,6 +26,7 @@ const mayWrite = (file) =>
   );
 
 const tell = (event) => process.stdout.write(`${JSON.stringify(event)}\n`);
+const note = (text) => tell({ type: "cempala_note", part: { text } });
 
 // OpenCode's notice of a retry has the provider's words, but not the status that says what kind of failure it was.
 let lastStatus;
@@ -48,6 +49,18 @@ export const Guard = async () => ({
       tell({ type: "cempala_retry", retry: { message, next, status: lastStatus } });
     } else if (type === "message.updated" && properties.info.summary === true) {
       tell({ type: "cempala_summary", messageID: properties.info.id });
+    }
+  },
+  // OpenCode silently drops a variant that the model does not have, and images that it is not known to take.
+  "chat.params": async ({ agent, model, message }) => {
+    if (agent !== terms.agent) return;
+    const variant = message.model?.variant ?? message.variant;
+    if (variant && model.variants && !Object.hasOwn(model.variants, variant)) {
+      const known = Object.keys(model.variants).join(", ") || "none";
+      note(`OpenCode ignored the effort "${variant}", as the variants of ${model.id} are: ${known}.`);
+    }
+    if (terms.hasImages && model.capabilities?.input?.image === false) {
+      note(`The model did not see the attachments, as OpenCode does not list images among the inputs of ${model.id}.`);
     }
   },
   "tool.execute.before": async ({ tool }, { args }) => {

@@ -118,7 +118,10 @@ fn stage_config_folder(
     let readable: Vec<_> =
         draft.policy.readable.iter().cloned().chain([files::resolve(&data).join("tool-output")]).collect();
     let hidden: Vec<_> = draft.boundary.hidden().iter().cloned().chain(private).collect();
-    let terms = json!({"cwd": draft.spec.cwd, "writable": writable, "readable": readable, "hidden": hidden});
+    let terms = json!({
+        "cwd": draft.spec.cwd, "writable": writable, "readable": readable, "hidden": hidden,
+        "agent": agent, "hasImages": !draft.spec.images.is_empty(),
+    });
     let mut inherited = user.agent.clone();
     if draft.spec.conversation.is_some() {
         // An agent's model would take the place of the conversation's.

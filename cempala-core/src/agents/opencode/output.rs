@@ -260,6 +260,7 @@ impl Parser for Output {
         match &*event.r#type {
             "cempala_idle" => self.is_idle = true,
             "cempala_summary" => self.summary_id = Some(output::brief(&event.message_id)),
+            "cempala_note" => self.report.note(&event.part.text),
             "cempala_retry" => return self.take_retry(&event.retry),
             "step_start" => {
                 self.is_between_steps = false;
