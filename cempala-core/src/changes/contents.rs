@@ -33,9 +33,7 @@ impl Contents {
     pub fn add(&self, size: u64, reader: &mut dyn Read) -> io::Result<BlobId> {
         let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
         let id = copy_and_hash(size, reader, &mut draft)?;
-        if !self.has(&hex(&id)) {
-            files::put_in_place(draft, &self.path(&hex(&id)))?;
-        }
+        files::put_in_place(draft, &self.path(&hex(&id)))?;
         Ok(id)
     }
 

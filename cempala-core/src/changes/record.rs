@@ -152,6 +152,11 @@ fn earlier_version(file: &File, snapshot: &Snapshot, contents: &Contents) -> Res
         Content::Copied(id) if contents.adopt(&snapshot.pool.contents(), &hex(&id)).is_ok() => hex(&id),
         _ => return Err(NotKept),
     };
+    // A power cut can leave a recent copy empty.
+    let size = contents.path(&content).metadata().map_err(|_| NotKept)?.len();
+    if file.stamp.kind == Kind::File && size != file.stamp.size {
+        return Err(NotKept);
+    }
     Ok(Version::new(&file.stamp, content))
 }
 
