@@ -37,6 +37,11 @@ async def call_every_tool(lab, mode):
         assert (await call("undo_task", task_id=outcome["task_id"]))["changes"]["state"] == "undone"
         assert (await call("apply_task", task_id=outcome["task_id"]))["changes"]["state"] == "applied"
 
+        lab.commit(outside)
+        lab.write(outside / "new", "work\n")
+        focus = lab.script({"say": json.dumps({"summary": "Fine.", "findings": []})})
+        assert (await call("review", reviewers=["codex"], focus=focus, cwd=str(outside)))["findings"] == []
+
         task_id = (await call("create_task", description="by hand"))["task_id"]
         assert (await call("claim_task", task_id=task_id))["assigned_to"] == "sample client"
         await call("complete_task", task_id=task_id, status="completed", result="done")

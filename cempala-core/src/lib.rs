@@ -107,6 +107,7 @@ mod policy;
 mod processes;
 pub mod register;
 mod repo;
+mod review;
 mod run;
 mod sandbox;
 mod schema;

@@ -113,6 +113,12 @@ impl Options {
         self
     }
 
+    /// For planning a run that gets none of Cempala's tools. The same program still does its sandbox's work.
+    pub(crate) fn without_server(&self) -> Self {
+        let helper = self.server.as_ref().map(|binary| vec![binary.to_string(), "supervise".into()]);
+        Self { server: None, supervisor: helper.or_else(|| self.supervisor.clone()), ..self.clone() }
+    }
+
     /// A variable of [`Self::env`]. An empty one counts as unset.
     pub fn var(&self, name: &str) -> Option<&str> {
         self.var_os(name)?.to_str()

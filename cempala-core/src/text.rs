@@ -59,6 +59,13 @@ pub(crate) fn without_colours(text: &str) -> String {
     pieces.fold(start, |all, piece| all + piece.split_once(char::is_alphabetic).map_or("", |it| it.1))
 }
 
+/// For a prompt: in a fence that the text cannot close.
+pub(crate) fn fenced(text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}\n{text}\n{fence}")
+}
+
 /// JSON of Cempala's own types, which always serialize.
 pub(crate) fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()

@@ -57,8 +57,8 @@ build_c() {
 build_python() {
   (cd bindings/python && "$checkout/.tools/venv/bin/maturin" build --quiet --profile dev --out "$out" >/dev/null)
   python3 -m zipfile -e "$out"/cempala-*.whl "$out/unpacked"
-  cp examples/python/second_opinions.py "$out/unpacked/"
-  (cd "$out/unpacked" && "$checkout/.tools/venv/bin/mypy" --strict cempala second_opinions.py)
+  cp examples/python/*.py "$out/unpacked/"
+  (cd "$out/unpacked" && "$checkout/.tools/venv/bin/mypy" --strict cempala second_opinions.py review.py)
   install_in wheel --no-index "$out"/cempala-*.whl
   publish
   MATURIN_PEP517_ARGS="--profile dev" install_in git "git+file://$out/origin#subdirectory=bindings/python"

@@ -92,6 +92,17 @@ def test_the_example_asks_two_agents_at_once(lab, hosts, installed):
     )
 
 
+def test_the_example_asks_two_agents_for_a_review_and_prints_typed_findings(lab, hosts, installed):
+    lab.write(lab.project / "value", "right\n")
+    lab.commit()
+    lab.write(lab.project / "value", "wrong\n")
+    finding = {"severity": "major", "title": "Wrong", "file": "value", "line": 1, "detail": "", "repro": "grep right value"}
+    focus = lab.script({"say": json.dumps({"summary": "One bug.", "findings": [finding]})})
+    ran = lab.run(hosts / "python/wheel/bin/python", hosts / "python/unpacked/review.py", focus, check=False)
+    assert ran.stdout == "value:1: major: Wrong\n    confirmed, found by claude and codex\n", ran.stderr
+    assert ran.returncode == 1
+
+
 @pytest.mark.parametrize("wait", ["{}", "asyncio.run({})"])
 def test_ctrl_c_ends_the_wait_and_not_the_run(lab, command, wait):
     kind = "Cempala" if wait == "{}" else "AsyncCempala"

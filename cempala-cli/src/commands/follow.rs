@@ -38,7 +38,12 @@ type Followed = (Option<Task>, Exit);
 impl Follow<'_> {
     pub async fn dispatch(self, request: DispatchRequest) -> Result<Followed> {
         let request = request.wait_seconds(LONGEST_WAIT_SECONDS);
-        self.follow(None, LiveLine::new(), async |cempala| cempala.dispatch(request).await).await
+        self.begin(async |cempala| cempala.dispatch(request).await).await
+    }
+
+    /// Follows the task that `start` makes.
+    pub async fn begin(self, start: impl AsyncFnOnce(&Cempala) -> Result<Task>) -> Result<Followed> {
+        self.follow(None, LiveLine::new(), start).await
     }
 
     pub async fn task(self, task: Task) -> Result<Followed> {

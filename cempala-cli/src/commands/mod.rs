@@ -11,6 +11,7 @@ mod input;
 mod mail_view;
 mod manual;
 mod question;
+mod review;
 mod run;
 mod send;
 mod setup;
@@ -50,6 +51,11 @@ enum Command {
     ///
     /// Only the answer goes to standard output. Ctrl-C cancels the task.
     Run(run::Run),
+    /// Have agents review a change, and print their findings once Cempala has checked them
+    ///
+    /// By default the change is what is uncommitted. In a pipe, standard output gets one `file:line:` line for each
+    /// finding and nothing else. Ctrl-C cancels the review.
+    Review(review::Review),
     /// List tasks, newest first
     Tasks(tasks::Tasks),
     /// Show a task: its prompt, its answer and what it changed
@@ -106,6 +112,7 @@ impl Command {
     async fn execute(self, cempala: &Cempala) -> Result<Exit> {
         match self {
             Self::Run(command) => command.execute(cempala).await,
+            Self::Review(command) => command.execute(cempala).await,
             Self::Tasks(command) => command.execute(cempala).await,
             Self::Show(command) => command.execute(cempala).await,
             Self::Diff(command) => command.execute(cempala).await,

@@ -15,4 +15,4 @@ pub use output::{Format, print_answer, print_exactly, reader_has_left};
 pub use page::{Page, Span};
 pub use screen::Screen;
 pub use table::Column;
-pub use text::{clean, count};
+pub use text::{clean, count, one_line};

@@ -9,6 +9,7 @@ mod mail;
 mod manual;
 mod output;
 mod question;
+mod review;
 mod run;
 #[cfg(unix)]
 mod terminal;

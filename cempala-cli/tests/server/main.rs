@@ -19,6 +19,7 @@ mod policy;
 mod protocol;
 mod questions;
 mod queue;
+mod review;
 mod roots;
 mod runs;
 mod steering;

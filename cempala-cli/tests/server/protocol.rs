@@ -8,7 +8,7 @@ fn both_revisions_list_the_same_small_flat_catalogue() {
     let listed = world.client("opencode").request("tools/list", json!({}));
     assert!(listed.to_string().len() < 14_000, "{}", listed.to_string().len());
     let tools = &listed["result"]["tools"];
-    assert_eq!(tools.as_array().unwrap().len(), 18);
+    assert_eq!(tools.as_array().unwrap().len(), 19);
     for word in ["$ref", "anyOf", "oneOf", "allOf", "\"type\":[", "null"] {
         assert!(!tools.to_string().contains(word), "{word}");
     }
@@ -18,7 +18,7 @@ fn both_revisions_list_the_same_small_flat_catalogue() {
     };
     let asked: Vec<_> =
         tools.as_array().unwrap().iter().filter(needs_approval).map(|tool| text(&tool["name"])).collect();
-    assert_eq!(asked, ["dispatch", "create_task", "apply_task", "undo_task", "approve_path", "hand_off"]);
+    assert_eq!(asked, ["dispatch", "create_task", "review", "apply_task", "undo_task", "approve_path", "hand_off"]);
     assert!(text(&tools[0]["description"]).starts_with("Ask claude, codex, "));
 
     let mut modern = Client::start(&mut world.command(BINARY)).inline("claude-code", json!({}));

@@ -111,7 +111,8 @@ fn play_opencode() {
         std::process::exit(3);
     }
     let session = format!("ses_{}", std::process::id());
-    emit(json!({"type": "text", "sessionID": session, "part": {"text": prompt}}));
+    let answer = prompt.lines().find_map(|line| line.strip_prefix("opencode says ")).unwrap_or(&prompt);
+    emit(json!({"type": "text", "sessionID": session, "part": {"text": answer}}));
     emit(json!({"type": "step_finish", "sessionID": session, "part": {"reason": "stop"}}));
 }
 
@@ -150,6 +151,11 @@ fn main() {
             "write" => std::fs::write(rest, "written").unwrap(),
             "rename" => rest.split_once(' ').map(|(from, to)| std::fs::rename(from, to).unwrap()).unwrap(),
             "sh" => assert!(Command::new("sh").args(["-ec", rest]).stdout(Stdio::null()).status().unwrap().success()),
+            "prompt" => std::fs::write(rest, &prompt).unwrap(),
+            "copy" => {
+                let (from, to) = rest.split_once(' ').unwrap();
+                std::fs::copy(from, to).unwrap();
+            }
             "append" => append(rest, "."),
             "log" => append("log", &format!("{rest}\n")),
             "thread" => append(rest, &format!("{thread}\n")),

@@ -54,7 +54,6 @@ impl Shelf {
     }
 
     /// The file that holds the bytes of a version in this shelf's record.
-    #[allow(dead_code)]
     pub fn content_of(&self, version: &Version) -> Utf8PathBuf {
         self.contents().path(&version.content)
     }

@@ -21,6 +21,7 @@ use crate::{Agent, Options, Result, files, text};
 pub(crate) const TEMPLATE: &str = include_str!("template.toml");
 /// No call waits longer, whatever the config says.
 const WAIT_CEILING_SECONDS: f64 = 600.0;
+const LONGEST_REPRO_SECONDS: f64 = 86_400.0;
 
 /// What is added to the notebook's name for each file that is kept beside it.
 pub(crate) mod beside_notebook {
@@ -49,6 +50,10 @@ pub(crate) struct Config {
     pub require_sandbox: bool,
     /// The agents to try in turn where a call names none.
     pub fallback: Vec<Agent>,
+    /// Who reviews where a call names nobody.
+    pub reviewers: Vec<Agent>,
+    /// For one run of a finding's repro.
+    pub repro_timeout_seconds: f64,
     /// Folders that a writable run may change besides its own. Policy judges them for each run.
     pub writable_folders: Vec<Utf8PathBuf>,
     /// Folders and files that every run may see besides its own. Policy judges them for each run.
@@ -84,6 +89,10 @@ const KEYS: &[(&str, Apply)] = &[
     }),
     ("dispatch.allow_network_default", |config, value| value.flag().map(|it| config.allow_network_default = it)),
     ("dispatch.fallback", |config, value| value.agents(config).map(|it| config.fallback = it)),
+    ("dispatch.reviewers", |config, value| value.agents(config).map(|it| config.reviewers = it)),
+    ("dispatch.repro_timeout_seconds", |config, value| {
+        value.at_least(1).map(|it| config.repro_timeout_seconds = it.min(LONGEST_REPRO_SECONDS))
+    }),
     ("dispatch.require_sandbox", |config, value| value.flag().map(|it| config.require_sandbox = it)),
     ("dispatch.writable_folders", |config, value| value.paths().map(|it| config.writable_folders = it)),
     ("dispatch.readable_folders", |config, value| value.paths().map(|it| config.readable_folders = it)),
@@ -120,6 +129,8 @@ impl Config {
             allow_network_default: false,
             require_sandbox: false,
             fallback: Vec::new(),
+            reviewers: Vec::new(),
+            repro_timeout_seconds: 120.0,
             writable_folders: Vec::new(),
             readable_folders: Vec::new(),
             pass_variables: Vec::new(),

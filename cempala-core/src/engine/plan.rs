@@ -56,7 +56,9 @@ impl Planner<'_> {
             conversation: turn.conversation.as_ref().map(|conversation| conversation.id.as_str()),
             ..self.run_spec()
         };
-        let planned = agents::plan(turn.agent, &run, options, config);
+        // A reviewer's run has no row that Cempala's tools could act on.
+        let without_tools = spec.terms.review.is_some().then(|| options.without_server());
+        let planned = agents::plan(turn.agent, &run, without_tools.as_ref().unwrap_or(options), config);
         let label = planned.as_ref().ok().map(|launch| launch.access);
         policy::judge_confinement(&spec.proposal(), turn.agent, label, boundary)?;
         let mut launch = planned.map_err(NotStarted::Unavailable)?;

@@ -2,8 +2,9 @@
 
 use super::Spec;
 use super::history::{Entry, History};
+use crate::Verification;
 use crate::schema::Schema;
-use crate::{Verification, text};
+use crate::text::{self, fenced};
 
 const ACCOUNT_BYTES: usize = 2000;
 
@@ -68,11 +69,4 @@ pub(super) fn take_over(spec: &Spec, history: &History) -> String {
         return spec.prompt.clone();
     }
     format!("{}\n\nFrom Cempala, on what has been done so far:\n{}", spec.prompt, account.join("\n"))
-}
-
-/// In a fence that the text cannot close.
-fn fenced(text: &str) -> String {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
-    format!("{fence}\n{text}\n{fence}")
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::advance::{Step, advance};
 use super::history::{Entry, History};
 use super::narrator::Narrator;
-use super::{Limit, NotStarted, Planner, Queue, Spec, Turn};
+use super::{Limit, NotStarted, Planner, Queue, Review, Spec, Turn};
 use crate::agents::{Launch, Unavailable};
 use crate::bell::Bell;
 use crate::config::Config;
@@ -35,6 +35,8 @@ pub(crate) enum Opening {
     Agent(Agent, Option<Box<Launch>>),
     /// With the answer of a session that did the work itself, which is only to be checked.
     Reported(String),
+    /// With reviewers, each of which gets a run of its own.
+    Review(Box<Review>),
 }
 
 struct Runner<'a> {
@@ -65,6 +67,7 @@ pub(super) fn run(assignment: Assignment, queue: Queue, options: &Options, home:
             history.push(Entry::Reported(answer));
             (None, None)
         }
+        Opening::Review(review) => return finish(folder, review.run(&spec, queue, options), options),
     };
     let floor = planned.as_deref().map(Launch::labels).or_else(|| agent.map(least_labels));
     let has_waited = queue.must_wait();
@@ -93,6 +96,10 @@ pub(super) fn run(assignment: Assignment, queue: Queue, options: &Options, home:
     runner.run_attempts();
     let mut outcome = runner.final_outcome();
     outcome.verdict.notes.extend(set_up_note);
+    finish(folder, outcome, options);
+}
+
+fn finish(folder: &RunFolder, outcome: ExitRecord, options: &Options) {
     keep(folder, outcome);
     Bell::common(options).ring();
     Queue::bell(options).ring();

@@ -72,8 +72,9 @@ impl Abandoned {
 }
 
 /// Does what the dead supervisor could not.
-fn give_up(task_id: &str, folder: &RunFolder, options: &Options) -> ExitRecord {
+pub(super) fn give_up(task_id: &str, folder: &RunFolder, options: &Options) -> ExitRecord {
     process::end_strays(task_id);
+    super::review::clear_up(task_id, folder, options);
     if let Some(staging) = folder.left_staged() {
         folder.unstage(&staging);
     }
@@ -185,6 +186,7 @@ pub(crate) fn add_attempts(row: &mut TaskRow, record: &ExitRecord) {
         report.attempts.clone_from(&record.attempts);
     }
     report.verification.clone_from(&record.verification);
+    report.review.clone_from(&record.review);
 }
 
 /// Each agent is charged for its own turns.

@@ -18,6 +18,8 @@ pub(crate) struct Spec {
     pub prompt: String,
     /// What Cempala tells every agent besides the prompt.
     pub briefing: String,
+    /// What Cempala adds to the prompt, such as a patch to review. It is data, which policy does not screen.
+    pub material: String,
     pub cwd: Utf8PathBuf,
     pub terms: Terms,
     /// The conversation that the first attempt continues.
@@ -50,7 +52,11 @@ impl Spec {
     pub fn first_turn(&self, agent: Agent) -> Turn {
         Turn {
             agent,
-            prompt: self.prompt.clone(),
+            prompt: if self.material.is_empty() {
+                self.prompt.clone()
+            } else {
+                format!("{}\n\n{}", self.prompt, self.material)
+            },
             conversation: self.follows.clone(),
             is_fallback: false,
             is_opening: true,
@@ -62,7 +68,7 @@ impl Spec {
         Proposal {
             prompt: &self.prompt,
             cwd: &self.cwd,
-            place: self.terms.origin.as_deref().map_or(Place::Folder, Place::WorktreeOf),
+            place: self.place(),
             access: self.terms.access,
             writable_folders: &self.terms.writable_folders,
             readable_folders: &self.terms.readable_folders,
@@ -73,11 +79,22 @@ impl Spec {
 
     /// What is to be watched for changes. In a worktree that is all of it, since all of it goes when it is applied.
     pub fn baseline(&self, options: &Options) -> Baseline {
+        if self.terms.review.is_some() {
+            return Baseline::Unwatched;
+        }
         match self.terms.origin.as_ref().and_then(|_| Worktree::of_task(&self.cwd, options)) {
             Some(worktree) if self.follows.is_some() => Baseline::NotStarted(worktree.path, Site::UsedWorktree),
             Some(worktree) => Baseline::NotStarted(worktree.path, Site::NewWorktree),
             None => Baseline::NotStarted(self.cwd.clone(), Site::InPlace),
         }
+    }
+
+    fn place(&self) -> Place<'_> {
+        let origin = self.terms.origin.as_deref();
+        if self.terms.review.is_some() {
+            return Place::CopyOf(origin.unwrap_or(&self.cwd));
+        }
+        origin.map_or(Place::Folder, Place::WorktreeOf)
     }
 
     /// For all attempts together, from the start of the first.

@@ -66,7 +66,7 @@ impl Prepared {
 
     pub fn abandon(self) {
         drop(self.lock);
-        let _left_for_prune = std::fs::remove_dir_all(self.assignment.spec.folder.path());
+        self.assignment.spec.folder.remove();
     }
 
     /// Runs the task to its end, and tells those who wait for its processes to be gone.

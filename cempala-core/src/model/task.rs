@@ -1,6 +1,6 @@
 //! Tasks, as replies show them.
 
-use super::{Access, Attempt, Changes, Enforcement, Failure, JsonValue, Usage, Verification};
+use super::{Access, Attempt, Changes, Enforcement, Failure, JsonValue, ReviewFinding, Usage, Verification};
 
 words! {
     /// Where a task stands.
@@ -101,6 +101,8 @@ words! {
         Description = "description",
         /// The list of changed files, where an offset counts files.
         ChangedFiles = "changed_files",
+        /// A review's findings, where an offset counts findings.
+        Findings = "findings",
         /// What the agent said, ran and edited. It is given only when it is asked for.
         Transcript = "transcript",
         /// What it changed, as a patch. It is given only when it is asked for.
@@ -145,6 +147,9 @@ record! {
         /// With `output_schema`, once the task is completed: the answer, which fits it. `result` is its text.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub output: Option<JsonValue>,
+        /// What a review found: the confirmed first, and then the most severe. Absent if no reviewer answered.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub findings: Option<Vec<ReviewFinding>>,
         /// The worker's latest question, while it is unanswered and the task runs.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub question: Option<Question>,

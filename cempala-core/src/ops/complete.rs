@@ -111,6 +111,7 @@ async fn check_claimed(call: &Call<'_>, row: TaskRow, terms: Terms, answer: Stri
         task_id: id.clone(),
         prompt: String::new(),
         briefing: String::new(),
+        material: String::new(),
         cwd: row.task.cwd.clone().into(),
         terms,
         follows: None,

@@ -69,9 +69,14 @@ pub(super) async fn dispatch(call: &Call<'_>, mut request: DispatchRequest) -> R
     let target = request.target_agent.as_deref().map(|name| arguments::identity("target_agent", name)).transpose()?;
     let run_options = request.take_run_options();
     let order = Order::new(call, target, request.prompt, run_options).await?;
+    carry_out(call, order, &creator, request.wait_seconds).await
+}
+
+/// Ends the call by starting a task and waiting for it.
+pub(super) async fn carry_out(call: &Call<'_>, order: Order, creator: &Reader, wait: Option<f64>) -> Result<Task> {
     let agent = order.target_agent()?;
-    let deadline = call.deadline(request.wait_seconds, order.config.default_wait_seconds);
-    let mut placed = Placed::new(call, order, &creator, Via::Dispatch);
+    let deadline = call.deadline(wait, order.config.default_wait_seconds);
+    let mut placed = Placed::new(call, order, creator, Via::Dispatch);
     let id = placed.order.spec.task_id.clone();
 
     let ready = match placed.prepare(agent).await {
@@ -89,7 +94,7 @@ pub(super) async fn dispatch(call: &Call<'_>, mut request: DispatchRequest) -> R
     };
     placed.start(ready, false, |_| Ok(())).await?;
     Waiter::new(call, deadline).task(&id, |row| row.run.is_none()).await;
-    tasks::report(call, &id, &creator, View::WITHOUT_PROMPT).await
+    tasks::report(call, &id, creator, View::WITHOUT_PROMPT).await
 }
 
 /// Ends the call by writing a task that nothing is started for.

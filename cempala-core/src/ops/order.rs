@@ -52,7 +52,7 @@ impl Order {
         let (assignee, cwd, inherited, follows) = match &asked.resume_task {
             None => (assignee, cwd.map_or_else(|| call.resolve("cwd", "."), Ok)?, None, None),
             Some(id) => {
-                let (earlier, follows) = earlier_task(call, id).await?;
+                let (earlier, follows) = earlier_task(call, id, assignee.as_deref()).await?;
                 let folder = check_follow_up(call, &earlier, assignee, cwd, wants_worktree)?;
                 (earlier.task.assigned_to, folder, earlier.report.terms, Some(follows))
             }
@@ -91,14 +91,21 @@ impl Order {
             fallback: asked
                 .fallback
                 .as_deref()
-                .map(|names| agents_named(names, &config))
+                .map(|names| agents_named("fallback", names, &config))
                 .transpose()?
                 .unwrap_or(defaults.fallback),
             origin: defaults.origin,
+            review: defaults.review,
         };
+        if terms.review.is_some() && terms.access == Access::Write {
+            return Err(Error::invalid_input(
+                "a reviewer works in a throwaway copy, so it cannot be given write access; to have a finding mended, \
+                 dispatch a new task",
+            ));
+        }
         refuse_check_beyond_caller(call, &terms)?;
         let mut notes = Vec::new();
-        if asked.access.is_none() && terms.access == Access::ReadOnly {
+        if asked.access.is_none() && terms.access == Access::ReadOnly && terms.review.is_none() {
             notes.push(if is_limited { LIMITED_NOTE } else { INHERITED_READ_ONLY_NOTE }.into());
         }
         let wants_new_worktree = wants_worktree && follows.is_none();
@@ -109,6 +116,7 @@ impl Order {
             task_id,
             prompt,
             briefing: String::new(),
+            material: String::new(),
             cwd,
             terms,
             follows,
@@ -147,10 +155,10 @@ pub(super) fn run_folder(config: &Config, task_id: &str) -> RunFolder {
 }
 
 /// Each agent once, in the order given.
-fn agents_named(names: &[String], config: &Config) -> Result<Vec<Agent>> {
+pub(super) fn agents_named(option: &str, names: &[String], config: &Config) -> Result<Vec<Agent>> {
     let mut agents = Vec::new();
     for name in names {
-        let unknown = || Error::invalid_input(format!("fallback: {}", config.no_such_agent(name)));
+        let unknown = || Error::invalid_input(format!("{option}: {}", config.no_such_agent(name)));
         let agent = config.agent_named(name).ok_or_else(unknown)?;
         if !agents.contains(&agent) {
             agents.push(agent);
@@ -185,15 +193,19 @@ fn resolve_all(call: &Call, option: &str, paths: Option<Vec<String>>, most: usiz
     paths.iter().map(|path| call.resolve(option, path)).collect::<Result<_>>().map(Some)
 }
 
-async fn earlier_task(call: &Call<'_>, id: &str) -> Result<(TaskRow, FollowUp)> {
+async fn earlier_task(call: &Call<'_>, id: &str, agent: Option<&str>) -> Result<(TaskRow, FollowUp)> {
     let me = call.me()?;
-    let earlier = call.write(|db| db.task(&db.task_id(&me, id)?, false)).await?;
+    let mut earlier = call.write(|db| db.task(&db.task_id(&me, id)?, false)).await?;
+    if let Some(agent) = agent {
+        turn_to_reviewer(&mut earlier, agent);
+    }
     let (id, status) = (&earlier.task.task_id, earlier.task.status);
     let latest = earlier
         .conversation
         .as_deref()
         .map(|conversation| call.read(|db| db.latest_in_conversation(conversation)))
-        .transpose()?;
+        .transpose()?
+        .flatten();
     let last = latest.as_ref().unwrap_or(&earlier);
     if last.run.is_some() {
         return Err(still_running(&last.task.task_id));
@@ -210,6 +222,16 @@ async fn earlier_task(call: &Call<'_>, id: &str) -> Result<(TaskRow, FollowUp)> 
     let conversation = Conversation { id: conversation, usage_so_far: last.report.usage_so_far };
     let follows = FollowUp { conversation, worktree: earlier.report.worktree.clone() };
     Ok((earlier, follows))
+}
+
+/// A review has a conversation with each of its reviewers.
+fn turn_to_reviewer(review: &mut TaskRow, agent: &str) {
+    let mut conversations = review.report.review.iter().flat_map(|outcome| &outcome.conversations);
+    if let Some(own) = conversations.find(|conversation| conversation.agent.as_str() == agent).cloned() {
+        review.task.assigned_to = Some(agent.to_owned());
+        review.conversation = Some(own.id);
+        review.report.usage_so_far = own.usage_so_far;
+    }
 }
 
 pub(super) fn still_running(task_id: &str) -> Error {

@@ -11,7 +11,7 @@ use crate::{Changes, Message, Question, Result, Task, TaskPart, Transcript, text
 const TASK_SLACK: usize = 160;
 /// Every page makes some progress, even beside a very long path or note.
 const SMALLEST_PAGE: usize = 256;
-const PARTS: [TaskPart; 3] = [TaskPart::Result, TaskPart::ChangedFiles, TaskPart::Description];
+const PARTS: [TaskPart; 4] = [TaskPart::Result, TaskPart::Findings, TaskPart::ChangedFiles, TaskPart::Description];
 
 /// Cuts `text` to the page that starts at `offset`. Returns where the next one starts.
 pub(super) fn page_text(text: &mut String, offset: u64, room: usize) -> Result<Option<u64>> {
@@ -136,8 +136,9 @@ pub(super) fn fit_task(mut task: Task, part: Option<TaskPart>, offset: u64, room
     }
     let sizes = PARTS.map(|part| size_of_part(&task, part, room));
     let (result, description, changed_files) = (task.result.take(), task.description.take(), task.changed_files.take());
+    let findings = task.findings.take();
     let mut left = room.saturating_sub(text::json(&task).len() + TASK_SLACK);
-    task = Task { result, description, changed_files, ..task };
+    task = Task { result, description, changed_files, findings, ..task };
 
     // A transcript or a diff is added later, and may want all that there is.
     let mut wanted = sizes.iter().sum::<usize>() + if PARTS.contains(&paged) { 0 } else { room };
@@ -149,12 +150,19 @@ pub(super) fn fit_task(mut task: Task, part: Option<TaskPart>, offset: u64, room
         }
         left -= size.min(share);
     }
-    // A path cannot be split, so a page is never smaller than the next one.
-    let files = task.changed_files.as_ref().filter(|_| paged == TaskPart::ChangedFiles);
-    let next_path = files.and_then(|files| files.get(usize::try_from(offset).ok()?));
-    let least = next_path.map_or(SMALLEST_PAGE, |path| text::json(path).len() + 1);
+    // A path or a finding cannot be split, so a page is never smaller than the next one.
+    let least = match paged {
+        TaskPart::ChangedFiles => size_of_item(task.changed_files.as_deref(), offset),
+        TaskPart::Findings => size_of_item(task.findings.as_deref(), offset),
+        _ => SMALLEST_PAGE,
+    };
     task.next_offset = page_part(&mut task, paged, offset, left.max(least))?;
     Ok(task)
+}
+
+fn size_of_item<T: Serialize>(items: Option<&[T]>, offset: u64) -> usize {
+    let item = items.and_then(|items| items.get(usize::try_from(offset).ok()?));
+    item.map_or(SMALLEST_PAGE, |item| text::json(item).len() + 1)
 }
 
 /// Its size as JSON, or about `at_most` if it is larger.
@@ -164,23 +172,24 @@ fn size_of_part(task: &Task, part: TaskPart, at_most: usize) -> usize {
         TaskPart::Result => task.result.iter().map(size).sum(),
         TaskPart::Description => task.description.iter().map(size).sum(),
         TaskPart::ChangedFiles => task.changed_files.iter().flatten().take(at_most / 4).map(size).sum(),
+        TaskPart::Findings => task.findings.as_ref().map_or(0, |findings| text::json(findings).len().min(at_most)),
         TaskPart::Transcript | TaskPart::Diff => 0,
     }
 }
 
 fn page_part(task: &mut Task, part: TaskPart, offset: u64, room: usize) -> Result<Option<u64>> {
-    match (part, &mut task.result, &mut task.description, &mut task.changed_files) {
-        (TaskPart::Result, Some(text), _, _) | (TaskPart::Description, _, Some(text), _) => {
-            page_text(text, offset, room)
-        }
-        (TaskPart::ChangedFiles, _, _, Some(files)) => {
-            files.drain(
-                ..usize::try_from(offset).ok().filter(|skip| *skip <= files.len()).ok_or_else(|| bad_offset(offset))?,
-            );
-            Ok((!keep_fitting(files, &mut { room })).then_some(offset + files.len() as u64))
-        }
+    match (part, task) {
+        (TaskPart::Result, Task { result: Some(text), .. })
+        | (TaskPart::Description, Task { description: Some(text), .. }) => page_text(text, offset, room),
+        (TaskPart::ChangedFiles, Task { changed_files: Some(files), .. }) => page_list(files, offset, room),
+        (TaskPart::Findings, Task { findings: Some(findings), .. }) => page_list(findings, offset, room),
         _ => Ok(None),
     }
+}
+
+fn page_list<T: Serialize>(items: &mut Vec<T>, offset: u64, mut room: usize) -> Result<Option<u64>> {
+    items.drain(..usize::try_from(offset).ok().filter(|skip| *skip <= items.len()).ok_or_else(|| bad_offset(offset))?);
+    Ok((!keep_fitting(items, &mut room)).then_some(offset + items.len() as u64))
 }
 
 #[cfg(test)]
@@ -222,7 +231,7 @@ mod tests {
                         TaskPart::Result => whole[0] += &page.result.unwrap(),
                         TaskPart::Description => whole[1] += &page.description.unwrap(),
                         TaskPart::ChangedFiles => files.extend(page.changed_files.unwrap()),
-                        _ => unreachable!(),
+                        _ => prop_assert_eq!(page.findings, None),
                     }
                 }
             }

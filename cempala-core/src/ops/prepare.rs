@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 
 use super::order::Order;
 use crate::agents::{Launch, Unavailable};
-use crate::engine::{NotStarted, Planner, Spec};
+use crate::engine::{NotStarted, Planner, Review, Spec};
 use crate::policy::{self, Boundary, Permit, Place};
 use crate::{Agent, Failure, Options, Result, repo};
 
@@ -14,6 +14,8 @@ pub(super) struct Plan {
     /// Its first attempt. `None` if its agent cannot be started, so that it goes straight to its fallback.
     pub launch: Option<Launch>,
     pub worktree: Option<FreshWorktree>,
+    /// For a review, whose supervisor plans each reviewer's run.
+    pub review: Option<Box<Review>>,
 }
 
 /// It blocks. A refusal leaves no worktree behind.
@@ -27,9 +29,13 @@ pub(super) fn plan(
     let proposal = order.proposal();
     let mut permit = policy::judge(&proposal, boundary)?;
     let mut spec = Spec { briefing, ..order.spec.clone() };
+    if let Some(subject) = &spec.terms.review {
+        let review = Review::plan(&spec, subject, agent, &order.config, options)?;
+        return Ok(Plan { spec, launch: None, worktree: None, review: Some(review.into()) });
+    }
     let worktree = match proposal.place {
         Place::NewWorktree => Some(make_worktree(&mut spec, &mut permit, boundary, options)?),
-        Place::Folder | Place::WorktreeOf(_) => None,
+        Place::Folder | Place::WorktreeOf(_) | Place::CopyOf(_) => None,
     };
     let planner = Planner { spec: &spec, permit: &permit, boundary, config: &order.config, options };
     let has_fallback = spec.terms.fallback.iter().any(|other| *other != agent);
@@ -43,7 +49,7 @@ pub(super) fn plan(
             return Err(refused);
         }
     };
-    Ok(Plan { spec, launch, worktree })
+    Ok(Plan { spec, launch, worktree, review: None })
 }
 
 /// Moves the task into a new worktree.

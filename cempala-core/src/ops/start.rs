@@ -109,14 +109,14 @@ impl<'a> Placed<'a> {
 
     /// Starts the supervisor. The inner error says why that failed.
     async fn stand_by(&self, agent: Agent, plan: Plan) -> Result<Result<Ready, String>> {
-        let Plan { spec, launch, worktree } = plan;
+        let Plan { spec, launch, worktree, review } = plan;
         let options = self.call.options();
         let mut notes = launch.as_ref().map(|launch| launch.notes.clone()).unwrap_or_default();
         notes.extend(self.order.notes.iter().cloned());
         if options.supervisor.is_none() {
             notes.push(IN_HOST_NOTE.into());
         }
-        if options.server.is_none() {
+        if options.server.is_none() && review.is_none() {
             notes.push(NO_SERVER_NOTE.into());
         }
         let made = worktree.as_ref().map(|fresh| &fresh.worktree);
@@ -132,7 +132,9 @@ impl<'a> Placed<'a> {
             ..Report::default()
         };
         let cwd = spec.cwd.clone();
-        let assignment = Assignment { spec, opening: Opening::Agent(agent, launch.map(Box::new)) };
+        let folder = spec.folder.clone();
+        let opening = review.map_or_else(|| Opening::Agent(agent, launch.map(Box::new)), Opening::Review);
+        let assignment = Assignment { spec, opening };
         let start_supervisor = move |options: &_| match Standby::new(assignment, options) {
             Ok(standby) => {
                 report.notes.extend(standby.note());
@@ -142,6 +144,7 @@ impl<'a> Placed<'a> {
                 if let Some(worktree) = worktree {
                     worktree.discard();
                 }
+                folder.remove();
                 Ok(Err(cause))
             }
         };
@@ -202,7 +205,8 @@ impl<'a> Placed<'a> {
         let queue = self.join_queue(db)?;
         let spec = &self.order.spec;
         let conversation = spec.follows.as_ref().map(|earlier| earlier.id.as_str());
-        if let Some(latest) = conversation.map(|conversation| db.latest_in_conversation(conversation)).transpose()?
+        if let Some(conversation) = conversation
+            && let Some(latest) = db.latest_in_conversation(conversation)?
             && latest.run.is_some()
         {
             return Err(still_running(&latest.task.task_id));

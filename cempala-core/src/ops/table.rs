@@ -25,6 +25,11 @@ macro_rules! for_each_operation {
             /// is false. Takes dispatch's run options.
             create_task(CreateTaskRequest) -> Task = Starts in dispatch;
 
+            /// Have other agents review a change: by default what is uncommitted. They work on a throwaway copy.
+            /// Cempala runs each finding's repro, and `evidence: confirmed` means that it fails only with the change.
+            /// If status is `running`, call check_task with wait_seconds.
+            review(ReviewRequest) -> Task = Starts in review;
+
             /// Get a task's status and result, optionally waiting for it to finish.
             check_task(CheckTaskRequest) -> Task = Reads in tasks;
 

@@ -27,7 +27,7 @@ const READABLE_SETTING: List = List { name: "dispatch.readable_folders in config
 pub(super) fn judge(proposal: &Proposal, boundary: &Boundary) -> Result<ExtraFolders, Refusal> {
     let config = boundary.config;
     let mut extra = judge_options(proposal, boundary)?;
-    if proposal.access == Access::Write {
+    if proposal.leaves_changes() {
         for folder in &config.writable_folders {
             extra.add_configured(folder, WRITABLE_SETTING, boundary)?;
         }
@@ -54,7 +54,7 @@ pub(crate) fn faults_in_settings(boundary: &Boundary) -> Vec<String> {
 /// The call's own lists.
 pub(super) fn judge_options(proposal: &Proposal, boundary: &Boundary) -> Result<ExtraFolders, Refusal> {
     let mut extra = ExtraFolders::default();
-    if proposal.access == Access::Write {
+    if proposal.leaves_changes() {
         for folder in proposal.writable_folders {
             extra.add_asked(folder, WRITABLE_OPTION, boundary)?;
             boundary.judge_writing(folder, WRITABLE_OPTION.name)?;

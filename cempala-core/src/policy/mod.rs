@@ -34,6 +34,13 @@ pub(crate) struct Proposal<'a> {
     pub caller_is_read_only: bool,
 }
 
+impl Proposal<'_> {
+    /// Whether it may write anything that outlasts it.
+    fn leaves_changes(&self) -> bool {
+        self.access == Access::Write && !matches!(self.place, Place::CopyOf(_))
+    }
+}
+
 /// Where a run is to work.
 #[derive(Clone, Copy)]
 pub(crate) enum Place<'a> {
@@ -43,6 +50,8 @@ pub(crate) enum Place<'a> {
     NewWorktree,
     /// In its `cwd`, which is a worktree that was made from this checkout.
     WorktreeOf(&'a Utf8Path),
+    /// In a throwaway copy of this checkout, and nowhere else. Its `cwd` is that copy, or else the checkout itself.
+    CopyOf(&'a Utf8Path),
 }
 
 /// What an allowed run may use.
@@ -100,8 +109,7 @@ impl Unapproved {
 /// Judges all that does not depend on how the agent would be confined.
 pub(crate) fn judge(proposal: &Proposal, boundary: &Boundary) -> Result<Permit, Refusal> {
     let _span = tracing::info_span!("policy").entered();
-    let writes = proposal.access == Access::Write || matches!(proposal.place, Place::NewWorktree);
-    if proposal.caller_is_read_only && writes {
+    if proposal.caller_is_read_only && (proposal.leaves_changes() || matches!(proposal.place, Place::NewWorktree)) {
         return Err(Refusal::Denied(Error::forbidden(
             "this session is read-only, so it cannot start a run that writes; pass access: \"read_only\" and no \
              worktree, or restart the session with write access",
@@ -163,7 +171,7 @@ fn screen_if_unconfined(
 /// Judges a task that only waits for a claim. A session does it under its own permissions, so only its paths count.
 pub(crate) fn judge_queued(proposal: &Proposal, boundary: &Boundary) -> Result<(), Refusal> {
     match proposal.place {
-        Place::WorktreeOf(origin) => boundary.judge_folder(origin)?,
+        Place::WorktreeOf(origin) | Place::CopyOf(origin) => boundary.judge_folder(origin)?,
         Place::Folder | Place::NewWorktree => boundary.judge_folder(proposal.cwd)?,
     }
     judge_attachments(proposal, boundary)?;
@@ -205,6 +213,12 @@ fn judge_folder(proposal: &Proposal, boundary: &Boundary) -> Result<Utf8PathBuf,
             boundary.judge_place(origin, "cwd")?;
             boundary.refuse_denylisted(cwd)?;
             boundary::require_folder(cwd)?;
+            Ok(origin.to_owned())
+        }
+        Place::CopyOf(origin) => {
+            boundary.judge_folder(origin)?;
+            boundary.refuse_denylisted(cwd)?;
+            Checkout::find(origin).map(|checkout| boundary.refuse_denylisted(&checkout.common_dir)).transpose()?;
             Ok(origin.to_owned())
         }
     }

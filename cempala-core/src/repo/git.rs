@@ -81,6 +81,22 @@ impl<'a> Git<'a> {
         git
     }
 
+    /// The same for a folder that goes with `checkout`, whose own git folder is not looked at.
+    pub(super) fn on_own(git_dir: &Utf8Path, checkout: &Checkout, options: &'a Options) -> Result<Self> {
+        Ok(Self::plain(find(checkout, options)?, checkout.clone(), options).on_copy(git_dir))
+    }
+
+    /// Gives a working tree to git on a folder of Cempala's.
+    pub(super) fn with_files_in(mut self, root: &Utf8Path) -> Self {
+        self.checkout.root = root.into();
+        self.places.push(("GIT_WORK_TREE", root.into()));
+        self
+    }
+
+    pub(super) fn harmless_settings(&self) -> Result<Vec<(String, String)>> {
+        self.config(HARMLESS)
+    }
+
     /// Git on another index file, with every filter off. Writing an index reads the files that may have changed.
     pub(super) fn on_index(mut self, index: &Utf8Path) -> Result<Self> {
         for (key, _) in self.config("^filter\\..+\\.(clean|smudge|process|required)$")? {

@@ -16,6 +16,7 @@ mod scan;
 mod settings;
 mod skipping;
 mod stamp;
+mod states;
 mod user_paths;
 mod view;
 mod worktree;
@@ -31,7 +32,7 @@ pub(crate) use guard::{GitGuard, Scope, Substitution, user_config_for_worker};
 pub(crate) use position::{Move, Position, keep_index, stages_the_same};
 pub(crate) use scan::{Content, File, Listing, Tree};
 pub(crate) use stamp::{BlobId, Kind, Stamp, since_1970};
+pub(crate) use states::{Replacement, States};
 pub(crate) use user_paths::users_git_paths;
 pub(crate) use view::View;
-#[allow(unused_imports)]
 pub(crate) use worktree::{ScratchCopy, Shared, Sharing, Start, Worktree, parent_folder as worktrees_folder};

@@ -62,6 +62,20 @@ impl RunFolder {
         files::hold_lock(&self.0.join("lock"))
     }
 
+    /// For a task that does not start after all.
+    pub fn remove(&self) {
+        let _left_for_prune = files::remove_tree(&self.0);
+    }
+
+    /// Adds what the program of another run printed.
+    pub fn append_output_of(&self, other: &Self) -> io::Result<()> {
+        let mut output = files::private_file().append(true).open(self.output())?;
+        match File::open(other.output()) {
+            Ok(mut printed) => io::copy(&mut printed, &mut output).map(drop),
+            Err(_nothing_was_started) => Ok(()),
+        }
+    }
+
     pub fn is_supervised(&self) -> bool {
         files::is_held(&self.0.join("lock"))
     }

@@ -22,6 +22,11 @@ pub(crate) struct Mailbox {
 pub(crate) struct Messages(Vec<(Utf8PathBuf, String)>);
 
 impl Messages {
+    /// Each one's id and text.
+    pub fn each(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(path, text)| (path.file_stem().unwrap_or_default(), text.as_str()))
+    }
+
     /// All of them as one text for the agent.
     pub fn text(&self) -> Option<String> {
         let texts: Vec<_> = self.0.iter().map(|(_, text)| text.as_str()).collect();

@@ -27,6 +27,7 @@ pub(crate) struct ExitRecord {
     /// The weakest of any attempt.
     pub labels: Option<Labels>,
     pub attempts: Vec<Attempt>,
+    pub review: Option<crate::review::Outcome>,
     pub verification: Option<Verification>,
     pub changes: Option<Changes>,
 }

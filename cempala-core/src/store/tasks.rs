@@ -8,7 +8,7 @@ use super::open::FORMAT;
 use super::{Db, Json, Reader};
 use crate::agents::Choices;
 use crate::{Access, Agent, ApprovalReason, Attempt, Enforcement, Error, Failure, FinishedTask, Reservation, Result};
-use crate::{Changes, Task, TaskStatus, TaskSummary, Usage, Verification, Via, Worktree, now, text};
+use crate::{Changes, Task, TaskStatus, TaskSummary, Usage, Verification, Via, Worktree, now, review, text};
 
 /// What a run was asked for, which a follow-up inherits.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -34,6 +34,9 @@ pub(crate) struct Terms {
     pub fallback: Vec<Agent>,
     /// For a run in a worktree: the checkout that it was made from, which is what policy judges.
     pub origin: Option<Utf8PathBuf>,
+    /// Set for a review and its follow-ups, whose agents work in throwaway copies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<review::Subject>,
 }
 
 impl Terms {
@@ -107,6 +110,8 @@ pub(crate) struct Report {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<Attempt>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<review::Outcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub verification: Option<Verification>,
 }
 
@@ -173,6 +178,7 @@ impl TaskRow {
             usage: report.usage,
             duration_ms: report.duration_ms,
             attempts: report.attempts,
+            findings: report.review.and_then(|review| review.findings),
             verification: report.verification,
             ..task
         }
@@ -318,10 +324,11 @@ impl Db<'_> {
         self.one(sql, (id, with_text), |row| Ok(read(row)))
     }
 
-    /// The last task that continued a conversation.
-    pub fn latest_in_conversation(&self, conversation: &str) -> Result<TaskRow> {
-        let id: String = self.value("SELECT id FROM tasks WHERE conversation = ? ORDER BY seq DESC", [conversation])?;
-        self.task(&id, false)
+    /// The last task that continued a conversation. A review's row names only its first reviewer's.
+    pub fn latest_in_conversation(&self, conversation: &str) -> Result<Option<TaskRow>> {
+        let sql = "SELECT id FROM tasks WHERE conversation = ? ORDER BY seq DESC";
+        let id: Option<String> = self.one(sql, [conversation], |row| row.get(0))?;
+        id.map(|id| self.task(&id, false)).transpose()
     }
 
     pub fn claim(&self, row: &TaskRow, by: &Reader, at: i64) -> Result<bool> {

@@ -4,12 +4,14 @@
 
 mod entry;
 mod layout;
+mod part;
 mod reader;
 #[cfg(test)]
 mod tests;
 mod writer;
 
 pub(crate) use entry::{CommandEnd, Entry};
+pub(crate) use part::append;
 pub use reader::Transcript;
 pub(crate) use writer::Writer;
 

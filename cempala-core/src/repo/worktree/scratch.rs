@@ -1,7 +1,5 @@
 //! A throwaway copy of a checkout. It is ready to work in, as a worktree is, and leaves no trace in the user's `.git`.
 
-#![allow(dead_code)]
-
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
@@ -68,7 +66,11 @@ impl ScratchCopy {
         self.notes = filled.notes;
         let root = self.path.clone();
         if let Some(objects) = start.more_objects {
-            tree::copy(objects, root.join(".git/objects")).at("copy", objects)?;
+            // `info` says where it borrows from, which the copy knows.
+            for (folder, _) in tree::children(objects).into_iter().filter(|(folder, _)| !folder.ends_with("info")) {
+                let copy = root.as_std_path().join(".git/objects").join(folder.file_name().unwrap_or_default());
+                tree::copy(&folder, copy).at("copy", objects)?;
+            }
         }
         move_to(&git, &root, start.commit)?;
         for (outer, inner) in nesting(&root, &filled.nested) {

@@ -1,0 +1,137 @@
+//! `cempala review`.
+
+use std::io::{self, IsTerminal};
+
+use camino::Utf8Path;
+use cempala_core::{Cempala, Evidence, Result, ReviewFinding, ReviewRequest, Severity, Task, TaskStatus};
+
+use super::follow::{Follow, LONGEST_WAIT_SECONDS, OnInterrupt};
+use super::input::Offer;
+use super::task_view::{self, short_task_id};
+use crate::terminal::{Exit, Format, Page, Span, count, one_line};
+
+#[derive(clap::Args)]
+pub struct Review {
+    /// Who reviews; several work at once [default: the config's, or one that is installed]
+    #[arg(value_name = "AGENT", value_delimiter = ',', value_parser = Offer::agents())]
+    reviewers: Vec<String>,
+    /// Review all since the merge base with this ref, uncommitted work too
+    #[arg(long, value_name = "REF", group = "target", allow_hyphen_values = true)]
+    base: Option<String>,
+    /// Review one commit, or those of A..B
+    #[arg(long, value_name = "REV", group = "target", allow_hyphen_values = true)]
+    commit: Option<String>,
+    /// Review what this task changed
+    #[arg(long, value_name = "ID", group = "target", alias = "task-id")]
+    task: Option<String>,
+    /// What to look at above all
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    focus: Option<String>,
+    /// Exit with 1 if a finding is at least this severe
+    #[arg(long, value_name = "SEVERITY")]
+    #[arg(value_parser = Offer::of(Severity::ALL.iter().map(|severity| severity.as_str())).parsed::<Severity>())]
+    fail_on: Option<Severity>,
+    /// A folder of the repository [default: this one]
+    #[arg(short = 'C', long, value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
+    cwd: Option<String>,
+    /// The model of a single reviewer, as its CLI names it
+    #[arg(short, long)]
+    model: Option<String>,
+    /// Reasoning effort, as the reviewers' CLIs name it
+    #[arg(long)]
+    effort: Option<String>,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Review {
+    pub async fn execute(self, cempala: &Cempala) -> Result<Exit> {
+        let mut request = ReviewRequest::new().wait_seconds(LONGEST_WAIT_SECONDS);
+        request.reviewers = Some(self.reviewers).filter(|named| !named.is_empty());
+        request.base = self.base;
+        request.commit = self.commit;
+        request.task_id = self.task;
+        request.focus = self.focus;
+        request.cwd = self.cwd;
+        request.model = self.model;
+        request.effort = self.effort;
+
+        let follow = Follow { cempala, who: "review", on_interrupt: OnInterrupt::Cancel };
+        let (task, exit) = follow.begin(async |cempala| cempala.review(request).await).await?;
+        let Some(task) = task else { return Ok(exit) };
+        let here = std::env::current_dir().ok().and_then(|here| here.try_into().ok());
+        let here = here.unwrap_or_else(|| cempala.options().project.clone());
+        self.format.show(&task, |page, task| list_findings(page, task, &here))?;
+
+        let failing = self.fail_on.map_or(0, |least| findings(&task).iter().filter(|it| it.severity <= least).count());
+        if !self.format.json {
+            report(cempala, &task, failing);
+        }
+        Ok(if exit == Exit::Done && failing > 0 { Exit::Failed } else { exit })
+    }
+}
+
+fn findings(task: &Task) -> &[ReviewFinding] {
+    task.findings.as_deref().unwrap_or_default()
+}
+
+/// A program gets one line for each and nothing else, so that no reviewer's text can pass for a finding.
+fn list_findings(page: &mut Page, task: &Task, here: &Utf8Path) {
+    for finding in findings(task) {
+        let mut shown = finding.clone();
+        shown.file = path_from(here, task.cwd.as_ref(), &finding.file);
+        let line = one_line(&shown.to_string());
+        if !io::stdout().is_terminal() {
+            page.verbatim(&line);
+            continue;
+        }
+        let place = one_line(&format!("{}:{}: ", shown.file, shown.line));
+        let label = if finding.evidence == Some(Evidence::Confirmed) { Span::bad(&place) } else { Span::bold(&place) };
+        page.field(label, place.chars().count(), line.strip_prefix(&place).unwrap_or(&line));
+        page.quote(&finding.detail);
+        if let Some(repro) = &finding.repro {
+            page.quote(&format!("Repro: {repro}"));
+        }
+        page.gap();
+    }
+}
+
+/// An editor opens a path from its own folder. `file` is from `root`, which is given whole from outside.
+fn path_from(here: &Utf8Path, root: &Utf8Path, file: &str) -> String {
+    let Ok(below) = here.strip_prefix(root) else { return root.join(file).into() };
+    let shared = below.iter().zip(file.split('/')).take_while(|(folder, name)| folder == name).count();
+    let up = below.iter().skip(shared).map(|_| "..");
+    up.chain(file.split('/').skip(shared)).collect::<Vec<_>>().join("/")
+}
+
+/// For the person, on standard error.
+fn report(cempala: &Cempala, task: &Task, failing: usize) {
+    let mut page = Page::stderr();
+    let result = task.result.as_deref().unwrap_or_default();
+    // The findings, which end the result, have been printed.
+    let opening = findings(task).first().and_then(|first| result.split_once(&format!("\n\n{first}")));
+    page.quote(opening.map_or(result, |(opening, _)| opening));
+    task_view::headline(&mut page, task);
+    task_view::outcome(&mut page, task, cempala.options(), task_view::FILES_IN_BRIEF);
+    if task.status == TaskStatus::Completed && !findings(task).is_empty() && !io::stdout().is_terminal() {
+        task_view::field(&mut page, "details", &format!("cempala show {}", short_task_id(&task.task_id)));
+    }
+    if failing > 0 {
+        task_view::field(&mut page, "fails", &format!("on {}, by --fail-on", count(failing, "finding")));
+    }
+    page.print();
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_given_from_the_current_folder() {
+        let from = |here: &str, file| path_from(here.as_ref(), "/p".as_ref(), file);
+        assert_eq!(from("/p", "src/a.rs"), "src/a.rs");
+        assert_eq!(from("/p/src", "src/a.rs"), "a.rs");
+        assert_eq!(from("/p/docs/en", "src/a.rs"), "../../src/a.rs");
+        assert_eq!(from("/other", "src/a.rs"), "/p/src/a.rs");
+    }
+}
