@@ -185,15 +185,19 @@ fn outside_command(all: &[Outside], request: relay::Request) -> io::Result<Comma
 
 /// Runs `work` in a process that dies with this one, and that holds none of its standard streams open.
 fn start_child(work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    let parent = sys::getpid();
     if fork()?.is_some() {
         return Ok(());
     }
-    let outcome = leave_parent().and_then(|()| work());
+    let outcome = leave_parent(parent).and_then(|()| work());
     exit_child(i32::from(outcome.is_err()))
 }
 
-fn leave_parent() -> io::Result<()> {
+fn leave_parent(parent: Pid) -> io::Result<()> {
     sys::set_parent_process_death_signal(Some(Signal::KILL))?;
+    if sys::getppid() != Some(parent) {
+        return Err(io::Error::other("the launcher ended before that signal was asked for"));
+    }
     sys::setsid()?;
     let null = File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&null)?;
