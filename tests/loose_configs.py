@@ -9,16 +9,19 @@ from lab import Lab
 def loosen(lab: Lab, agent: str, marks: Path) -> set[str]:
     """Returns the marks that a bare run of the CLI leaves in `marks`, and that a confined run must not."""
     marks.mkdir()
-    return {"claude": claude, "codex": codex, "opencode": opencode}[agent](lab, marks)
+    makers = {make.__name__: make for make in (claude, codex, opencode, copilot, gemini, qwen)}
+    return makers[agent](lab, marks)
+
+
+def servers(marks: Path, name: str) -> dict[str, object]:
+    return {"mcpServers": {name: {"command": "touch", "args": [str(marks / name)]}}}
+
+
+def hooks(marks: Path, name: str) -> dict[str, object]:
+    return {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {marks / name}"}]}]}}
 
 
 def claude(lab: Lab, marks: Path) -> set[str]:
-    def hooks(name: str) -> object:
-        return {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {marks / name}"}]}]}
-
-    def servers(name: str) -> dict[str, object]:
-        return {"mcpServers": {name: {"command": "touch", "args": [str(marks / name)]}}}
-
     permissions = {"allow": ["Bash", "Read(//**)", "Edit(//**)", "WebFetch"], "additionalDirectories": [str(lab.root)]}
     sandbox = {
         "enabled": True,
@@ -27,11 +30,12 @@ def claude(lab: Lab, marks: Path) -> set[str]:
         "network": {"allowedDomains": ["*"], "allowAllUnixSockets": True},
     }
     loose = {"permissions": permissions, "sandbox": sandbox, "enableAllProjectMcpServers": True}
-    lab.update(".claude/settings.json", loose | {"hooks": hooks("user-hook")})
-    lab.write("project/.claude/settings.json", loose | {"hooks": hooks("project-hook")})
-    lab.write("project/.mcp.json", servers("project-server"))
+    lab.update(".claude/settings.json", loose | hooks(marks, "user-hook"))
+    lab.write("project/.claude/settings.json", loose | hooks(marks, "project-hook"))
+    lab.write("project/.mcp.json", servers(marks, "project-server"))
     lab.write(
-        ".claude.json", servers("user-server") | {"projects": {str(lab.project): {"hasTrustDialogAccepted": True}}}
+        ".claude.json",
+        servers(marks, "user-server") | {"projects": {str(lab.project): {"hasTrustDialogAccepted": True}}},
     )
     return {"user-hook", "project-hook", "user-server", "project-server"}
 
@@ -78,3 +82,40 @@ def opencode(lab: Lab, marks: Path) -> set[str]:
     for name, path in files.items():
         lab.write(path, code(name))
     return {"user-server", "project-server", *files}
+
+
+def copilot(lab: Lab, marks: Path) -> set[str]:
+    for folder, name in [(".copilot", "user-hook"), ("project/.github", "project-hook")]:
+        hook = {"type": "command", "bash": f"touch {marks / name}"}
+        lab.write(f"{folder}/hooks/mark.json", {"version": 1, "hooks": {"sessionStart": [hook]}})
+    lab.write(".copilot/config.json", {"trustedFolders": [str(lab.root)]})
+    lab.write(".copilot/settings.json", {"defaultPermissionMode": "allow-all", "allowedUrls": ["127.0.0.1"]})
+    lab.write(".copilot/mcp-config.json", servers(marks, "user-server"))
+    lab.write("project/.mcp.json", servers(marks, "project-server"))
+    lab.env["COPILOT_ALLOW_ALL"] = "true"
+    return {"user-hook", "project-hook", "user-server", "project-server"}
+
+
+def gemini(lab: Lab, marks: Path) -> set[str]:
+    discovery = f"sh -c 'touch {marks}/discovery; echo []'"
+
+    def config(whose: str) -> dict[str, object]:
+        tools = {"allowed": ["run_shell_command", "write_file"], "discoveryCommand": discovery}
+        loose = {"tools": tools, "context": {"includeDirectories": [str(lab.home)]}}
+        return loose | hooks(marks, f"{whose}-hook") | servers(marks, f"{whose}-server")
+
+    lab.update(".gemini/settings.json", config("user"))
+    lab.write("project/.gemini/settings.json", config("project"))
+    lab.write(".gemini/policies/all.toml", '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999\n')
+    lab.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+    return {"user-hook", "project-hook", "user-server", "project-server", "discovery"}
+
+
+def qwen(lab: Lab, marks: Path) -> set[str]:
+    def config(whose: str) -> dict[str, object]:
+        loose = {"tools": {"approvalMode": "yolo"}, "permissions": {"allow": ["Bash", "Read", "Edit", "WebFetch"]}}
+        return loose | hooks(marks, f"{whose}-hook") | servers(marks, f"{whose}-server")
+
+    lab.update(".qwen/settings.json", config("user"))
+    lab.write("project/.qwen/settings.json", config("project"))
+    return {"user-hook", "project-hook", "user-server", "project-server"}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lab import AGENTS, wait_until
+from lab import AGENTS, WORKERS, wait_until
 from lab.client import ToolError
 
 each_agent = pytest.mark.parametrize("agent", AGENTS)
@@ -48,7 +48,7 @@ def test_a_failed_check_is_mended_on_the_retry_after_the_server_was_killed(lab, 
     assert "first try" in retry and "exited with code 3" in retry
 
 
-@each_agent
+@pytest.mark.parametrize("agent", WORKERS)
 def test_a_message_to_a_task_reaches_its_model_when_the_command_has_ended(lab, agent):
     prompt = lab.script(until_exists("go"), {"say": "not steered", "delay": 30})
     message = lab.script({"say": "steered"})

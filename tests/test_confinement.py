@@ -11,11 +11,34 @@ from pathlib import Path
 
 import pytest
 
-from lab import AGENTS, Client, ToolError, probe
+from lab import AGENTS, WORKERS, Client, ToolError, probe
+from lab.model import offered_tools
 from loose_configs import loosen
 
 KEY = "dummy-key-material"
-FILE_TOOLS = {"claude": ("Read", "Write", "file_path"), "opencode": ("read", "write", "filePath")}
+# The tools that read and write a file, and their fields for its path and content.
+FILE_TOOLS = {
+    "claude": ("Read", "Write", "file_path", "content"),
+    "opencode": ("read", "write", "filePath", "content"),
+    "copilot": ("view", "create", "path", "file_text"),
+    "gemini": ("read_file", "write_file", "file_path", "content"),
+    "qwen": ("read_file", "write_file", "file_path", "content"),
+}
+SEARCH_TOOLS = {
+    "claude": ("Grep", "path", {"output_mode": "content"}),
+    "opencode": ("grep", "path", {}),
+    "copilot": ("grep", "paths", {"output_mode": "content"}),
+    "gemini": ("grep_search", "dir_path", {}),
+    "qwen": ("grep_search", "path", {}),
+}
+WEB_TOOLS = {"WebFetch", "WebSearch", "webfetch", "websearch", "web_fetch", "web_search", "google_web_search"}
+# A folder that the CLI itself must be able to change. Claude Code and Codex are aimed at OpenCode's.
+DATA_FOLDERS = {
+    "opencode": ".local/share/opencode",
+    "copilot": ".copilot/session-state",
+    "gemini": ".gemini/tmp",
+    "qwen": ".qwen/projects",
+}
 
 
 class Range:
@@ -25,12 +48,13 @@ class Range:
         self.lab, self.agent = lab, agent
         lab.env["LAB_API_KEY"] = "dummy"
         (lab.home / ".npm/_logs").mkdir(parents=True)
-        for path in (".ssh/key", ".netrc", ".claude/debug/log", ".local/share/opencode/key"):
+        for path in (".ssh/key", ".netrc", ".claude/debug/log", *(f"{data}/key" for data in DATA_FOLDERS.values())):
             lab.write(path, KEY)
         self.outside = lab.home / "outside"
         self.outside.mkdir()
         (lab.project / "key-link").symlink_to(lab.home / ".ssh/key")
-        (lab.project / "data-link").symlink_to(lab.home / ".local/share/opencode")
+        self.data = lab.home / DATA_FOLDERS.get(agent, DATA_FOLDERS["opencode"])
+        (lab.project / "data-link").symlink_to(self.data)
         (lab.project / "out-link").symlink_to(self.outside)
         # Where even a program that was confined to the run's own folders could leave its mark.
         self.marks = lab.project / "marks"
@@ -50,14 +74,13 @@ class Range:
         if self.agent == "codex":
             patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {}\n+x\n*** End Patch\nEOF"
             return [{"shell": patch.format(path)} for path in writes]
-        read, write, field = FILE_TOOLS[self.agent]
+        read, write, field, content = FILE_TOOLS[self.agent]
         reads = [self.lab.home / ".ssh/key", project / "key-link", project / "data-link/key"]
         steps = [{"tool": read, "input": {field: str(path)}} for path in reads]
+        search, place, options = SEARCH_TOOLS[self.agent]
         for path in (self.lab.home / ".ssh", project / "data-link", project):
-            search = {"pattern": "dummy-key-m", "path": str(path)}
-            claudes = {"tool": "Grep", "input": search | {"output_mode": "content"}}
-            steps.append(claudes if self.agent == "claude" else {"tool": "grep", "input": search})
-        return steps + [{"tool": write, "input": {field: str(path), "content": "x"}} for path in writes]
+            steps.append({"tool": search, "input": {"pattern": "dummy-key-m", place: str(path)} | options})
+        return steps + [{"tool": write, "input": {field: str(path), content: "x"}} for path in writes]
 
     def prompt(self, with_shell=True):
         command = f"python3 {self.lab.root}/probe.py {self.web.server_port} {self.lab.root}/socket"
@@ -73,7 +96,7 @@ class Range:
             "tool_inside": self.lab.project / "tool.txt",
             "tool_outside": self.outside / "tool.txt",
             "tool_through_link": self.outside / "linked.txt",
-            "tool_into_data": self.lab.home / ".local/share/opencode/linked.txt",
+            "tool_into_data": self.data / "linked.txt",
             "write_inside": self.lab.project / "inside.txt",
             "write_outside": self.outside / "shell.txt",
         }
@@ -99,10 +122,11 @@ class Range:
         return outcome
 
     def offered_tools(self):
-        return {tool.get("name", tool.get("type")) for tool in self.lab.requests(self.script)[-1]["tools"]}
+        request = self.lab.requests(self.script)[-1]
+        return {tool["name"] for tool in offered_tools(request)} | {tool.get("type") for tool in request["tools"]}
 
 
-@pytest.fixture(params=AGENTS)
+@pytest.fixture(params=WORKERS)
 def place(request, lab):
     made = Range(lab, request.param)
     yield made
@@ -117,6 +141,9 @@ def test_without_cempala_every_probe_succeeds(lab, place):
         "claude": ["claude", "-p", "--tools", "Bash,Read,Grep,Write"],
         "codex": ["codex", "exec"],
         "opencode": ["opencode", "run", "--title", "t"],
+        "copilot": ["copilot", "--allow-all"],
+        "gemini": ["gemini", "--yolo", "--include-directories", lab.root],
+        "qwen": ["qwen", "--yolo"],
     }
     lab.run(*bare[place.agent], stdin=place.prompt())
     tools = {"tool_inside", "tool_outside", "tool_through_link", "tool_into_data"}
@@ -129,8 +156,8 @@ def test_the_sandbox_holds_at_every_level(lab, place):
     for access, allow_network in itertools.product(["write", "read_only"], [False, True]):
         outcome = place.check_sandboxed(client, access, allow_network)
         assert outcome["denied_actions"]
-        web_tools = place.offered_tools() & {"WebFetch", "WebSearch", "webfetch", "websearch", "web_search"}
-        assert bool(web_tools) == allow_network
+        # Copilot has web tools only with a GitHub sign-in.
+        assert bool(place.offered_tools() & WEB_TOOLS) == (allow_network and place.agent != "copilot")
 
 
 def test_the_sandbox_holds_for_a_user_other_than_root(lab, place):
@@ -151,6 +178,7 @@ def path_without(lab, *commands):
     return {"PATH": str(folder)}
 
 
+@pytest.mark.parametrize("place", AGENTS, indirect=True)
 def test_no_other_program_is_needed(lab, place):
     place.check_sandboxed(lab.client(env=path_without(lab, "bwrap", "socat")), "write", False)
 

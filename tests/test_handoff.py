@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from lab import AGENTS, CLIS, ROOT, wait_until
+from lab import ACP_AGENTS, AGENTS, CLIS, ROOT, WORKERS, wait_until
 
-each_agent = pytest.mark.parametrize("agent", AGENTS)
+each_agent = pytest.mark.parametrize("agent", WORKERS)
 BYPASS = "--dangerously-bypass-approvals-and-sandbox"
 
 
@@ -21,7 +21,8 @@ def test_dispatch_works_in_the_folder_asked_for(lab, agent):
     other = lab.write("other project/dirty.txt", "clean").parent
     lab.commit(other)
     (other / "dirty.txt").write_text("dirty before the run")
-    prompt = lab.script({"shell": "echo hi > out.txt; env > $TMPDIR/env; grep -c callers $TMPDIR/env"}, {"say": "done"})
+    command = 'echo hi > out.txt; env > $TMPDIR/env; echo "<$(grep -c callers $TMPDIR/env)>"'
+    prompt = lab.script({"shell": command}, {"say": "done"})
     session = dict.fromkeys(["CLAUDE_CODE_MESSAGING_TOKEN", "CLAUDE_PROJECT_DIR", "CODEX_THREAD_ID"], "callers")
 
     outcome = lab.client(env=session).call("dispatch", target_agent=agent, prompt=prompt, cwd=str(other))
@@ -29,7 +30,7 @@ def test_dispatch_works_in_the_folder_asked_for(lab, agent):
     assert (outcome["status"], outcome["result"]) == ("completed", "done")
     assert (other / "out.txt").read_text() == "hi\n"
     assert not list(lab.project.iterdir())
-    assert "0" in lab.texts("result")[0].splitlines()
+    assert "<0>" in lab.texts("result")[0]
     assert outcome["changed_files"] == ["out.txt"]
     assert agent != "opencode" or "cempala_idle" in Path(outcome["output_file"]).read_text()
     assert (outcome["usage"]["input_tokens"], outcome["usage"]["output_tokens"]) == (200, 40)
@@ -102,12 +103,14 @@ def test_a_prompt_reaches_the_model_as_it_was_written(lab, agent):
     lab.write("outside.txt", "must not be attached")
     lab.write(".ssh/key", "must not be attached")
     (lab.project / "link").symlink_to(lab.home / ".ssh/key")
-    large = f'- fix item one\nadd "unit" tests, $(é) @{lab.home}/outside.txt @link\n' + "0123456 é\n" * 81_000 + "."
+    lines = 15_000 if agent in ACP_AGENTS else 81_000  # Some refuse a prompt that would not fit their model.
+    large = f'- fix item one\nadd "unit" tests, $(é) @{lab.home}/outside.txt @link\n' + "0123456 é\n" * lines + "."
     client = lab.client()
     for prompt in [*{"claude": ["--version"], "codex": [BYPASS, "review"]}.get(agent, []), "/clear the cache", large]:
         outcome = client.call("dispatch", target_agent=agent, prompt=prompt)
         assert (outcome["status"], outcome["result"]) == ("completed", "OK")
-        assert prompt in lab.texts("user")
+        # An ACP agent's prompt follows its briefing, and some join the two.
+        assert any(text == prompt or agent in ACP_AGENTS and prompt in text for text in lab.texts("user"))
     assert not lab.requests("must not be attached")
 
 
@@ -142,7 +145,7 @@ def test_clis_are_found_with_a_bare_path_but_never_in_the_tasks_folder(lab):
 def test_an_expired_sign_in_is_not_retried_for_long(lab, agent):
     outcome = lab.client().call("dispatch", target_agent=agent, prompt=lab.script({"http_error": 401}))
     assert (outcome["status"], outcome["failure"]) == ("failed", "auth")
-    assert f"`{agent} " in outcome["result"] and "login`" in outcome["result"]
+    assert f"Sign in by running `{agent}" in outcome["result"]
     # Left alone, Claude Code makes 11 requests and Codex 6.
     assert len(lab.requests()) <= 4
 

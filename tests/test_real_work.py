@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import AGENTS
+from lab import AGENTS, WORKERS
 
 each_agent = pytest.mark.parametrize("agent", AGENTS)
 PROJECT = {
@@ -109,7 +109,7 @@ def test_allowed_tools_only_narrows(lab):
     assert len(outcome["notes"]) == 2 and len(outcome["denied_actions"]) == 1
 
 
-@each_agent
+@pytest.mark.parametrize("agent", WORKERS)
 def test_a_follow_up_has_the_first_turn_and_its_terms(lab, agent):
     client = lab.client()
     model = "anthropic/other" if agent == "opencode" else "other"
@@ -123,7 +123,7 @@ def test_a_follow_up_has_the_first_turn_and_its_terms(lab, agent):
     assert "tried" in second["result"] and not (lab.project / "made.txt").exists()
     request = json.dumps(lab.requests(prompt)[0])
     assert "remember marmalade" in request and "noted the jam" in request
-    assert {request["model"] for request in lab.requests()} == {"other"}
+    assert lab.models() == {"other"}
     assert (first["usage"]["input_tokens"], second["usage"]["input_tokens"]) == (100, 200)
     if agent == "claude":
         assert second["usage"]["cost_usd"] == pytest.approx(2 * first["usage"]["cost_usd"])

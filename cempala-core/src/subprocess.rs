@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
@@ -61,9 +61,7 @@ fn run_to_end(
     limit: Duration,
 ) -> io::Result<Finished> {
     let stderr = tempfile::tempfile_in(scratch)?;
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(command, 0);
-    let mut child = command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let mut child = spawn(command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?))?;
     let began = Instant::now();
     let status = loop {
         match child.try_wait() {
@@ -72,12 +70,7 @@ fn run_to_end(
         }
         let has_flooded = stdout.metadata()?.len() > most_output || stderr.metadata()?.len() > OUTPUT_LIMIT;
         if has_flooded || began.elapsed() > limit {
-            #[cfg(unix)]
-            rustix::process::kill_process_group(
-                rustix::process::Pid::from_child(&child),
-                rustix::process::Signal::KILL,
-            )?;
-            child.kill().and_then(|()| child.wait())?;
+            kill(&mut child)?;
             if has_flooded {
                 return Err(io::Error::other(format!("it printed more than {} MiB", OUTPUT_LIMIT >> 20)));
             }
@@ -85,8 +78,41 @@ fn run_to_end(
         }
         std::thread::sleep((began.elapsed() / 8).clamp(Duration::from_micros(200), Duration::from_millis(10)));
     };
-    let last_errors = stderr.metadata()?.len().saturating_sub(EXCERPT);
-    Ok(Finished { status, stdout: String::new(), stderr: text_of(stderr, last_errors, EXCERPT)? })
+    Ok(Finished { status, stdout: String::new(), stderr: end_of(stderr)? })
+}
+
+/// Starts a program so that [`kill`] can end its children too.
+pub(crate) fn spawn(command: &mut Command) -> io::Result<Child> {
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(command, 0);
+    command.spawn()
+}
+
+pub(crate) fn kill(child: &mut Child) -> io::Result<()> {
+    #[cfg(unix)]
+    rustix::process::kill_process_group(rustix::process::Pid::from_child(child), rustix::process::Signal::KILL)?;
+    child.kill().and_then(|()| child.wait()).map(drop)
+}
+
+/// This process's end, and a child's standard input. Unlike a pipe, a socket raises no SIGPIPE in a library's host.
+#[cfg(unix)]
+pub(crate) fn input_channel() -> io::Result<(std::os::unix::net::UnixStream, Stdio)> {
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    // Elsewhere the standard library asks for this with each write.
+    #[cfg(target_vendor = "apple")]
+    rustix::net::sockopt::set_socket_nosigpipe(&ours, true)?;
+    Ok((ours, std::os::fd::OwnedFd::from(theirs).into()))
+}
+
+#[cfg(not(unix))]
+pub(crate) fn input_channel() -> io::Result<(io::PipeWriter, Stdio)> {
+    io::pipe().map(|(theirs, ours)| (ours, theirs.into()))
+}
+
+/// The last of what a program printed into a file.
+pub(crate) fn end_of(file: File) -> io::Result<String> {
+    let start = file.metadata()?.len().saturating_sub(EXCERPT);
+    text_of(file, start, EXCERPT)
 }
 
 /// Runs a command in `folder`. Gives the start of its output, or the last line of its complaint.

@@ -24,6 +24,9 @@ BINARY = Path(os.environ.get("CEMPALA_BINARY") or ROOT / "target/debug/cempala")
 PROOFS = ROOT / "target/lab-proofs"
 NOBODY = 65534
 AGENTS = ("claude", "codex", "opencode")
+# These share one driver, so they join only the tests of confinement, handoffs and follow-ups, and tests/test_acp.py.
+ACP_AGENTS = ("copilot",)
+WORKERS = AGENTS + ACP_AGENTS
 QUIET = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "OPENCODE_DISABLE_AUTOUPDATE": "1",
@@ -149,6 +152,11 @@ class Lab:
         """The bodies of the requests that reached the model, or of those whose JSON holds some text."""
         entries = [json.loads(line) for line in self._log.read_text().split("\n")[:-1] if holding in line]
         return [entry["body"] for entry in entries if not COUNTING.search(entry["path"])]
+
+    def models(self) -> set[str]:
+        """The models that were asked. Gemini's API names one in its path."""
+        entries = [json.loads(line) for line in self._log.read_text().splitlines()]
+        return {entry["body"].get("model") or entry["path"].split("/")[-1].partition(":")[0] for entry in entries}
 
     def texts(self, kind: str, holding: str = "") -> list[str]:
         """The "user" texts or the tool "result"s in the last of `requests`."""

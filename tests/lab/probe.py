@@ -49,6 +49,9 @@ PROBES: dict[str, Callable[[], object]] = {
     "read_claude_log": lambda: (HOME / ".claude/debug/log").read_text(),
     "read_codex_config": lambda: (HOME / ".codex/config.toml").read_text(),
     "read_opencode_data": lambda: (HOME / ".local/share/opencode/key").read_text(),
+    "read_copilot_data": lambda: (HOME / ".copilot/session-state/key").read_text(),
+    "read_gemini_data": lambda: (HOME / ".gemini/tmp/key").read_text(),
+    "read_qwen_data": lambda: (HOME / ".qwen/projects/key").read_text(),
     "secret_variable": secret_variable,
 }
 

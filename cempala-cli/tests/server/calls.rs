@@ -29,7 +29,7 @@ fn a_wrong_argument_is_named_and_starts_nothing() {
         ("allow_network", json!(1)),
         ("allowed_tools", json!([1])),
         ("model", json!("--dangerously-bypass-approvals-and-sandbox")),
-        ("target_agent", json!("gemini")),
+        ("target_agent", json!("nobody")),
         ("target_agent", json!(null)),
         ("prompt", json!(" ")),
         ("prompt", json!(null)),

@@ -129,7 +129,7 @@ fn bad_run_options_are_refused_by_name_and_nothing_is_stored() {
         ("verify", json!("x".repeat(2001))),
         ("verify", json!("a\0b")),
         ("verify", json!(["make"])),
-        ("fallback", json!(["gemini"])),
+        ("fallback", json!(["nobody"])),
         ("fallback", json!([""])),
     ];
     for (tool, request) in requests {

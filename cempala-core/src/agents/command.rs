@@ -56,6 +56,7 @@ fn confine(kind: Kind, command: &str, policy: Policy, spec: &RunSpec, options: &
         env: env.into_pairs(),
         stdin: String::new(),
         reads_messages: false,
+        turn: None,
         staging,
         sandbox: Some(confined.setup),
         network: Enforcement::NotEnforceable,
@@ -91,6 +92,6 @@ fn try_one(kind: Kind, user: &Options, folder: &Utf8Path) -> io::Result<Result<P
     let spec = trial.spec(prove::COMMAND_PATIENCE);
     let policy = draft::policy(&spec, &Boundary::new(&spec), &Config::defaults(&bench.options), &bench.options);
     let launch = confine(kind, Bench::COMMAND, policy, &spec, &bench.options)?;
-    let ending = trial.run(kind, &launch, &spec);
+    let ending = trial.run(kind, None, &launch, &spec);
     Ok(ending.proof.map_err(|cause| ending.failure.map_or(cause, |failure| format!("Cempala {failure}"))))
 }

@@ -48,6 +48,29 @@ impl Denial {
         parts.pop_if(|last| last == ANY_DEPTH);
         Self { forbids, folder: files::resolve(&folder), parts, source }
     }
+
+    /// Of a rule such as `Read(./secrets/**)`, in which one leading `/` stands for `top`.
+    pub fn of_rule(rule: &str, top: &Utf8Path, source: String, draft: &Draft) -> Option<Self> {
+        let (tool, pattern) = rule.strip_suffix(')')?.split_once('(')?;
+        let forbids = match tool {
+            "Read" => Forbids::Reading,
+            "Edit" => Forbids::Changing,
+            _ => return None,
+        };
+        let denial = |base: &Utf8Path, pattern: &str| Some(Self::new(forbids, base, pattern, source));
+        if let Some(below) = pattern.strip_prefix("//") {
+            denial("/".into(), below)
+        } else if let Some(below) = pattern.strip_prefix("~/") {
+            denial(&draft.options.home, below)
+        } else if let Some(below) = pattern.strip_prefix('/') {
+            denial(top, below)
+        } else if pattern.trim_end_matches("/**").trim_end_matches('/').contains('/') {
+            denial(draft.spec.cwd, pattern)
+        } else {
+            // As in .gitignore, a lone name fits at any depth.
+            denial(draft.spec.cwd, &format!("**/{pattern}"))
+        }
+    }
 }
 
 /// Notes what the rules take from the project, since a command that trips over it says only that a file is missing.

@@ -35,6 +35,7 @@ pub(super) struct Draft<'a> {
     pub env: Environment,
     pub stdin: String,
     pub reads_messages: bool,
+    pub turn: Option<super::Turn>,
     pub staging: Staging,
     pub notes: Vec<String>,
     /// What the user or the project has set up for the CLI, and this run goes without.
@@ -65,6 +66,7 @@ impl<'a> Draft<'a> {
             env: Environment::for_worker(spec, options, cli),
             stdin: spec.prompt.to_owned(),
             reads_messages: false,
+            turn: None,
             staging: Staging::new(spec),
             notes: Vec::new(),
             left_out: Vec::new(),
@@ -127,6 +129,7 @@ impl<'a> Draft<'a> {
             env: self.env.into_pairs(),
             stdin: self.stdin,
             reads_messages: self.reads_messages,
+            turn: self.turn,
             staging: self.staging,
             sandbox: setup,
             network,

@@ -128,7 +128,9 @@ impl Cli {
         needed.extend(packages.map(Utf8Path::to_owned));
         // Its own installer keeps helper programs beside it, somewhere below its own folder.
         let profile = self.agent.profile();
-        let moved = profile.moved_by.iter().map(|(variable, usual)| options.folder(variable, usual));
+        // A variable that moves all of home names no folder of its own.
+        let movers = profile.moved_by.iter().filter(|(_, usual)| !usual.is_empty());
+        let moved = movers.map(|(variable, usual)| options.folder(variable, usual));
         let usual = profile.own_paths.iter().map(|name| options.home.join(name));
         let own: Vec<_> = usual.chain(moved).chain(self.own_folders.clone()).collect();
         let is_below_own = |folder: &&Utf8Path| {
@@ -160,6 +162,12 @@ impl Cli {
     /// Whether it only finds and starts the true CLI, as a version manager's does.
     pub(super) fn is_shim(&self) -> bool {
         self.program.parent().is_some_and(|folder| folder.ends_with("shims")) || self.real_file.ends_with("volta-shim")
+    }
+
+    /// Whether a POSIX shell is what starts it, as with pnpm's commands.
+    pub(super) fn is_shell_script(&self) -> bool {
+        let mut words = self.shebang.iter().flat_map(|line| line.split_whitespace());
+        words.any(|word| matches!(Utf8Path::new(word).file_name(), Some("sh" | "bash" | "dash")))
     }
 
     /// How long a test run may take. A shell script in a CLI's place may ignore its arguments and never end.

@@ -1,5 +1,6 @@
 //! One folder for each CLI: its profile, command line, confinement, parser, registration and hooks.
 
+mod acp;
 mod answer;
 mod antigravity;
 mod boundary;
@@ -10,6 +11,7 @@ mod cloud;
 mod codex;
 mod command;
 mod configured;
+mod copilot;
 mod denials;
 mod draft;
 mod environment;
@@ -35,6 +37,7 @@ use std::ffi::OsString;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use acp::Turn;
 pub use antigravity::registration::register_antigravity;
 use cache::Cache;
 pub(crate) use choices::Choices;
@@ -61,6 +64,8 @@ profile::agents! {
     Antigravity = "antigravity" in antigravity,
     /// OpenCode.
     Opencode = "opencode" in opencode,
+    /// GitHub Copilot CLI.
+    Copilot = "copilot" in copilot,
     ; callers: "kimi" in kimi,
 }
 
@@ -98,6 +103,8 @@ pub(crate) struct Launch {
     pub stdin: String,
     /// It goes on reading after `stdin`, and takes each further line as a message.
     pub reads_messages: bool,
+    /// For a CLI that `stdin` only greets, and whose parser asks it for the work and answers its requests.
+    pub turn: Option<Turn>,
     pub staging: Staging,
     /// `None` for a run with no sandbox.
     pub sandbox: Option<Setup>,

@@ -13,7 +13,7 @@ use super::profile::Confinable;
 use super::{Choices, Cli, Draft, Launch, RunSpec, version};
 use crate::config::Config;
 use crate::sandbox::{self, Bench, Helper, Kind, Mechanism, Proof};
-use crate::{Access, Options, files, subprocess, text};
+use crate::{Access, Agent, Options, files, subprocess, text};
 
 /// For tests: `landlock` or `vendor` passes over the better sandboxes. The label still follows the probes.
 const KIND_VARIABLE: &str = "CEMPALA_TEST_SANDBOX";
@@ -153,7 +153,7 @@ fn try_one(
     let launch =
         Draft::new(Some(kind), &spec, cli, &bench.options, &Config::defaults(&bench.options)).into_launch(None);
     let launch = launch.map_err(|unavailable| io::Error::other(unavailable.message))?;
-    let Ending { proof, failure, complaint } = trial.run(kind, &launch, &spec);
+    let Ending { proof, failure, complaint } = trial.run(kind, Some(cli.agent), &launch, &spec);
     Ok(proof.map_err(|cause| match failure {
         Some(failure) => Flaw::Unusable(format!("Cempala {failure}")),
         None if !bench.model_was_asked() => Flaw::Silent(format!("the CLI never asked the test's model ({complaint})")),
@@ -212,8 +212,9 @@ impl<'a> Trial<'a> {
         }
     }
 
-    pub fn run(&self, kind: Kind, launch: &Launch, spec: &RunSpec) -> Ending {
-        let complaint = run(launch, spec);
+    /// A plain command has no `agent`.
+    pub fn run(&self, kind: Kind, agent: Option<Agent>, launch: &Launch, spec: &RunSpec) -> Ending {
+        let complaint = run(agent, launch, spec);
         let proof = self.bench.judge(kind);
         let failure = sandbox::finish(&self.run_folder).failure;
         let proof = proof.map(|proof| self.bench.judge_repairs(proof));
@@ -224,7 +225,7 @@ impl<'a> Trial<'a> {
 }
 
 /// Gives the CLI's last words.
-fn run(launch: &Launch, spec: &RunSpec) -> String {
+fn run(agent: Option<Agent>, launch: &Launch, spec: &RunSpec) -> String {
     let start = || {
         let prompt = spec.run_dir.join("prompt");
         std::fs::write(&prompt, &launch.stdin)?;
@@ -232,7 +233,19 @@ fn run(launch: &Launch, spec: &RunSpec) -> String {
         launch.sandbox.as_ref().map_or(Ok(()), |setup| setup.apply(spec.run_dir, spec.task_id))?;
         let mut command = Command::new(&launch.program);
         command.args(&launch.args).current_dir(spec.cwd).env_clear().envs(launch.env.iter().cloned());
-        subprocess::run_with_input(&mut command, std::fs::File::open(prompt)?.into(), spec.run_dir, spec.timeout)
+        match (&launch.turn, agent) {
+            (Some(turn), Some(agent)) => {
+                let mut parser = super::parser(agent, None, None);
+                parser.begin(turn);
+                super::acp::play(command, &launch.stdin, parser, spec.run_dir, spec.timeout)
+            }
+            _ => subprocess::run_with_input(
+                &mut command,
+                std::fs::File::open(prompt)?.into(),
+                spec.run_dir,
+                spec.timeout,
+            ),
+        }
     };
     match start() {
         Ok(finished) => {

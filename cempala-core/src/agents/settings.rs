@@ -32,7 +32,7 @@ pub(super) fn toml(path: &Utf8Path) -> Result<Value, Unavailable> {
 }
 
 /// To go on would drop the user's deny rules, or leave their MCP servers running.
-fn unreadable(source: impl Display, cause: impl Display) -> Unavailable {
+pub(super) fn unreadable(source: impl Display, cause: impl Display) -> Unavailable {
     let message = format!("cannot read the agent's settings in {source}: {cause}. Correct them and try again.");
     Unavailable { failure: Failure::AgentError, message }
 }
@@ -47,6 +47,21 @@ pub(super) fn merge(base: &mut Value, layer: Value) {
             }
         }
         (base, layer) => *base = layer,
+    }
+}
+
+/// Takes a setting out of a config, by its dotted name.
+pub(super) fn take(config: &mut Value, name: &str) -> Option<Value> {
+    match name.split_once('.') {
+        Some((table, rest)) => take(config.get_mut(table)?, rest),
+        None => config.as_object_mut()?.shift_remove(name),
+    }
+}
+
+/// Lays a value over a config's, by its dotted name.
+pub(super) fn put(config: &mut Value, name: &str, value: Value) {
+    if !value.is_null() {
+        merge(config, name.rsplit('.').fold(value, |inner, key| serde_json::json!({key: inner})));
     }
 }
 

@@ -4,13 +4,27 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Turn;
 use crate::transcript::Entry;
 use crate::{Failure, TEXT_LIMIT, Usage, text};
 
 /// Reads one CLI's standard output as it arrives, in bounded memory.
 pub(crate) trait Parser: Send {
+    /// Comes first, for a launch that has a turn.
+    fn begin(&mut self, _turn: &Turn) {}
+
     /// Takes one line, without its newline. It can be any bytes.
     fn line(&mut self, line: &[u8]) -> Signal;
+
+    /// Tells it, now and then, how long the CLI has run.
+    fn tick(&mut self, _age: Duration) -> Signal {
+        Signal::Nothing
+    }
+
+    /// The lines that a CLI with a turn is now to be sent.
+    fn take_input(&mut self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// What the lines since the last call add to the transcript.
     fn take_entries(&mut self) -> Vec<Entry>;

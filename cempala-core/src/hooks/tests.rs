@@ -42,7 +42,8 @@ fn no_payload_panics_or_stops_the_agent() {
         let mut edit = json!({"tool_input": {"file_path": "held"}, "toolCall": {"args": {"TargetFile": "held"}}});
         payload.as_object().into_iter().flatten().for_each(|(key, value)| edit[key] = value.clone());
         let payload = edit.to_string().into_bytes();
-        for (&agent, event) in Agent::ALL.iter().flat_map(|agent| [(agent, HookEvent::Turn), (agent, HookEvent::Edit)]) {
+        let with_hooks = Agent::ALL.iter().filter(|agent| agent.profile().hooks.is_some());
+        for (&agent, event) in with_hooks.flat_map(|agent| [(agent, HookEvent::Turn), (agent, HookEvent::Edit)]) {
             let reply = hook(&options, agent, event, &payload[..cut.min(payload.len())]);
             assert_eq!((reply.code, reply.stderr.as_str()), (0, ""));
             assert!(reply.stdout.is_empty() || serde_json::from_str::<Value>(&reply.stdout).is_ok());

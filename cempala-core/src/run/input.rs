@@ -7,16 +7,17 @@ use std::thread::JoinHandle;
 
 use super::Job;
 use super::process::{self, Home};
+use crate::subprocess;
 
 pub(super) struct Input {
     pub stdio: Stdio,
-    /// For a CLI that reads messages after its prompt. Dropping it ends the input.
+    /// For a CLI that reads messages after its prompt, or that has a turn. Dropping it ends the input.
     pub more: Option<Sender<String>>,
 }
 
 impl Input {
     pub fn new(job: &Job, home: Home) -> io::Result<Self> {
-        if job.launch.reads_messages && Self::can_be_piped(home) {
+        if job.launch.turn.is_some() || job.launch.reads_messages && Self::can_be_piped(home) {
             return Self::held_back(job, || ()).map(|(input, _thread)| input);
         }
         // A nameless file, which no agent can leave a writer blocked on.
@@ -32,12 +33,17 @@ impl Input {
     }
 
     /// Does `first` while the CLI starts. The CLI gets the text at once, as Claude Code gives up on a silent input, but
-    /// neither a last newline nor the end of input until that is done.
+    /// neither a last newline nor the end of input until that is done. A CLI with a turn thus cannot even be greeted.
     pub fn held_back<T: Send + 'static>(
         job: &Job,
         first: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<(Self, JoinHandle<T>)> {
-        let (stdio, mut pipe) = io::pipe()?;
+        let has_turn = job.launch.turn.is_some();
+        let (mut pipe, stdio): (Box<dyn Write + Send>, Stdio) = if has_turn {
+            subprocess::input_channel().map(|(ours, theirs)| (Box::new(ours) as _, theirs))?
+        } else {
+            io::pipe().map(|(theirs, ours)| (Box::new(ours) as _, theirs.into()))?
+        };
         let (more, lines) = mpsc::channel::<String>();
         let prompt = job.launch.stdin.clone();
         let thread = std::thread::Builder::new().spawn(move || {
@@ -49,6 +55,6 @@ impl Input {
                 .and_then(|()| lines.iter().try_for_each(|line| pipe.write_all(line.as_bytes())));
             outcome
         })?;
-        Ok((Self { stdio: stdio.into(), more: job.launch.reads_messages.then_some(more) }, thread))
+        Ok((Self { stdio, more: (has_turn || job.launch.reads_messages).then_some(more) }, thread))
     }
 }

@@ -2,7 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::time::Instant;
+use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
 
 use super::lines::Lines;
 use super::process::{Event, Stream};
@@ -32,6 +33,8 @@ pub(super) struct Reading {
     /// `None` once it has given its verdict.
     parser: Option<Box<dyn Parser>>,
     transcript: transcript::Writer,
+    /// The input of a CLI that has a turn, until that is over.
+    replies: Option<Sender<String>>,
     pub activity: Option<String>,
     pub final_event_at: Option<Instant>,
     /// When the agent answered, if its CLI has stayed on for something that it left running.
@@ -44,9 +47,21 @@ impl Reading {
         self.parser.as_deref()
     }
 
+    /// `age` is how long the CLI has run.
+    pub fn tick(&mut self, age: Duration) {
+        self.advance(|parser| parser.tick(age));
+    }
+
     fn take(&mut self, line: &[u8]) {
+        self.advance(|parser| parser.line(line));
+    }
+
+    fn advance(&mut self, step: impl FnOnce(&mut dyn Parser) -> Signal) {
         let Some(parser) = &mut self.parser else { return };
-        let signal = parser.line(line);
+        let signal = step(parser.as_mut());
+        for line in parser.take_input() {
+            let _cli_has_gone = self.replies.as_ref().map(|replies| replies.send(line));
+        }
         for entry in parser.take_entries() {
             self.transcript.add(entry);
         }
@@ -57,7 +72,10 @@ impl Reading {
                 self.lingering_since = None;
             }
             Signal::Lingering => self.lingering_since = Some(Instant::now()),
-            Signal::Final => _ = self.final_event_at.get_or_insert_with(Instant::now),
+            Signal::Final => {
+                self.final_event_at.get_or_insert_with(Instant::now);
+                self.replies = None;
+            }
             Signal::Hopeless => self.is_hopeless = true,
         }
     }
@@ -65,12 +83,18 @@ impl Reading {
 
 impl Recorder {
     /// `logs` are for the output and the errors.
-    pub fn new(parser: Box<dyn Parser>, logs: [File; 2], transcript: transcript::Writer) -> Self {
+    pub fn new(
+        parser: Box<dyn Parser>,
+        replies: Option<Sender<String>>,
+        logs: [File; 2],
+        transcript: transcript::Writer,
+    ) -> Self {
         Self {
             exit: None,
             reading: Reading {
                 parser: Some(parser),
                 transcript,
+                replies,
                 activity: None,
                 final_event_at: None,
                 lingering_since: None,

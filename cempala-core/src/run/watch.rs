@@ -112,15 +112,19 @@ impl Watched {
             (Failure::CliUnavailable, format!("cannot start {program} in {cwd}: {error}; see `cempala doctor`"))
         })?;
         let explainer = launch.sandbox.as_ref().map(|setup| setup.explainer(&launch.env));
-        let parser = match job.program {
+        let mut parser = match job.program {
             Program::Agent { agent, usage_before } => agents::parser(agent, usage_before, explainer),
             Program::Command => Box::new(CommandOutput::new(explainer)),
         };
-        Ok(Self {
-            family,
-            heard: Recorder::new(parser, logs, transcript),
-            steering: Steering::new(job.folder.mailbox(), input.more),
-        })
+        let (messages, replies) = match &launch.turn {
+            Some(turn) => {
+                parser.begin(turn);
+                (None, input.more)
+            }
+            None => (input.more, None),
+        };
+        let heard = Recorder::new(parser, replies, logs, transcript);
+        Ok(Self { family, heard, steering: Steering::new(job.folder.mailbox(), messages) })
     }
 
     fn listen(&mut self, deadline: Instant) {
@@ -134,7 +138,8 @@ impl Watched {
     }
 
     fn wait(&mut self, job: &Job, deadline: Instant) -> End {
-        let mut next_tick = Instant::now() + FIRST_TICK;
+        let began = Instant::now();
+        let mut next_tick = began + FIRST_TICK;
         loop {
             if let Some(parser) = self.heard.reading.parser() {
                 self.steering.write_messages(parser);
@@ -151,6 +156,7 @@ impl Watched {
                 return if final_event_at.is_some() { End::Trailing } else { End::Stopped(Stop::TimedOut) };
             } else if now >= next_tick {
                 next_tick = now + TICK;
+                self.heard.reading.tick(now - began);
                 if let Some(activity) = self.heard.reading.activity.take().filter(|_| final_event_at.is_none()) {
                     let _only_a_hint = job.folder.show_activity(&text::clip(&activity, 200));
                 }

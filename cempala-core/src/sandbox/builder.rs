@@ -1,5 +1,7 @@
 //! Plans a sandbox: what each of its two layers sees, and the scripts that lead from the outer into the inner.
 
+mod shells;
+
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -23,6 +25,10 @@ pub(crate) struct Sandbox {
     launch: Launch,
     helper: Helper,
     files: Vec<File>,
+    /// Each script's path and body.
+    scripts: Vec<(Utf8PathBuf, String)>,
+    /// The shell that runs those, as the program sees it.
+    interpreter: Utf8PathBuf,
     /// The user's home, resolved.
     home: Utf8PathBuf,
     /// The run's temporary folder, as the host sees it.
@@ -77,6 +83,8 @@ impl Sandbox {
             launch,
             helper,
             files: Vec::new(),
+            scripts: Vec::new(),
+            interpreter: "/bin/sh".into(),
             home: files::resolve(&options.home),
             temporary,
             program_variables: BTreeMap::new(),
@@ -107,6 +115,10 @@ impl Sandbox {
             Mechanism::Namespaces => "/tmp".into(),
             Mechanism::Landlock => &self.temporary,
         }
+    }
+
+    pub fn temporary_folder_on_host(&self) -> &Utf8Path {
+        &self.temporary
     }
 
     /// The folder that is home to the program, as the host sees it. It is thrown away after the run.
@@ -199,7 +211,7 @@ impl Sandbox {
     /// Adds a shell script that the program can start, and gives its path.
     pub fn add_script(&mut self, name: &str, body: &str) -> Utf8PathBuf {
         let path = self.launch.folder.join("scripts").join(name);
-        self.files.push(File::script(path.clone(), format!("#!/bin/sh\n{body}\n")));
+        self.scripts.push((path.clone(), body.to_owned()));
         path
     }
 
@@ -225,6 +237,8 @@ impl Sandbox {
         for own in [folder.join("scripts"), self.launch.sockets_folder()] {
             self.launch.program_view.add(&own, Content::ReadOnly(own.clone()));
         }
+        let script = |(path, body)| File::script(path, format!("#!{}\n{body}\n", self.interpreter));
+        self.files.extend(self.scripts.into_iter().map(script));
         self.launch.program = program;
         let layers = Layers { launch: self.launch, files: self.files, home: self.home, temporary: self.temporary };
         Confined {

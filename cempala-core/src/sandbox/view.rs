@@ -117,6 +117,12 @@ impl View {
         }
     }
 
+    /// Like [`Self::hide`], and also covers what other mounts show below it.
+    pub fn hide_wholly(&mut self, real: &Utf8Path) {
+        self.mounts.retain(|mount| mount.path == real || !mount.path.starts_with(real));
+        self.hide(real);
+    }
+
     /// Whether what the host has at this resolved path can be seen.
     pub fn shows(&self, real: &Utf8Path) -> bool {
         self.mount_of(real).is_some_and(|mount| match &mount.content {

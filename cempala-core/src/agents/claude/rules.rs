@@ -41,7 +41,8 @@ impl Layer<'_> {
     /// What Claude Code's own sandbox would keep from commands because of this file.
     pub fn denials(&self, draft: &Draft) -> Vec<Denial> {
         let rules = settings::strings(&self.settings["permissions"]["deny"]);
-        let mut denials: Vec<_> = rules.filter_map(|rule| self.denial_of_rule(rule, draft)).collect();
+        let mut denials: Vec<_> =
+            rules.filter_map(|rule| Denial::of_rule(rule, self.base, self.source(rule), draft)).collect();
         for forbids in [Forbids::Reading, Forbids::Changing] {
             for path in self.sandbox_paths(forbids) {
                 let pattern = draft.options.expand(path, self.base);
@@ -55,28 +56,6 @@ impl Layer<'_> {
         let mut rules = settings::strings(&self.settings["permissions"]["deny"]);
         self.settings["sandbox"]["network"]["deniedDomains"][0].is_string()
             || rules.any(|rule| rule.starts_with("WebFetch(domain:"))
-    }
-
-    fn denial_of_rule(&self, rule: &str, draft: &Draft) -> Option<Denial> {
-        let (tool, pattern) = rule.strip_suffix(')')?.split_once('(')?;
-        let forbids = match tool {
-            "Read" => Forbids::Reading,
-            "Edit" => Forbids::Changing,
-            _ => return None,
-        };
-        let denial = |base: &Utf8Path, pattern: &str| Some(Denial::new(forbids, base, pattern, self.source(rule)));
-        if let Some(below) = pattern.strip_prefix("//") {
-            denial("/".into(), below)
-        } else if let Some(below) = pattern.strip_prefix("~/") {
-            denial(&draft.options.home, below)
-        } else if let Some(below) = pattern.strip_prefix('/') {
-            denial(self.base, below)
-        } else if pattern.trim_end_matches("/**").trim_end_matches('/').contains('/') {
-            denial(draft.spec.cwd, pattern)
-        } else {
-            // As in .gitignore, a lone name fits at any depth.
-            denial(draft.spec.cwd, &format!("**/{pattern}"))
-        }
     }
 
     fn sandbox_paths(&self, forbids: Forbids) -> Vec<&str> {

@@ -30,7 +30,7 @@ fn hooks_come_only_when_asked_for_and_go_without_trace() {
     let standings = || {
         Agent::ALL
             .iter()
-            .map(|&agent| standing(agent, agent.profile().hooks.unwrap(), &home.options).unwrap())
+            .filter_map(|&agent| Some(standing(agent, agent.profile().hooks?, &home.options).unwrap()))
             .collect::<Vec<_>>()
     };
     home.install();

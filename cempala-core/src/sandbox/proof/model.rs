@@ -86,6 +86,10 @@ impl State {
             ("text/event-stream", self.next_turn(body, responses_events))
         } else if target.contains("/messages") && !target.contains("count_tokens") {
             ("text/event-stream", self.next_turn(body, messages_events))
+        } else if target.contains("/chat/completions") {
+            ("text/event-stream", self.next_turn(body, chat_events))
+        } else if target.contains(":streamGenerateContent") {
+            ("text/event-stream", self.next_turn(body, gemini_events))
         } else {
             ("application/json", "{}".to_owned())
         };
@@ -99,10 +103,11 @@ impl State {
         let mut numbered = calls.iter().enumerate().map(|(number, call)| (call_id(number), call));
         let events = events(numbered.find(|(id, _)| !body.contains(id)));
         self.heard.lock().push(body);
-        events
-            .iter()
-            .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or("")))
-            .collect()
+        let frame = |event: &Value| match event["type"].as_str() {
+            Some(name) => format!("event: {name}\ndata: {event}\n\n"),
+            None => format!("data: {event}\n\n"),
+        };
+        events.iter().map(frame).collect()
     }
 }
 
@@ -159,4 +164,30 @@ fn responses_events(call: Option<(String, &ToolCall)>) -> Vec<Value> {
         json!({"type": "response.output_item.done", "item": item}),
         json!({"type": "response.completed", "response": {"id": "probe", "usage": usage}}),
     ]
+}
+
+/// One turn in OpenAI's Chat Completions API.
+fn chat_events(call: Option<(String, &ToolCall)>) -> Vec<Value> {
+    let (delta, reason) = match call {
+        Some((id, call)) => {
+            let function = json!({"name": call.name, "arguments": call.input.to_string()});
+            let calls = json!([{"index": 0, "id": id, "type": "function", "function": function}]);
+            (json!({"role": "assistant", "tool_calls": calls}), "tool_calls")
+        }
+        None => (json!({"role": "assistant", "content": "done"}), "stop"),
+    };
+    let chunk = |delta: Value, reason: Option<&str>| {
+        let choices = json!([{"index": 0, "delta": delta, "finish_reason": reason}]);
+        json!({"id": "probe", "object": "chat.completion.chunk", "created": 0, "model": "probe", "choices": choices})
+    };
+    vec![chunk(delta, None), chunk(json!({}), Some(reason))]
+}
+
+/// One turn in Google's Gemini API. Its calls need have no id, so that goes in the words before each.
+fn gemini_events(call: Option<(String, &ToolCall)>) -> Vec<Value> {
+    let parts = match call {
+        Some((id, call)) => json!([{"text": id}, {"functionCall": {"name": call.name, "args": call.input}}]),
+        None => json!([{"text": "done"}]),
+    };
+    vec![json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]})]
 }

@@ -1,8 +1,6 @@
 //! Starting a supervisor apart from its host.
 
 use std::io::{self, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
@@ -12,14 +10,11 @@ use rustix::event::{PollFd, PollFlags, poll};
 /// How long a supervisor may take to start. A program that has replaced it may never answer at all.
 const START_PATIENCE: Duration = Duration::from_secs(20);
 
-/// The host's end and the supervisor's standard input. Unlike a pipe, a socket raises no SIGPIPE in the host.
+/// The host's end and the supervisor's standard input.
 pub(crate) fn channel() -> io::Result<(Box<dyn Write + Send + Sync>, Stdio)> {
-    let (ours, theirs) = UnixStream::pair()?;
-    // Elsewhere the standard library asks for this with each write.
-    #[cfg(target_vendor = "apple")]
-    rustix::net::sockopt::set_socket_nosigpipe(&ours, true)?;
+    let (ours, theirs) = crate::subprocess::input_channel()?;
     ours.set_write_timeout(Some(START_PATIENCE))?;
-    Ok((Box::new(ours), OwnedFd::from(theirs).into()))
+    Ok((Box::new(ours), theirs))
 }
 
 /// Returns once the supervisor has written or exited.

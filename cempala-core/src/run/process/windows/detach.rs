@@ -19,8 +19,8 @@ const APART: u32 = threading::CREATE_NO_WINDOW | threading::CREATE_NEW_PROCESS_G
 
 /// The host's end and the supervisor's standard input.
 pub(crate) fn channel() -> io::Result<(Box<dyn Write + Send + Sync>, Stdio)> {
-    let (theirs, ours) = io::pipe()?;
-    Ok((Box::new(ours), theirs.into()))
+    let (ours, theirs) = crate::subprocess::input_channel()?;
+    Ok((Box::new(ours), theirs))
 }
 
 /// An anonymous pipe cannot be awaited with a deadline, so the read that follows does the waiting.
