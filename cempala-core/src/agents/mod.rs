@@ -16,6 +16,7 @@ mod denials;
 mod draft;
 mod environment;
 mod forwarding;
+mod gemini;
 mod instructions;
 mod kimi;
 mod litter;
@@ -66,6 +67,8 @@ profile::agents! {
     Opencode = "opencode" in opencode,
     /// GitHub Copilot CLI.
     Copilot = "copilot" in copilot,
+    /// Gemini CLI.
+    Gemini = "gemini" in gemini,
     ; callers: "kimi" in kimi,
 }
 

@@ -1,0 +1,146 @@
+//! Gemini CLI, over the Agent Client Protocol. It gets a private home, and sees nothing of the project's `.gemini`.
+
+mod dialect;
+mod probes;
+pub(super) mod profile;
+
+use camino::Utf8Path;
+use serde_json::{Value, json};
+
+use super::acp::{self, Home, Plan};
+use super::cloud::Cloud;
+use super::staging::Entry;
+use super::{Draft, Unavailable, settings};
+use crate::Access;
+use crate::sandbox::Sandbox;
+
+/// Tools that start other agents, wait for a person, or keep something for the user's later sessions.
+const UNUSED_TOOLS: [&str; 6] =
+    ["invoke_agent", "activate_skill", "ask_user", "enter_plan_mode", "exit_plan_mode", "save_memory"];
+const EDITING_TOOLS: [&str; 2] = ["write_file", "replace"];
+const SHELL_TOOLS: [&str; 3] = ["run_shell_command", "list_background_processes", "read_background_output"];
+const WEB_TOOLS: [&str; 2] = ["web_fetch", "google_web_search"];
+/// Settings that name code to run.
+const CODE_SETTINGS: [&str; 5] =
+    ["hooks", "mcpServers", "mcp.serverCommand", "tools.discoveryCommand", "tools.callCommand"];
+/// Settings that grant access, or choose servers. The run's own terms replace them.
+const GRANTS: [&str; 5] = ["tools.allowed", "mcp", "policyPaths", "adminPolicyPaths", "experimental"];
+/// What a project's settings may choose.
+const PROJECT_CHOICES: [&str; 3] = ["model.name", "context.fileName", "context.fileFiltering"];
+const SIGN_IN_FILES: [&str; 3] = ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json"];
+
+fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(), Unavailable> {
+    let mut plan = Plan::new(draft, sandbox);
+    let home = make_home(&mut plan);
+    let mut config = home.read_settings("settings.json")?;
+    acp::set_aside(plan.draft, &mut config, &CODE_SETTINGS, &home.own("settings.json"));
+    GRANTS.iter().for_each(|name| _ = settings::take(&mut config, name));
+    acp::take_from_project(
+        plan.draft,
+        &mut config,
+        ".gemini/settings.json",
+        &PROJECT_CHOICES,
+        &["tools.exclude"],
+        &CODE_SETTINGS,
+    )?;
+    let fixed = fixed_settings(&plan, &config);
+    settings::merge(&mut config, fixed);
+    if config["security"]["auth"]["selectedType"] == "vertex-ai"
+        || plan.draft.env.get("GOOGLE_GENAI_USE_VERTEXAI").is_some()
+    {
+        plan.show_cloud(Cloud::Google);
+    }
+    home.write(&mut plan, "settings.json", config.to_string());
+    copy_denying_policies(&mut plan, &home)?;
+
+    // It starts Cempala's server only in a project that it trusts, and then also whatever that project names.
+    let is_masked = plan.mask(&plan.project_files(&[".gemini"]));
+    plan.set_variable("GEMINI_CLI_TRUST_WORKSPACE", if is_masked { "true" } else { "false" });
+    if !is_masked {
+        plan.go_without_server(".gemini");
+        plan.pass_on_instructions(&["GEMINI.md"]);
+    }
+    // Otherwise it runs as a second process.
+    plan.set_variable("GEMINI_CLI_NO_RELAUNCH", "true");
+    plan.set_variable("GEMINI_SANDBOX", "false");
+    plan.draft.add([
+        "--acp",
+        "--approval-mode",
+        "default",
+        "--allowed-mcp-server-names",
+        "cempala",
+        "--extensions",
+        "none",
+    ]);
+    plan.add_model("--model");
+    plan.finish(&dialect::DIALECT);
+    Ok(())
+}
+
+/// The variable names the folder that holds its own.
+fn make_home(plan: &mut Plan) -> Home {
+    let usual = plan.draft.options.folder("GEMINI_CLI_HOME", "");
+    let home = Home::new(plan, usual.join(".gemini"), "gemini/.gemini");
+    let parent = home.path().parent().unwrap_or(home.path());
+    plan.set_variable("GEMINI_CLI_HOME", parent.as_str());
+    if usual.join(".env").is_file() {
+        plan.show(&usual.join(".env"));
+        plan.draft.staging.add_at(parent.join(".env"), Entry::Link(usual.join(".env")));
+    }
+    home.share(plan, &[".env", "GEMINI.md", "installation_id", "projects.json"]);
+    home.share_writable(plan, &SIGN_IN_FILES);
+    // Its sessions are there.
+    home.keep_folder(plan, "tmp");
+    plan.show_keyring();
+    home
+}
+
+fn fixed_settings(plan: &Plan, config: &Value) -> Value {
+    let draft = &*plan.draft;
+    let mut excluded: Vec<_> = settings::strings(&config["tools"]["exclude"]).chain(UNUSED_TOOLS).collect();
+    if draft.spec.access == Access::ReadOnly {
+        excluded.extend(EDITING_TOOLS);
+    }
+    if !draft.is_sandboxed() {
+        excluded.extend(SHELL_TOOLS);
+    }
+    if !draft.spec.allow_network {
+        excluded.extend(WEB_TOOLS);
+    }
+    // Its file tools refuse any other folder.
+    let folders = draft.policy.readable.iter().chain(&draft.policy.writable).map(|folder| folder.as_path());
+    let mut folders: Vec<&Utf8Path> = folders.filter(|folder| folder.is_dir() && *folder != draft.spec.cwd).collect();
+    folders.extend(plan.sandbox.as_ref().map(|sandbox| sandbox.temporary_folder()));
+    json!({
+        "advanced": {"ignoreLocalEnv": true, "autoConfigureMemory": false},
+        "context": {"includeDirectories": folders, "loadMemoryFromIncludeDirectories": false},
+        "experimental": {"enableAgents": false},
+        "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false, "checkpointing": {"enabled": false}},
+        "hooksConfig": {"enabled": false},
+        "ide": {"enabled": false},
+        "security": {"toolSandboxing": false},
+        "skills": {"enabled": false},
+        "tools": {"exclude": excluded, "sandbox": false, "shell": {"enableInteractiveShell": false}},
+    })
+}
+
+/// A rule that allows would spare a call Cempala's judgement, and nobody is there to answer one that asks.
+fn copy_denying_policies(plan: &mut Plan, home: &Home) -> Result<(), Unavailable> {
+    let mut kept = Vec::new();
+    for file in settings::entries(&home.own("policies")).iter().filter(|file| file.extension() == Some("toml")) {
+        let policy = settings::toml(file)?;
+        for rule in policy["rule"].as_array().into_iter().flatten().filter(|rule| rule["decision"].is_string()) {
+            if rule["decision"] != "allow" {
+                let mut rule = rule.clone();
+                rule["decision"] = json!("deny");
+                kept.push(rule);
+            }
+        }
+    }
+    if !kept.is_empty() {
+        let text = toml::to_string(&json!({"rule": kept}))
+            .map_err(|cause| settings::unreadable(home.own("policies"), cause))?;
+        home.write(plan, "policies/denials.toml", text);
+    }
+    Ok(())
+}
