@@ -25,7 +25,7 @@ PROOFS = ROOT / "target/lab-proofs"
 NOBODY = 65534
 AGENTS = ("claude", "codex", "opencode")
 # These share one driver, so they join only the tests of confinement, handoffs and follow-ups, and tests/test_acp.py.
-ACP_AGENTS = ("copilot", "gemini")
+ACP_AGENTS = ("copilot", "gemini", "qwen")
 WORKERS = AGENTS + ACP_AGENTS
 QUIET = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",

@@ -25,6 +25,7 @@ mod opencode;
 mod output;
 mod profile;
 mod prove;
+mod qwen;
 mod settings;
 mod staging;
 #[cfg(test)]
@@ -69,6 +70,8 @@ profile::agents! {
     Copilot = "copilot" in copilot,
     /// Gemini CLI.
     Gemini = "gemini" in gemini,
+    /// Qwen Code.
+    Qwen = "qwen" in qwen,
     ; callers: "kimi" in kimi,
 }
 
