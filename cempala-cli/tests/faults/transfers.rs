@@ -54,7 +54,7 @@ fn survives_every_kill(command: &str, in_worktree: bool) {
     let before = whole.everything();
     whole.shell(&format!("{BINARY} {command} {id}"));
     let after = whole.everything();
-    assert!(after != before && after.contains("user"));
+    assert!(after != before && after.contains("user"), "{after}");
 
     let mut finished_by_another = 0;
     for step in 1.. {

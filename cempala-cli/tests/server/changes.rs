@@ -178,6 +178,23 @@ mod in_worktrees {
     }
 
     #[test]
+    fn the_checkouts_ignored_files_are_left_as_they_are() {
+        let world = World::new();
+        world.init_repository();
+        world.put(".gitignore", ".env*\nlocal\n");
+        world.put(".env", "the user's");
+        fs::create_dir(world.project.join("local")).unwrap();
+        let mut client = world.client("claude-code");
+        let task = client.dispatch("write .env\nwrite .env.new\nwrite local/new", json!({"worktree": true}));
+        let applied = client.ok("apply_task", of(&task));
+        assert_eq!((world.content(".env").unwrap(), world.content("local/new")), ("the user's".into(), None));
+        assert!(world.content(".env.new").is_some());
+        let (names, folder) = text(&applied["notes"][0]).split_once(". The worktree's are in ").unwrap();
+        assert!(names.ends_with(".env, local/new"), "{names}");
+        assert_eq!(fs::read_to_string(Path::new(folder.trim_end_matches('.')).join(".env")).unwrap(), "written");
+    }
+
+    #[test]
     fn prune_keeps_a_worktree_with_changes_and_tasks_shows_it() {
         let world = World::new();
         world.init_repository();

@@ -9,7 +9,7 @@ use super::compare::{self, Before, Difference};
 use super::path::RelativePath;
 use super::record::Entry;
 use super::{Record, Shelf, Site, Snapshot, patch};
-use crate::repo::Tree;
+use crate::repo::{Shared, Sharing, Tree};
 use crate::{Changes, ChangesState, Options, files, text};
 
 /// How many names a list in [`Changes`] holds.
@@ -80,13 +80,15 @@ impl Snapshot {
         self.view.refresh();
         let before = &self.stored.tree;
         let after = self.view.scan(before)?;
-        let differences = compare::differences(before, &after, self.stored.taken_at);
+        let mut differences = compare::differences(before, &after, self.stored.taken_at);
+        let shared = Sharing::of(&self.view.folder, &self.options).map(|sharing| sharing.shared).unwrap_or_default();
+        differences.retain(|difference| !is_mount_point(difference, &shared));
         let record = Record::make(self, &differences);
 
         let deleted =
             record.entries.iter().filter(|entry| !entry.is_ignored && matches!(entry.files(), [Some(_), None]));
         let outcome = Outcome {
-            changes: self.sum_up(&record, &after),
+            changes: self.sum_up(&record, &after, &shared),
             changed_files: changed_files(&record, &differences, before, &after),
             deleted_files: deleted.map(|entry| entry.path.to_string()).collect(),
             notes: losses(&record, before, &self.view.root),
@@ -94,10 +96,12 @@ impl Snapshot {
         Ok((record, outcome))
     }
 
-    fn sum_up(&self, record: &Record, after: &Tree) -> Changes {
+    fn sum_up(&self, record: &Record, after: &Tree, shared: &[Shared]) -> Changes {
         let files = record.entries.iter().filter(|entry| entry.concerns_a_file());
         let (ignored, shown): (Vec<&Entry>, Vec<&Entry>) = files.partition(|entry| entry.is_ignored);
         let not_kept = record.not_kept.iter().map(RelativePath::to_string);
+        let mut unseen = unseen_folders(&self.stored.tree, after);
+        unseen.extend(shared.iter().map(|it| format!("{}{}", it.path, if it.is_folder { "/" } else { "" })));
         let mut changes = Changes {
             added: 0,
             modified: 0,
@@ -107,7 +111,7 @@ impl Snapshot {
             commits: self.commits(record),
             state: if self.stored.site == Site::InPlace { ChangesState::Applied } else { ChangesState::NotApplied },
             ignored: text::first_of(ignored.iter().map(|entry| entry.path.to_string()), MOST_NAMES),
-            not_covered: text::first_of(not_kept.chain(unseen_folders(&self.stored.tree, after)), MOST_NAMES),
+            not_covered: text::first_of(not_kept.chain(unseen), MOST_NAMES),
         };
         let contents = self.shelf.contents();
         for entry in shown {
@@ -136,6 +140,11 @@ impl Snapshot {
 /// Does what the dead supervisor of a run could not. `None` if it had taken no snapshot.
 pub(crate) fn conclude_lost(shelf: Shelf, options: &Options) -> Option<Result<Outcome, String>> {
     Some(Snapshot::load(shelf, options).ok()?.conclude())
+}
+
+/// A sandbox leaves something empty where it shows a worktree what that shares with its checkout.
+fn is_mount_point(difference: &Difference, shared: &[Shared]) -> bool {
+    shared.iter().any(|it| difference.path.as_path() == it.path) && difference.files().all(|file| file.stamp.size == 0)
 }
 
 fn changed_files(record: &Record, differences: &[Difference], before: &Tree, after: &Tree) -> Vec<String> {

@@ -44,23 +44,24 @@ impl Transfer {
 
     /// Applies or discards all that a worktree holds. `folder` is the tasks' own, and nothing outside it is applied.
     pub fn of_worktree(
-        changes: WorktreeChanges,
+        mut changes: WorktreeChanges,
         folder: &Utf8Path,
         origin: &Utf8Path,
         task_ids: Vec<String>,
         state: ChangesState,
         options: &Options,
     ) -> Result<Self> {
-        let WorktreeChanges { record, shelf, commits } = changes;
+        let notes = Vec::from_iter(changes.set_ignored_aside(origin)?);
+        let WorktreeChanges { record, shelf, commits, .. } = changes;
         let writes = state == ChangesState::Applied;
         if writes {
             refuse_what_would_be_lost(&record, folder)?;
         }
         let worktree = Some(record.root.clone());
         let record = Record { root: origin.to_owned(), git: None, ..record };
-        let mut transfer = Self { task_ids, state, notes: Vec::new(), shelf, record, writes, worktree };
+        let mut transfer = Self { task_ids, state, notes, shelf, record, writes, worktree };
         if !writes {
-            return Ok(Self { record: transfer.record.reversed(), ..transfer });
+            return Ok(Self { record: transfer.record.reversed(), notes: Vec::new(), ..transfer });
         }
         if let Some(last) = commits.last() {
             transfer.notes.push(format!(

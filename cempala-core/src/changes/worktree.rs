@@ -1,16 +1,24 @@
 //! All that has changed in a worktree since it was made, by any of its tasks or by hand.
 
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+
 use camino::Utf8Path;
 
 use super::pool::Pool;
+use super::record::Entry;
 use super::{Record, Shelf, Snapshot};
-use crate::repo::Worktree;
-use crate::{Error, Options, Result, files};
+use crate::error::IoContext;
+use crate::repo::{Tree, Worktree};
+use crate::{Error, Options, Result, files, text};
 
 pub(crate) struct WorktreeChanges {
     pub record: Record,
     pub shelf: Shelf,
     pub commits: Vec<String>,
+    /// The worktree as it was made.
+    start: Tree,
 }
 
 impl WorktreeChanges {
@@ -32,7 +40,41 @@ impl WorktreeChanges {
         let shelf = Self::shelf(worktree, options);
         let mut start = Snapshot::load(shelf.clone(), options).map_err(|cause| unknown(cause.to_string()))?;
         let (record, outcome) = start.record().map_err(unknown)?;
-        Ok(Some(Self { record, shelf, commits: outcome.changes.commits }))
+        Ok(Some(Self { record, shelf, commits: outcome.changes.commits, start: start.stored.tree }))
+    }
+
+    /// Takes out of the record what was done to the checkout's own ignored files, such as `.env`: no diff has shown
+    /// that. Gives a note that says where those versions are.
+    pub(super) fn set_ignored_aside(&mut self, origin: &Utf8Path) -> Result<Option<String>> {
+        let was_ignored = |path: &Path| {
+            let prefix = OsString::from_iter(path.parent().into_iter().flatten().flat_map(|name| [name, "/".as_ref()]));
+            let file = self.start.get(&prefix).zip(path.file_name()).and_then(|(listing, name)| listing.file(name));
+            file.is_some_and(|file| file.is_ignored)
+        };
+        let is_the_checkouts = |entry: &Entry| {
+            let path = entry.path.as_path();
+            let is_in_both = entry.before.is_none() && origin.as_std_path().join(path).symlink_metadata().is_ok();
+            entry.is_ignored && (is_in_both || path.ancestors().any(was_ignored))
+        };
+        let (mut aside, rest): (Vec<_>, _) =
+            std::mem::take(&mut self.record.entries).into_iter().partition(is_the_checkouts);
+        self.record.entries = rest;
+        aside.retain(Entry::concerns_a_file);
+        if aside.is_empty() {
+            return Ok(None);
+        }
+        let folder = self.shelf.path().join("not-applied");
+        files::remove_tree(&folder).and_then(|()| files::create_private_dir(&folder)).at("create", &folder)?;
+        for entry in &aside {
+            let [_, Some(version)] = entry.files() else { continue };
+            let copy = folder.as_std_path().join(entry.path.as_path());
+            fs::create_dir_all(copy.parent().unwrap_or(&copy)).at("write in", &folder)?;
+            fs::copy(self.shelf.content_of(version), &copy).at("write", copy.display())?;
+        }
+        let names = text::listed(aside.iter().map(|entry| entry.path.to_string()));
+        Ok(Some(format!(
+            "These ignored files stay as your checkout has them: {names}. The worktree's are in {folder}."
+        )))
     }
 
     /// Removes a worktree with its branch, whatever they hold. It can be repeated.
@@ -47,8 +89,8 @@ impl WorktreeChanges {
     /// Deletes what was kept to tell the changes of a worktree that has gone.
     pub fn forget(worktree: &Utf8Path, options: &Options) {
         let pool = Pool::of(worktree, options);
-        let _gone_already = std::fs::remove_file(Self::shelf_in(&pool).snapshot());
-        let _gone_already = std::fs::remove_file(pool.latest());
+        let _gone_already = fs::remove_file(Self::shelf_in(&pool).snapshot());
+        let _gone_already = fs::remove_file(pool.latest());
         let _left_for_prune = files::remove_tree(&pool.contents().0);
     }
 }

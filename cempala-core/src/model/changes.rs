@@ -29,7 +29,7 @@ record! {
         pub commits: Vec<String>,
         /// Where they are.
         pub state: ChangesState,
-        /// Changed files that git ignores. They are undone and applied with the rest, but never shown.
+        /// Changed files that git ignores. Their content is never shown.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub ignored: Vec<String>,
         /// What `undo_task` cannot restore, such as `node_modules/`. A folder here may or may not have changed.
