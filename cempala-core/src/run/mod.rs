@@ -13,7 +13,7 @@ mod recorder;
 mod steering;
 mod watch;
 
-pub(crate) use changes::{Baseline, Baseline as Changes, Impact};
+pub(crate) use changes::{Baseline, Impact};
 pub(crate) use folder::{RunFolder, RunState};
 pub(crate) use job::{Job, Program};
 pub(crate) use process::Home;

@@ -7,7 +7,7 @@ use super::command_output::CommandOutput;
 use super::process::{Family, Home};
 use super::recorder::Recorder;
 use super::steering::Steering;
-use super::{Changes, ExitRecord, Job, Program};
+use super::{Baseline, ExitRecord, Job, Program};
 use crate::{Failure, agents, sandbox, text, transcript};
 
 /// How often the agent's activity is published, and a cancellation looked for that no bell has told of.
@@ -45,7 +45,7 @@ enum End {
 }
 
 /// Returns once no process of it is left. Its sandbox's files are the caller's to clear up, after the answer is out.
-pub(crate) fn attempt(job: &Job, home: Home, changes: &mut Changes) -> ExitRecord {
+pub(crate) fn attempt(job: &Job, home: Home, changes: &mut Baseline) -> ExitRecord {
     let began = Instant::now();
     match run_program(job, home, changes) {
         Ok((mut program, end)) => {
@@ -62,7 +62,7 @@ pub(crate) fn attempt(job: &Job, home: Home, changes: &mut Changes) -> ExitRecor
 }
 
 /// Gives the program once all its processes are gone.
-fn run_program(job: &Job, home: Home, changes: &mut Changes) -> Result<(Watched, End), (Failure, String)> {
+fn run_program(job: &Job, home: Home, changes: &mut Baseline) -> Result<(Watched, End), (Failure, String)> {
     let mut starts = 0;
     loop {
         let mut program = Watched::start(job, home, changes)?;
@@ -87,7 +87,7 @@ struct Watched {
 }
 
 impl Watched {
-    fn start(job: &Job, home: Home, changes: &mut Changes) -> Result<Self, (Failure, String)> {
+    fn start(job: &Job, home: Home, changes: &mut Baseline) -> Result<Self, (Failure, String)> {
         let launch = &job.launch;
         let unprepared =
             |error| (Failure::AgentError, format!("cannot prepare the run in {}: {error}", job.folder.path()));
