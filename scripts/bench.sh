@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The benchmark, on Linux. docs/performance.md describes it.
-#   scripts/bench.sh [server|talk|interfaces|history|sizes]... [--server PATH] [--peer PATH]
+#   scripts/bench.sh [server|talk|interfaces|history|sizes|worktrees]... [--server PATH] [--peer PATH]
 #   scripts/bench.sh agents      handoffs to the real CLIs
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -25,7 +25,7 @@ if [ "${1-}" = agents ]; then
 fi
 case " $* " in
   *" interfaces "*) build_drivers ;;
-  *" server "* | *" talk "* | *" history "* | *" sizes "*) ;;
+  *" server "* | *" talk "* | *" history "* | *" sizes "* | *" worktrees "*) ;;
   *) build_drivers ;;
 esac
 

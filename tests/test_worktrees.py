@@ -1,5 +1,6 @@
 """A worktree is ready to work in: its tests run at once, on its own code, and nothing reaches the checkout."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -180,5 +181,21 @@ def test_without_mounts_the_result_names_what_is_lacking_and_the_set_up_command_
     assert "made" in task["result"] and "\nOK" in task["result"], task
     assert task["changed_files"] == ["python/src/calc.py"]
     notes = "\n".join(task["notes"])
-    assert '"target" could not be shared' in notes and "worktree.setup failed with exit code 1" in notes
+    is_cloned = Path(task["cwd"], "target/filler").exists()
+    assert ('"target" could not be shared' in notes) != is_cloned
+    assert "worktree.setup failed with exit code 1" in notes
     assert not (lab.project / "escaped").exists()
+
+
+def test_best_of_three(lab):
+    lab.write("project/check.sh", "test -s made.txt")
+    lab.commit()
+    prompt = lab.script(shell("git branch --show-current > made.txt"), {"say": "made it"})
+
+    shown = lab.cempala("run", ",".join(AGENTS), "--verify", "sh check.sh", prompt).stdout
+
+    for agent in AGENTS:
+        assert re.search(rf"^\w{{8}}  {agent} +completed +passed +1 added, \+1 -0 ", shown, re.MULTILINE), shown
+    commands = re.search(r"^Keep codex: +(cempala apply (\w+).*)", shown, re.MULTILINE)
+    sh(lab, commands[1].replace("cempala", str(lab.binary)))
+    assert sh(lab, "cat made.txt; git branch; ls ~/.cempala-worktrees") == f"cempala/{commands[2]}\n* main\n"

@@ -1,7 +1,10 @@
 //! `cempala run`.
 
+mod compare;
+
 use cempala_core::{Access, Cempala, DispatchRequest, Result, Task, TaskStatus};
 
+use self::compare::Comparison;
 use super::follow::{Follow, OnInterrupt};
 use super::input::{Offer, json_or_file, text_and_stdin};
 use super::task_view::{self, short_task_id};
@@ -12,7 +15,7 @@ use crate::terminal::{Exit, Format, Page, print_answer, time};
     override_usage = "cempala run [OPTIONS] <AGENT> [PROMPT]\n       cempala run [OPTIONS] --resume <ID> [PROMPT]"
 )]
 pub struct Run {
-    /// Who does it
+    /// Who does it; several, with commas between, each get a worktree
     #[arg(required_unless_present = "resume", allow_hyphen_values = true, value_parser = Offer::agents())]
     agent: Option<String>,
     /// What to do; what is piped in is added, or is the prompt if this is left out
@@ -106,6 +109,10 @@ impl Run {
         request.retries = self.retries;
         request.fallback = self.fallback;
 
+        if let Some(agents) = agent.as_deref().filter(|agents| agents.contains(',')) {
+            let comparison = Comparison::new(cempala, agents, request, self.format)?;
+            return if self.no_wait { comparison.detach().await } else { comparison.run().await };
+        }
         if self.no_wait {
             let task = cempala.dispatch(request.wait_seconds(0)).await?;
             report(cempala, self.format, &task, Some(&task.task_id))?;

@@ -1,3 +1,5 @@
+mod compare;
+
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 

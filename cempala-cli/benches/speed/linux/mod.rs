@@ -8,6 +8,7 @@ mod sizes;
 mod support;
 mod talk;
 mod workload;
+mod worktrees;
 
 use std::path::PathBuf;
 
@@ -25,6 +26,8 @@ enum Part {
     History,
     /// Large prompts, results and logs
     Sizes,
+    /// A worktree of a large project, against `git worktree add` and a copy
+    Worktrees,
 }
 
 #[derive(Parser)]
@@ -50,6 +53,7 @@ pub fn main() {
             Part::Interfaces => interfaces::run(),
             Part::History => history::run(),
             Part::Sizes => sizes::run(),
+            Part::Worktrees => worktrees::run(),
         }
     }
 }
