@@ -150,7 +150,10 @@ def test_what_is_shared_can_be_changed_and_stays_so_in_the_worktree_alone(lab, a
     assert "M kept.txt\n M vendor" in status and "error" not in status
     worktree = Path(first["worktree"]["path"])
     assert sh(lab, "git log -1 --format=%s; git -C vendor log -1 --format=%s", cwd=worktree) == "outer\ninner\n"
-    assert any(f"{lab.project} led to the worktree" in note for note in first["notes"]), first["notes"]
+    notes = "\n".join(first["notes"])
+    assert f"{lab.project} led to the worktree" in notes
+    is_cloned = (worktree / "node_modules/filler").exists()
+    assert ('changes to "data.bin" will not be applied' in notes) != is_cloned
 
     read = {"tool": "Read", "input": {"file_path": f"{worktree}/node_modules/filler/2"}}
     look = "git status --short; git -C vendor log --format=%s; ls node_modules/filler | wc -l; cat data.bin"
@@ -173,12 +176,13 @@ def test_without_mounts_the_result_names_what_is_lacking_and_the_set_up_command_
     make_large(lab, "target")
     set_up = f"mkdir node_modules; echo made > node_modules/it; echo made > by-set-up; touch {lab.project}/escaped"
     lab.write(".cempala/config.toml", f'[worktree]\nsetup = "{set_up}"\n')
-    prompt = lab.script(shell(f"cat node_modules/it; sed -i s/WRONG/42/ python/src/calc.py; {TEST_PYTHON}"))
+    prompt = lab.script(shell(f"cat node_modules/it; sed -i s/WRONG/42/ python/src/calc.py; show; {TEST_PYTHON}"))
+    toolchains.add_to_path(lab, lab.project / "python/.venv/bin")
     client = lab.client(env={"CEMPALA_TEST_SANDBOX": "landlock"})
 
     task = client.call("dispatch", target_agent="codex", prompt=prompt, worktree=True)
 
-    assert "made" in task["result"] and "\nOK" in task["result"], task
+    assert "made\nit is 42" in task["result"] and "\nOK" in task["result"], task
     assert task["changed_files"] == ["python/src/calc.py"]
     notes = "\n".join(task["notes"])
     is_cloned = Path(task["cwd"], "target/filler").exists()

@@ -1,10 +1,13 @@
 //! From a task that policy allows to the command line of one attempt.
 
+use std::borrow::Cow;
+
 use super::{Spec, Turn, prompts};
 use crate::agents::{self, Launch, RunSpec, Unavailable};
 use crate::config::Config;
 use crate::image::Image;
 use crate::policy::{self, Boundary, Permit, Refusal, Unapproved};
+use crate::repo::Sharing;
 use crate::{Error, Options};
 
 /// Why an attempt does not start.
@@ -44,7 +47,7 @@ pub(crate) struct Planner<'a> {
 impl Planner<'_> {
     pub fn agent(&self, turn: &Turn) -> Result<Launch, NotStarted> {
         let _span = tracing::info_span!("planning", task = %self.spec.task_id, agent = %turn.agent).entered();
-        let Self { spec, permit, boundary, config, options } = *self;
+        let Self { spec, permit, boundary, config, .. } = *self;
         let choices = &spec.terms.choices;
         let choices = if turn.is_fallback { choices.for_another_agent() } else { choices.clone() };
         let with_schema = choices.output_schema.as_ref().map(|schema| prompts::with_schema(&turn.prompt, schema));
@@ -57,6 +60,7 @@ impl Planner<'_> {
             ..self.run_spec()
         };
         // A reviewer's run has no row that Cempala's tools could act on.
+        let options = &*self.run_options();
         let without_tools = spec.terms.review.is_some().then(|| options.without_server());
         let planned = agents::plan(turn.agent, &run, without_tools.as_ref().unwrap_or(options), config);
         let label = planned.as_ref().ok().map(|launch| launch.access);
@@ -69,7 +73,14 @@ impl Planner<'_> {
     /// A shell command in the task's sandbox. The error says why there is none to hold it.
     pub fn command(&self, command: &str) -> Result<Launch, String> {
         let _span = tracing::info_span!("planning", task = %self.spec.task_id).entered();
-        agents::plan_command(command, &self.run_spec(), self.options, self.config)
+        agents::plan_command(command, &self.run_spec(), &self.run_options(), self.config)
+    }
+
+    fn run_options(&self) -> Cow<'_, Options> {
+        match Sharing::of(&self.spec.cwd, self.options) {
+            Some(sharing) => Cow::Owned(sharing.options_for_runs(self.options)),
+            None => Cow::Borrowed(self.options),
+        }
     }
 
     fn run_spec(&self) -> RunSpec<'_> {

@@ -176,6 +176,7 @@ pub(crate) fn finish(run_folder: &Utf8Path) -> Aftermath {
     let mut aftermath = Aftermath { notes: git.notes, changed_files: git.changed_files, ..Aftermath::default() };
     aftermath.failure = files::read_text(&Launch::failure_file(&folder)).ok().filter(|cause| !cause.is_empty());
     aftermath.notes.extend(files::read_text(&Launch::note_file(&folder)).ok());
+    aftermath.notes.extend(unfinished.policy.worktree.as_ref().and_then(super::worktree::changes_note));
     aftermath.notes.extend(unfinished.protected.iter().filter_map(|file| file.settle(&unfinished.policy)));
     for file in discarded_files(&Layers::commands_home(&folder)) {
         aftermath.denied_actions.push(format!("writing ~/{file} (it went to a throwaway home)"));

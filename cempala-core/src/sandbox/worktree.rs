@@ -9,8 +9,7 @@ use camino::Utf8Path;
 
 use super::Policy;
 use crate::repo::{Shared, Sharing};
-
-const MOST_NAMES: usize = 8;
+use crate::{files, text};
 
 impl Policy {
     /// The checkout's path, unless the run may write to the checkout itself and so must see it.
@@ -38,22 +37,22 @@ impl Policy {
     pub fn worktree_briefing(&self, has_mounts: bool) -> Option<String> {
         let sharing = self.worktree.as_ref()?;
         let Sharing { root, checkout, .. } = sharing;
-        let mut text = format!(
+        let mut briefing = format!(
             "You work in {root:?}, a copy of the user's project {checkout:?}. Where the task names a path in that, \
              use the same path in your copy."
         );
         if has_mounts && self.second_place_of_worktree().is_some() {
-            text += " To commands, both paths lead to your copy.";
+            briefing += " To commands, both paths lead to your copy.";
         }
         let lacking: Vec<_> = sharing.lacking().collect();
         match (lacking.is_empty(), has_mounts) {
             (true, _) => {}
             (false, true) => {
-                text += &format!(" These can be changed or emptied, but not removed: {}.", names(&lacking))
+                briefing += &format!(" These can be changed or emptied, but not removed: {}.", names(&lacking))
             }
-            (false, false) => text += &format!(" It lacks {}.", names(&lacking)),
+            (false, false) => briefing += &format!(" It lacks {}.", names(&lacking)),
         }
-        Some(text)
+        Some(briefing)
     }
 }
 
@@ -67,12 +66,21 @@ pub(super) fn lack_note(lacking: &[&Shared]) -> Option<String> {
     })
 }
 
+/// Such changes are in no diff, and go when the worktree does.
+pub(super) fn changes_note(sharing: &Sharing) -> Option<String> {
+    let changed: Vec<_> = sharing.changed().collect();
+    (!changed.is_empty()).then(|| {
+        format!(
+            "The worktree's changes to {} will not be applied, as that is shared. They are kept in {} until the \
+             worktree is removed.",
+            names(&changed),
+            sharing.private
+        )
+    })
+}
+
 fn names(shared: &[&Shared]) -> String {
-    let names: Vec<_> = shared.iter().take(MOST_NAMES).map(|shared| format!("{:.200?}", shared.path)).collect();
-    match shared.len().saturating_sub(MOST_NAMES) {
-        0 => names.join(", "),
-        more => format!("{} and {more} more", names.join(", ")),
-    }
+    text::listed(shared.iter().map(|shared| format!("{:?}", shared.path)))
 }
 
 /// Makes the places for the overlays, and sees to it that no build result in them passes for the worktree's.
@@ -84,8 +92,7 @@ pub(super) fn prepare(sharing: &Sharing) -> io::Result<()> {
     for shared in sharing.lacking() {
         let place = sharing.place_of(shared);
         // A worker may have removed the folder above it, or put a link there.
-        let is_in_place =
-            place.parent().is_some_and(|parent| parent.is_dir() && crate::files::resolve(parent) == parent);
+        let is_in_place = place.parent().is_some_and(|parent| parent.is_dir() && files::resolve(parent) == parent);
         if !is_in_place || place.symlink_metadata().is_ok() {
             continue;
         }

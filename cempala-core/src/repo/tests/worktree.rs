@@ -213,3 +213,14 @@ fn a_scratch_copy_is_of_its_commit_and_leaves_git_alone() {
     assert_eq!(project.leftovers(), 0);
     assert!(project.git_files() == before);
 }
+
+#[test]
+fn a_damaged_repository_inside_is_copied_without_its_history_and_another_worktree_not_at_all() {
+    let project = Project::with(&["a"]);
+    project.nest("damaged");
+    project.write("damaged/.git/config", "[");
+    project.git(&["worktree", "add", "other"]);
+    let (worktree, notes) = project.worktree("", "12345678");
+    assert!(matches!(&notes[..], [note] if note.contains("damaged")), "{notes:?}");
+    assert!(worktree.path.join("damaged/inner").exists() && !worktree.path.join("other").exists());
+}

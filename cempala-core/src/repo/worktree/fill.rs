@@ -1,6 +1,6 @@
 //! Makes an empty folder into what a checkout is: its history, index, files, submodules and ignored files.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -11,13 +11,12 @@ use super::ignored::Ignored;
 use super::{Sharing, relocate};
 use crate::error::IoContext;
 use crate::repo::git::Git;
+use crate::repo::guard::tree;
 use crate::repo::index::{Clean, Index};
 use crate::repo::scan::{Content, Listing, Reach, Tree};
 use crate::repo::stamp::Kind;
 use crate::repo::{Checkout, View};
-use crate::{Error, Options, Result};
-
-const MOST_NAMES: usize = 5;
+use crate::{Error, Options, Result, text};
 
 pub(super) struct Filled {
     /// What the user should know.
@@ -43,13 +42,13 @@ pub(super) fn fill(
 ) -> Result<Filled> {
     let mut sharing = Sharing::new(&source.root, root, options);
     let mut tree = scan(source, options)?;
-    let mut repositories = attach_all(git, source, &mut tree, attachment, &mut sharing, options)?;
+    let mut unreadable = Vec::new();
+    let mut repositories = attach_all(git, source, &mut tree, attachment, &mut sharing, &mut unreadable, options)?;
 
     let sample = first_file(&tree);
     let copier = Copier::new(source.root.as_ref(), root.as_ref(), sample.as_deref());
     let mut ignored = Ignored::new(&source.root, &copier);
     let mut batches = Vec::new();
-    let mut unreadable = Vec::new();
     for (prefix, listing) in &tree {
         if listing.is_unreadable {
             unreadable.push(PathBuf::from(prefix));
@@ -100,6 +99,7 @@ fn attach_all(
     tree: &mut Tree,
     attachment: Attachment,
     sharing: &mut Sharing,
+    unreadable: &mut Vec<PathBuf>,
     options: &Options,
 ) -> Result<Vec<Repository>> {
     let mut found = vec![(String::new(), source.clone())];
@@ -133,13 +133,20 @@ fn attach_all(
             }
         }
         let root: Utf8PathBuf = sharing.root.join(&prefix).components().collect();
-        let checkout = git_folder::attach(git, &original, &root, attachment, options)?;
-        repositories.push(Repository { prefix, checkout, clean: Vec::new() });
+        match git_folder::attach(git, &original, &root, attachment, options) {
+            Ok(checkout) => repositories.push(Repository { prefix, checkout, clean: Vec::new() }),
+            Err(error) if prefix.is_empty() => return Err(error),
+            // One that is damaged, or another user's, must not stop every worktree. Its files are still copied.
+            Err(_) => {
+                tree::remove(root.join(".git")).at("remove", &root)?;
+                unreadable.push(Path::new(&prefix).join(".git"));
+            }
+        }
     }
     Ok(repositories)
 }
 
-fn note_clean_files(prefix: &OsString, listing: &Listing, outcomes: Vec<Outcome>, repositories: &mut [Repository]) {
+fn note_clean_files(prefix: &OsStr, listing: &Listing, outcomes: Vec<Outcome>, repositories: &mut [Repository]) {
     let prefix = prefix.as_encoded_bytes();
     let innermost = repositories.iter_mut().rfind(|repository| prefix.starts_with(repository.prefix.as_bytes()));
     let Some(repository) = innermost else { return };
@@ -154,7 +161,6 @@ fn note_clean_files(prefix: &OsString, listing: &Listing, outcomes: Vec<Outcome>
 }
 
 fn unreadable_note(paths: &[PathBuf]) -> Option<String> {
-    let names: Vec<_> = paths.iter().take(MOST_NAMES).map(|path| format!("{path:?}")).collect();
-    let more = if paths.len() > MOST_NAMES { format!(" and {} more", paths.len() - MOST_NAMES) } else { String::new() };
-    (!paths.is_empty()).then(|| format!("The worktree lacks what could not be copied: {}{more}.", names.join(", ")))
+    let names = text::listed(paths.iter().map(|path| format!("{path:?}")));
+    (!paths.is_empty()).then(|| format!("The worktree lacks what could not be copied: {names}."))
 }

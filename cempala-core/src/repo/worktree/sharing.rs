@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::root_of;
 use crate::error::IoContext;
-use crate::repo::read;
+use crate::repo::{read, skipping};
 use crate::{Options, Result, files, text};
 
 const RECORD: &str = "sharing.json";
@@ -67,6 +67,30 @@ impl Sharing {
                 Ok(found) => found.is_file() && found.len() == 0,
             }
         })
+    }
+
+    /// What runs have changed, other than a folder that a tool can make again.
+    pub(crate) fn changed(&self) -> impl Iterator<Item = &Shared> {
+        self.shared.iter().filter(|shared| {
+            let is_changed = self.changes_of(shared).join("upper").read_dir().is_ok_and(|mut all| all.next().is_some());
+            is_changed && !(shared.is_folder && skipping::is_likely_generated(shared.source.as_ref()))
+        })
+    }
+
+    /// The options of a run in the worktree. An environment that is active in the checkout becomes the worktree's.
+    pub(crate) fn options_for_runs(&self, options: &Options) -> Options {
+        let moved = |path: PathBuf| match path.strip_prefix(&self.checkout) {
+            Ok(below) => self.root.as_std_path().join(below),
+            Err(_) => path,
+        };
+        let mut options = options.clone();
+        for (name, value) in &mut options.env {
+            let names_folders = ["PATH", "VIRTUAL_ENV", "PYTHONPATH"].iter().any(|it| name.eq_ignore_ascii_case(it));
+            if names_folders && let Ok(joined) = std::env::join_paths(std::env::split_paths(value).map(moved)) {
+                *value = joined;
+            }
+        }
+        options
     }
 
     /// True for the first caller only.
