@@ -11,6 +11,9 @@ pub struct Install {
     /// Also add hooks, which bring sessions their mail, guard reserved files and wake idle sessions
     #[arg(long)]
     hooks: bool,
+    /// Also let your agents read and answer mail, and look at tasks, without asking you
+    #[arg(long)]
+    approve_mail: bool,
     /// Show what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -20,7 +23,8 @@ pub struct Install {
 
 impl Install {
     pub async fn execute(self, cempala: &Cempala) -> Result<Exit> {
-        let report = cempala.install(InstallRequest::new().hooks(self.hooks).dry_run(self.dry_run)).await?;
+        let request = InstallRequest::new().hooks(self.hooks).approve_mail(self.approve_mail);
+        let report = cempala.install(request.dry_run(self.dry_run)).await?;
         self.format.show(&report, |page, report| View::new(cempala.options()).installed(page, report))?;
         Ok(Exit::Done)
     }

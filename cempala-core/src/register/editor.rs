@@ -27,6 +27,9 @@ struct Created {
     /// For each file, the variables that Cempala has had its agent forward.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     forwarded: BTreeMap<Utf8PathBuf, BTreeSet<String>>,
+    /// For each agent and file, the tools that Cempala has approved there.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    approved: BTreeMap<String, BTreeMap<Utf8PathBuf, BTreeSet<String>>>,
 }
 
 /// Each method tells whether the file changed, or in a dry run whether it would. On an error it is untouched.
@@ -83,6 +86,19 @@ impl Editor<'_> {
     pub fn note_forwarded(self, file: &Utf8Path, names: &BTreeSet<String>) {
         if !self.dry_run {
             self.update_created(|created| created.forwarded.entry(file.into()).or_default().extend(names.clone()));
+        }
+    }
+
+    /// The tools that earlier installs approved for an agent, by file. Any other rule is the user's own.
+    pub fn approved(self, agent: &str) -> BTreeMap<Utf8PathBuf, BTreeSet<String>> {
+        self.created().approved.remove(agent).unwrap_or_default()
+    }
+
+    pub fn note_approved(self, agent: &str, file: &Utf8Path, tools: &BTreeSet<String>) {
+        if !self.dry_run && !tools.is_empty() {
+            self.update_created(|created| {
+                created.approved.entry(agent.into()).or_default().entry(file.into()).or_default().extend(tools.clone());
+            });
         }
     }
 

@@ -11,6 +11,7 @@ mod entry;
 mod history;
 mod hooks;
 mod jsonc;
+mod mail_approval;
 #[cfg_attr(windows, allow(dead_code))]
 mod path_block;
 mod registration;
@@ -18,6 +19,7 @@ mod replace;
 pub(crate) mod report;
 #[cfg_attr(windows, allow(dead_code))]
 mod shell;
+mod skill;
 #[cfg(test)]
 mod tests;
 mod toml_text;
@@ -30,10 +32,12 @@ pub(crate) use binary::path as installed_path;
 use editor::Editor;
 pub(crate) use editor::{json_setting, toml_setting};
 pub(crate) use hooks::{Place as HookPlace, places_in as hook_places};
+pub(crate) use mail_approval::MailApproval;
 pub(crate) use registration::{AddedBy, Format, ForwardedBy, Forwarding, Registration};
 use report::{InstallRequest, SetupReport, SetupStep, StepStatus, UninstallRequest, all_done};
 #[cfg(not(windows))]
 use shell as search_path;
+pub(crate) use skill::shared_folder as shared_skills;
 #[cfg(windows)]
 use user_path as search_path;
 
@@ -56,10 +60,20 @@ pub(crate) fn install(options: &Options, request: &InstallRequest) -> Result<Set
         write_config(editor),
     ];
     steps.extend(search_path::add(editor));
+    let mut registered = Vec::new();
     for agent in Agent::known() {
-        steps.extend(clients::register(editor, agent, &installed));
+        let step = clients::register(editor, agent, &installed);
+        let is_registered = step.as_ref().is_some_and(SetupStep::is_done);
+        steps.extend(step);
+        if is_registered {
+            registered.push(agent);
+            if request.approve_mail.unwrap_or_default() {
+                steps.push(mail_approval::install(editor, agent));
+            }
+        }
         steps.extend(hooks::install(editor, agent, request.hooks.unwrap_or_default()));
     }
+    steps.extend(skill::install(editor, &registered));
     Ok(SetupReport::new(steps, editor.dry_run))
 }
 
@@ -67,9 +81,16 @@ pub(crate) fn install(options: &Options, request: &InstallRequest) -> Result<Set
 pub(crate) fn uninstall(options: &Options, request: &UninstallRequest) -> SetupReport {
     let editor = Editor { options, dry_run: request.dry_run.unwrap_or_default() };
     let mut steps: Vec<_> = Agent::known()
-        .flat_map(|agent| [clients::unregister_everywhere(editor, agent), hooks::uninstall(editor, agent)])
+        .flat_map(|agent| {
+            [
+                clients::unregister_everywhere(editor, agent),
+                hooks::uninstall(editor, agent),
+                mail_approval::uninstall(editor, agent),
+            ]
+        })
         .flatten()
         .collect();
+    steps.extend(skill::uninstall(editor));
     steps.extend(search_path::remove(editor));
 
     let history = |status, detail: &str| vec![SetupStep::new(history::SUBJECT, status, detail)];

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
+use super::MailApproval;
 use crate::Options;
 
 pub(crate) struct Registration {
@@ -22,6 +23,9 @@ pub(crate) struct Registration {
     pub added_by: AddedBy,
     /// For an agent that withholds its environment from its servers.
     pub forwarding: Option<Forwarding>,
+    /// A folder in which it looks for the user's skills.
+    pub skills: Option<fn(&Options) -> Utf8PathBuf>,
+    pub mail_approval: Option<MailApproval>,
 }
 
 #[derive(PartialEq)]

@@ -12,6 +12,8 @@ request! {
             dry_run: bool,
             /// Also set each agent up to run Cempala's hooks.
             hooks: bool,
+            /// Also let each agent use the tools for mail and status without asking. They start no task and change no file.
+            approve_mail: bool,
             /// The `cempala` binary to install. The default is the host's own, or else the installed one.
             binary: String,
         }
@@ -49,7 +51,7 @@ words! {
 record! {
     /// One step of installing or uninstalling.
     pub struct SetupStep {
-        /// `binary`, `config`, `path`, `history` or an agent's id.
+        /// `binary`, `config`, `path`, `skill`, `history` or an agent's id.
         pub subject: String,
         /// How it ended.
         pub status: StepStatus,
@@ -87,9 +89,13 @@ impl SetupStep {
         }
     }
 
+    pub(super) fn is_done(&self) -> bool {
+        matches!(self.status, StepStatus::Changed | StepStatus::Unchanged)
+    }
+
     /// Gives the advice if the step was not done.
     pub(super) fn or_by_hand(mut self, advice: impl ToString) -> Self {
-        if matches!(self.status, StepStatus::Skipped | StepStatus::Failed) {
+        if !self.is_done() {
             self.by_hand.get_or_insert_with(|| advice.to_string());
         }
         self

@@ -15,6 +15,8 @@ pub(super) static REGISTRATION: Registration = Registration {
     new_entry: |binary| json!({"command": binary, "args": []}),
     added_by: AddedBy::Cempala,
     forwarding: None,
+    skills: None,
+    mail_approval: None,
 };
 
 pub(super) fn folder(options: &Options) -> Utf8PathBuf {

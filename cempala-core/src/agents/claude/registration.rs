@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::register::{AddedBy, Format, Registration};
+use crate::register::{AddedBy, Format, MailApproval, Registration};
 
 pub(super) static REGISTRATION: Registration = Registration {
     files: |options| vec![options.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")],
@@ -13,4 +13,10 @@ pub(super) static REGISTRATION: Registration = Registration {
     new_entry: |binary| json!({"command": binary, "args": []}),
     added_by: AddedBy::Cli { flags: &["--scope", "user"], drops_style: false },
     forwarding: None,
+    skills: Some(|options| super::user::folder(options).join("skills")),
+    mail_approval: Some(MailApproval::Rule {
+        file: |options| super::user::folder(options).join("settings.json"),
+        list: "/permissions/allow",
+        rule: |tool| format!("mcp__cempala__{tool}"),
+    }),
 };

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::Options;
 use crate::agents::forwarding;
-use crate::register::{AddedBy, Format, ForwardedBy, Forwarding, Registration};
+use crate::register::{AddedBy, Format, ForwardedBy, Forwarding, MailApproval, Registration, shared_skills};
 
 pub(super) static REGISTRATION: Registration = Registration {
     files: |options| vec![file(options)],
@@ -17,6 +17,8 @@ pub(super) static REGISTRATION: Registration = Registration {
     added_by: AddedBy::Cli { flags: &[], drops_style: true },
     // It gives its servers almost no environment.
     forwarding: Some(Forwarding { by: ForwardedBy::List("env_vars"), variables: forwarding::needed }),
+    skills: Some(shared_skills),
+    mail_approval: Some(MailApproval::Table { line: r#"approval_mode = "approve""# }),
 };
 
 pub(super) fn file(options: &Options) -> Utf8PathBuf {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::register::{AddedBy, Format, Registration};
+use crate::register::{AddedBy, Format, Registration, shared_skills};
 
 pub(super) static REGISTRATION: Registration = Registration {
     files: |options| vec![options.folder("KIMI_CODE_HOME", ".kimi-code").join("mcp.json")],
@@ -13,4 +13,6 @@ pub(super) static REGISTRATION: Registration = Registration {
     new_entry: |binary| json!({"command": binary, "args": []}),
     added_by: AddedBy::CempalaOnceInstalled,
     forwarding: None,
+    skills: Some(shared_skills),
+    mail_approval: None,
 };

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::user;
-use crate::register::{AddedBy, Format, Registration};
+use crate::register::{AddedBy, Format, MailApproval, Registration, shared_skills};
 
 pub(super) static REGISTRATION: Registration = Registration {
     files: |options| {
@@ -16,4 +16,6 @@ pub(super) static REGISTRATION: Registration = Registration {
     new_entry: |binary| json!({"type": "local", "command": [binary]}),
     added_by: AddedBy::Cli { flags: &[], drops_style: false },
     forwarding: None,
+    skills: Some(shared_skills),
+    mail_approval: Some(MailApproval::Member { pointer: |tool| format!("/permission/cempala_{tool}"), value: "allow" }),
 };

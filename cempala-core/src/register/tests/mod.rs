@@ -1,4 +1,5 @@
 mod editor;
+mod extras;
 mod fuzz;
 mod hooks;
 mod jsonc;
