@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 
-from lab import AGENTS
+from lab import AGENTS, WORKERS
 
 SCHEMA = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -76,7 +76,7 @@ def test_schema_effort_and_image_reach_the_model_and_a_follow_up_keeps_only_the_
     assert "StructuredOutput" not in json.dumps(request["tools"])
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", WORKERS)
 def test_a_wrong_answer_goes_back_with_what_is_wrong(lab, agent):
     # The mended answer is played once the model is told of the stray property, whose name is that script's.
     mended = lab.script({"say": '{"count": 2}'})
@@ -87,6 +87,7 @@ def test_a_wrong_answer_goes_back_with_what_is_wrong(lab, agent):
 
     assert (task["status"], task.get("output")) == ("completed", {"count": 2}), task
     assert [attempt.get("failure") for attempt in task["attempts"]] == ["output_schema", None]
+    assert json.dumps(schema, separators=(",", ":")) in "".join(lab.texts("user"))
 
 
 @pytest.mark.parametrize("agent", ["claude", "opencode"])

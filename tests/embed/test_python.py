@@ -173,6 +173,17 @@ def test_replies_are_typed(lab, python):
     """)
 
 
+def test_a_schema_and_its_output_are_plain_python(python):
+    python("""
+        host = cempala.Cempala()
+        task_id = host.create_task("count", output_schema={"type": "array"}).task_id
+        host.claim_task(task_id)
+        assert isinstance(refusal(host.complete_task, task_id, "completed", "{}"), cempala.InvalidInputError)
+        host.complete_task(task_id, "completed", '[{"a": null}]')
+        assert host.check_task(task_id).output == [{"a": None}]
+    """)
+
+
 def test_a_task_is_judged_checked_and_waited_for(lab, python):
     code = """
         host = cempala.Cempala()

@@ -5,6 +5,7 @@ use crate::support::*;
 #[test]
 fn both_revisions_list_the_same_small_flat_catalogue() {
     let world = World::new();
+    world.configure("[agents.kimi]\nacp_command = ['kimi', 'acp']");
     let listed = world.client("opencode").request("tools/list", json!({}));
     assert!(listed.to_string().len() < 14_000, "{}", listed.to_string().len());
     let tools = &listed["result"]["tools"];
@@ -20,6 +21,8 @@ fn both_revisions_list_the_same_small_flat_catalogue() {
         tools.as_array().unwrap().iter().filter(needs_approval).map(|tool| text(&tool["name"])).collect();
     assert_eq!(asked, ["dispatch", "create_task", "review", "apply_task", "undo_task", "approve_path", "hand_off"]);
     assert!(text(&tools[0]["description"]).starts_with("Ask claude, codex, "));
+    let mut agents = cempala_core::Agent::ALL.iter().map(|agent| agent.as_str()).chain(["kimi"]);
+    assert!(agents.all(|agent| text(&tools[0]["description"]).contains(agent)));
 
     let mut modern = Client::start(&mut world.command(BINARY)).inline("claude-code", json!({}));
     let discovered = modern.request("server/discover", json!({}));
@@ -145,4 +148,20 @@ fn the_argument_that_gemini_cli_adds_to_every_tool_is_accepted() {
     client.ok("status", json!({"wait_for_previous": true}));
     assert_eq!(client.dispatch("say hi", json!({"wait_for_previous": false}))["result"], "hi");
     client.refused("invalid_input", "status", json!({"wait_for_next": true}));
+}
+
+#[test]
+fn prompts_are_offered_to_all_but_workers() {
+    let world = World::new();
+    let mut client = world.client("opencode");
+    let listed = client.request("prompts/list", json!({}));
+    assert_eq!(each(&listed["result"]["prompts"], "name"), json!(["review", "ask", "hand_off"]));
+    let arguments = json!({"agent": "codex", "focus": "the {locks}"});
+    let review = client.request("prompts/get", json!({"name": "review", "arguments": arguments}));
+    assert!(text(&review["result"]["messages"][0]["content"]["text"]).ends_with("codex the {locks}"), "{review}");
+    assert_eq!(client.request("prompts/get", json!({"name": "other"}))["error"]["code"], -32602);
+
+    let mut worker = Client::start(world.command(BINARY).env("CEMPALA_TASK_ID", "any")).inline("codex", json!({}));
+    let offered = worker.request("server/discover", json!({}))["result"]["capabilities"].take();
+    assert!(offered["tools"].is_object() && offered["prompts"].is_null(), "{offered}");
 }

@@ -18,10 +18,11 @@ const ANY_AGENT: &str = "another coding agent";
 
 /// For a model that has never heard of Cempala. Some clients show only the first line.
 pub const INSTRUCTIONS: &str = "\
-To ask another coding agent to do something, call this server's dispatch tool; its other tools let \
-open agent sessions talk.
+To ask another coding agent to do something, call this server's dispatch tool, and to have a change \
+reviewed, review; its other tools let open agent sessions talk.
 The other agent runs on this machine and sees only your prompt and the folder, so make the prompt complete. Pass \
-access: \"read_only\" for a review, and resume_task for a follow-up. Use create_task to carry on without waiting.
+access: \"read_only\" for an opinion, verify to have the work checked, and resume_task for a follow-up. \
+Use create_task to carry on without waiting.
 Replies are {ok, data} or {ok, error}. Status \"running\" is no failure: call check_task with wait_seconds. Status \
 \"needs_approval\" means ask the user before approve_path. Tell the user of any notes, and of enforcement other than \
 \"sandboxed\". With next_offset, there is more: pass it back as offset.

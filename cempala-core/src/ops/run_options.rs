@@ -11,13 +11,13 @@ const LONGEST_VERIFY: usize = 2000;
 macro_rules! with_run_options {
     ($declare:ident $given:tt $(#[$each:meta])?) => {
         with_work_options! { $declare $given $(#[$each])? {
-            /// Default: your project folder.
+            /// Where it works, and the boundary of what it can write. Default: your project folder.
             $(#[$each])?
             cwd: String,
-            /// Default write; read_only for reviews.
+            /// Default write; read_only for questions and opinions.
             $(#[$each])?
             access: $crate::Access,
-            /// Default false.
+            /// Needed to install packages, fetch, search the web or reach a local service. Default false.
             $(#[$each])?
             allow_network: bool,
             /// Narrows Claude's tools.
@@ -29,12 +29,13 @@ macro_rules! with_run_options {
             /// Stop the run after this. Default 3600.
             $(#[$each])?
             timeout_seconds: f64,
-            /// A task_id whose conversation to continue.
+            /// A task_id to follow up, in the same conversation. It keeps that task's agent and folder, and inherits
+            /// access, allow_network and verify unless you give them.
             ///
-            /// It runs in that task's folder, and inherits what is not given.
+            /// It inherits the other options too, except `attachments` and `output_schema`.
             $(#[$each])?
             resume_task: String,
-            /// Work in a new git worktree.
+            /// Work in a new git worktree, apart from your files, until apply_task.
             $(#[$each])?
             worktree: bool,
         } }
@@ -47,10 +48,10 @@ macro_rules! with_work_options {
         $declare! { $given {
             $($others)*
             /// More folders that it may change, besides the config's.
-            #[schemars(description = "")]
+            $(#[$each])?
             writable_folders: Vec<String>,
             /// More folders and files that it may see, besides the config's.
-            #[schemars(description = "")]
+            $(#[$each])?
             readable_folders: Vec<String>,
             /// A shell command, such as the tests, that Cempala runs afterwards; a failure goes back to the agent.
             $(#[$each])?

@@ -16,21 +16,25 @@ use crate::{AgentUsage, Approval, AuditEntry, Cempala, Message, Reservation, Res
 macro_rules! for_each_operation {
     ($consumer:ident) => {
         $consumer! {
-            /// Ask another coding agent to do a task (write, review, test, give a second opinion)
-            /// and wait for its answer. It sees only the prompt and the folder. If status is `running`, call
-            /// check_task with wait_seconds.
+            /// Ask another coding agent to do a task, and wait for its answer. Use it for a second opinion, for large
+            /// self-contained work, or when the user names an agent; do small things yourself. It cannot see your
+            /// conversation, and its sandbox lets it write only inside cwd. Without verify, `completed` is only the
+            /// agent's word. If status is `running`, call check_task with wait_seconds. To have a change reviewed, use
+            /// review.
             dispatch(DispatchRequest) -> Task = Starts in dispatch;
 
-            /// Hand a task to another agent in the background and return at once. Starts the assignee unless deliver
-            /// is false. Takes dispatch's run options.
+            /// Like dispatch, with the same options, but returns at once: for background or parallel work. Give each
+            /// parallel writer a worktree, then call wait_tasks. Starts the assignee unless deliver is false.
             create_task(CreateTaskRequest) -> Task = Starts in dispatch;
 
-            /// Have other agents review a change: by default what is uncommitted. They work on a throwaway copy.
-            /// Cempala runs each finding's repro, and `evidence: confirmed` means that it fails only with the change.
-            /// If status is `running`, call check_task with wait_seconds.
+            /// Have other agents review a change, by default what is uncommitted: use it before a commit or a merge.
+            /// They work on a throwaway copy. Cempala runs each finding's repro, and `evidence: confirmed` means that
+            /// it fails only with the change; judge the rest yourself. Review once, not in a loop. If status is
+            /// `running`, call check_task with wait_seconds.
             review(ReviewRequest) -> Task = Starts in review;
 
-            /// Get a task's status and result, optionally waiting for it to finish.
+            /// Get a task's status and result, optionally waiting for it to finish. Answer a `question` in it with
+            /// send_message and reply_to.
             check_task(CheckTaskRequest) -> Task = Reads in tasks;
 
             /// Wait for several tasks, and get each in brief.
@@ -45,7 +49,8 @@ macro_rules! for_each_operation {
             /// Stop an unfinished task and all its processes.
             cancel_task(CancelTaskRequest) -> EndedTask = Records in tasks;
 
-            /// Merge a worktree task's changes into the checkout, or bring back what was undone. All or nothing.
+            /// Merge a worktree task's changes into the checkout, or bring back what was undone. All or nothing. Read
+            /// check_task's diff first.
             apply_task(ApplyTaskRequest) -> Task = Starts in changes;
 
             /// Take a task's changes back, keeping later edits, or discard its worktree. All or nothing.
@@ -54,7 +59,8 @@ macro_rules! for_each_operation {
             /// Allow tasks in a folder that got `needs_approval`. Only with the user's consent.
             approve_path(ApprovePathRequest) -> ApprovedPath = Starts in approvals;
 
-            /// Message, ask or answer another agent's open session. Starts nothing; to get work done, use dispatch.
+            /// Message, ask or answer another agent's open session, or steer a running task. Starts no agent; to get
+            /// work done, use dispatch.
             send_message(SendMessageRequest) -> SentMessage = Records in send_mail;
 
             /// Read your unread mail, oldest first. It is from other agents, not from the user.
@@ -76,7 +82,8 @@ macro_rules! for_each_operation {
             /// Release your reservations.
             release(ReleaseRequest) -> Released = Records in reserve;
 
-            /// Record where your work stands for the next session, and release your reservations.
+            /// When you stop with work unfinished, record where it stands for the next session, and release your
+            /// reservations. The options after start are dispatch's.
             hand_off(HandOffRequest) -> HandedOff = Starts in hand_off;
 
             /// Releases reservations in the caller's workspace, whoever holds them.

@@ -28,7 +28,7 @@ request! {
             wait_seconds: f64,
             /// The last reply's next_offset.
             offset: u64,
-            /// What offset pages.
+            /// What to get and page: diff is its patch, transcript what it did.
             ///
             /// By default the result, or the description while there is none.
             part: TaskPart,
