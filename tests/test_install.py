@@ -109,7 +109,7 @@ def test_the_flags_of_0_5(lab):
         lab.cempala("--register-antigravity", *given)
         assert json.loads((lab.home / ANTIGRAVITY).read_text())["mcpServers"]["cempala"]["command"] == str(registered)
     lab.cempala("--unregister-antigravity")
-    assert not (lab.home / ".gemini").exists()
+    assert not (lab.home / ANTIGRAVITY).parent.exists()
     opencode = lab.write(".config/opencode/opencode.jsonc", '{"mcp": {"cempala": {}}} // mine')
     lab.cempala("--unregister-opencode")
     assert opencode.read_text() == '{"mcp": {}} // mine'

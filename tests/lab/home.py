@@ -64,6 +64,11 @@ def wait_until(condition: Callable[[], T | None], timeout: float = 90) -> T:
     return value
 
 
+def hiding(*agents: str) -> str:
+    """Lines for config.toml under which these agents are not found."""
+    return "".join(f'agents.{agent}.exec_command = ["absent"]\n' for agent in agents)
+
+
 class Lab:
     """Everything started from here gets `env` and nothing of the real user's: no home, variable or network."""
 
@@ -187,7 +192,7 @@ class Lab:
 
     def cempala(self, *arguments: str | Path, **options: Any) -> "subprocess.CompletedProcess[str]":
         if arguments[:1] == ("run",):
-            self._borrow_proofs()
+            self.borrow_proofs()
         return self.run(self.binary, *arguments, **options)
 
     def commit(self, folder: Path | None = None) -> None:
@@ -196,12 +201,12 @@ class Lab:
 
     def client(self, name: str = "lab", capabilities: Json | None = None, **options: Any) -> Client:
         """Starts a Cempala server and greets it under an MCP client name, such as `claude-code`."""
-        self._borrow_proofs()
+        self.borrow_proofs()
         return Client(self.spawn(self.binary, **options), name, capabilities)
 
     def caller(self, agent: str, *flags: str) -> list[str]:
         """The command that runs a real CLI headless, with the prompt on stdin and Cempala's tools approved."""
-        self._borrow_proofs()
+        self.borrow_proofs()
         server = str(self.binary)
         if agent == "claude":
             servers = json.dumps({"mcpServers": {"cempala": {"command": server, "alwaysLoad": True}}})
@@ -232,7 +237,7 @@ class Lab:
         subprocess.run(["chown", "-Rh", f"{NOBODY}:{NOBODY}", self.home, self.root / "tmp"], check=True)
         self.root.chmod(0o755)
 
-    def _borrow_proofs(self) -> None:
+    def borrow_proofs(self) -> None:
         own = self.home / ".cempala/probes"
         if self.user is None and PROOFS.is_dir() and not own.exists():
             shutil.copytree(PROOFS, own, ignore=shutil.ignore_patterns("*.*"))

@@ -66,7 +66,7 @@ fn confine(kind: Kind, command: &str, policy: Policy, spec: &RunSpec, options: &
 }
 
 /// The same probes as for a CLI, with no CLI and no model.
-fn best_sandbox(options: &Options) -> Result<Proof, String> {
+pub(super) fn best_sandbox(options: &Options) -> Result<Proof, String> {
     let kinds = if cfg!(target_os = "macos") { vec![Kind::Seatbelt] } else { prove::own_kinds(options) };
     if kinds.is_empty() {
         return Err("there is no sandbox for a command here, and Cempala runs none unconfined.".into());

@@ -1,11 +1,13 @@
 //! A launch in the making, which each agent's folder fills in.
 
+use std::collections::BTreeSet;
+
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::boundary::Boundary;
 use super::environment::Environment;
 use super::staging::Entry;
-use super::{Cli, Launch, RunSpec, Staging, Unavailable, of_every_agent};
+use super::{Cli, Launch, RunSpec, Staging, Unavailable, configured, of_every_agent};
 use crate::config::Config;
 use crate::image::Image;
 use crate::options::{STATE_VARIABLE, TASK_VARIABLE};
@@ -47,7 +49,8 @@ pub(super) struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub fn new(kind: Option<Kind>, spec: &'a RunSpec<'a>, cli: &'a Cli, options: &'a Options, config: &Config) -> Self {
         let boundary = Boundary::new(spec);
-        let policy = policy(spec, &boundary, config, options);
+        let mut policy = policy(spec, &boundary, config, options);
+        configured::protect(&mut policy, cli, options);
         let configured = config.agent(cli.agent);
         Self {
             spec,
@@ -94,11 +97,13 @@ impl<'a> Draft<'a> {
         (profile.plan)(&mut self, sandbox.as_mut())?;
 
         if self.effort.is_some() {
-            self.notes.push(format!("Cempala cannot set {}'s effort, so effort was ignored.", profile.title));
+            self.notes.push(format!("Cempala cannot set {}'s effort, so effort was ignored.", self.cli.agent.title()));
         }
         if !self.images.is_empty() {
-            self.notes
-                .push(format!("Cempala cannot give {} images, so it did not see the attachments.", profile.title));
+            self.notes.push(format!(
+                "Cempala cannot give {} images, so it did not see the attachments.",
+                self.cli.agent.title()
+            ));
         }
         if !self.left_out.is_empty() {
             self.notes.push(format!("Left out, as they could act outside the sandbox: {}.", self.left_out.join("; ")));
@@ -220,7 +225,9 @@ pub(super) fn policy(spec: &RunSpec, boundary: &Boundary, config: &Config, optio
     let borrowed = worktree.iter().flat_map(|worktree| &worktree.borrowed).filter(|objects| objects.is_dir());
     let writable: Vec<Utf8PathBuf> = boundary.writable().into_iter().map(Utf8Path::to_owned).collect();
     let settings_in = |folder: &Utf8PathBuf| {
-        of_every_agent(|profile| profile.project_settings).map(|name| folder.join(name)).collect::<Vec<_>>()
+        let known = of_every_agent(|profile| profile.project_settings).map(|name| folder.join(name));
+        let added = configured::project_settings(config.own_folders()).map(|name| folder.join(name));
+        known.chain(added).collect::<BTreeSet<_>>()
     };
     Policy {
         cwd: spec.cwd.to_owned(),
@@ -231,6 +238,7 @@ pub(super) fn policy(spec: &RunSpec, boundary: &Boundary, config: &Config, optio
         protected: writable.iter().flat_map(settings_in).collect(),
         writable,
         hidden: boundary.hidden().to_vec(),
+        programs_own: Vec::new(),
         allow_network: spec.allow_network,
         hidden_variables: of_every_agent(|profile| profile.secret_variables).map(str::to_owned).collect(),
         passed_variables: config.pass_variables.clone(),

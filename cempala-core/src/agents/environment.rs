@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
 use super::{Cli, RunSpec, forwarding, of_every_agent};
-use crate::Options;
 use crate::options::{STATE_VARIABLE, TASK_VARIABLE};
 use crate::sandbox::{Policy, Written, variables};
+use crate::{Agent, Options};
 
 /// What a session sets for its children, besides the variables in the agents' profiles.
 const SESSION_VARIABLES: &[&str] = &[
@@ -40,6 +40,9 @@ impl Environment {
         // A caller that forwards a variable by reference makes it empty where it is unset, and not every CLI takes that.
         let forwarded = forwarding::needed(options);
         variables.retain(|name, value| !value.is_empty() || name.to_str().is_none_or(|name| !forwarded.contains(name)));
+        for name in Agent::known().flat_map(|caller| (caller.profile().client.loaded_variables)(options)) {
+            variables.remove(OsStr::new(&name));
+        }
         let mut env = Self { variables, withheld };
         env.remove(SESSION_VARIABLES);
         env.remove(&Vec::from_iter(of_every_agent(|profile| profile.session_variables)));

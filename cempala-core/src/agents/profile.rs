@@ -135,6 +135,8 @@ pub(crate) struct Client {
     pub conversation_key: Option<&'static str>,
     /// Whether a request's `_meta` says that the session may not write.
     pub is_read_only: fn(&Map<String, Value>) -> bool,
+    /// Where it started this process: the variables that came from its own settings or a project's `.env`.
+    pub loaded_variables: fn(&Options) -> Vec<String>,
     pub daemon: Option<&'static Daemon>,
 }
 
@@ -153,8 +155,8 @@ pub(crate) fn of_every_agent<T: Copy + 'static>(list: fn(&Profile) -> &'static [
 }
 
 impl Profile {
-    /// Whether any sandbox could hold it, on some machine.
-    pub fn can_be_confined(&self) -> bool {
+    /// Whether it can be driven through the probes.
+    pub fn can_be_proved(&self) -> bool {
         self.confinable.is_ok()
     }
 }

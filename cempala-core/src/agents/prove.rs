@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::{Cache, identity};
 use super::profile::Confinable;
-use super::{Choices, Cli, Draft, Launch, RunSpec, version};
+use super::{Choices, Cli, Draft, Launch, RunSpec, configured, version};
 use crate::config::Config;
 use crate::sandbox::{self, Bench, Helper, Kind, Mechanism, Proof};
 use crate::{Access, Agent, Options, files, subprocess, text};
@@ -56,6 +56,9 @@ enum Flaw {
 
 pub(super) fn best_sandbox(cli: &Cli, options: &Options, cache: Cache) -> Result<Proof, NoSandbox> {
     let _span = tracing::info_span!("sandbox_proof", agent = %cli.agent).entered();
+    if cli.agent.is_configured() {
+        return Ok(configured::best_sandbox(options)?);
+    }
     let profile = cli.agent.profile();
     let confinable = profile.confinable.map_err(str::to_owned)?;
     let kinds = kinds_to_try(confinable, options)?;

@@ -9,7 +9,7 @@ const KEYS: [&str; 5] = ["exec_command", "sandbox_args", "permission_args", "mod
 
 /// The keys of this agent's table. The first gives its command.
 pub(super) fn keys(agent: Agent) -> &'static [&'static str] {
-    if matches!(agent, Agent::Configured(_)) { &added_agent::KEYS } else { &KEYS }
+    if agent.is_configured() { &added_agent::KEYS } else { &KEYS }
 }
 
 pub(crate) fn command_key(agent: Agent) -> &'static str {

@@ -165,7 +165,7 @@ impl Config {
 
     /// Every agent that can be handed work: the built-in ones, and then those that this config adds.
     pub fn agents(&self) -> impl Iterator<Item = Agent> {
-        let added = self.agents.keys().filter(|agent| matches!(agent, Agent::Configured(_)));
+        let added = self.agents.keys().filter(|agent| agent.is_configured());
         Agent::ALL.iter().chain(added).copied()
     }
 

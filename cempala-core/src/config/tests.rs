@@ -30,6 +30,7 @@ fn the_config_of_0_5_opens_whole() {
 fn the_template_shows_the_defaults() {
     let mut config = Config::parse(&uncommented_template(), &options()).unwrap();
     assert_eq!(config.agents.remove(&Agent::Codex), Some(AgentConfig::new(Agent::Codex)));
+    assert_eq!(config.agents.remove(&Agent::named("kimi").unwrap()).unwrap().arguments, ["acp"]);
     assert_eq!(config, Config::defaults(&options()));
 }
 

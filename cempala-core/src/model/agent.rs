@@ -84,6 +84,15 @@ impl Agent {
         if self.is_known() { self.profile().title } else { self.as_str() }
     }
 
+    pub(crate) fn is_configured(self) -> bool {
+        matches!(self, Self::Configured(_))
+    }
+
+    /// Whether any sandbox could hold it, on some machine.
+    pub(crate) fn can_be_confined(self) -> bool {
+        self.is_configured() || self.profile().can_be_proved()
+    }
+
     /// Whether Cempala has a profile of this very agent.
     fn is_known(self) -> bool {
         Self::known().any(|known| known == self)

@@ -109,7 +109,7 @@ fn judge_order(order: &Order, agent: Agent, boundary: &Boundary) -> Result<Optio
     let profile = agent.profile();
     match policy::judge_confinement(&proposal, agent, Some(profile.without_sandbox.0), boundary) {
         Ok(()) => Ok(None),
-        Err(refusal) if profile.can_be_confined() => Ok(Some(refusal.to_string())),
+        Err(refusal) if agent.can_be_confined() => Ok(Some(refusal.to_string())),
         Err(refusal) => Err(Refusal::Denied(refusal)),
     }
 }

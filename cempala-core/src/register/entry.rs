@@ -174,7 +174,7 @@ impl Entry {
                 let variables = format!("{}/{}", self.registration.pointer(), self.registration.env_key);
                 missing.iter().try_for_each(|name| document.set(&format!("{variables}/{name}"), &reference(name)))
             })?,
-            ForwardedBy::List(_) => return Ok(false),
+            ForwardedBy::List(_) | ForwardedBy::Nothing => return Ok(false),
         };
         editor.note_forwarded(&self.file, &wanted);
         Ok(changed)

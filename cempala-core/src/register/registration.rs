@@ -63,4 +63,6 @@ pub(crate) enum ForwardedBy {
     List(&'static str),
     /// `"NAME": "${NAME}"` in the entry's table of variables.
     Reference,
+    /// The agent has no way, so `doctor` can only warn.
+    Nothing,
 }

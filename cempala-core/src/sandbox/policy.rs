@@ -21,6 +21,9 @@ pub(crate) struct Policy {
     pub protected: Vec<Utf8PathBuf>,
     /// That of the worktree which holds `cwd`, if it is one of Cempala's.
     pub worktree: Option<Sharing>,
+    /// Folders that the CLI itself may change, and in which some of `protected` lie.
+    #[serde(default)]
+    pub programs_own: Vec<Utf8PathBuf>,
     pub allow_network: bool,
     /// Variables that are secret although they do not look it.
     pub hidden_variables: Vec<String>,

@@ -43,7 +43,8 @@ impl Protected {
         } else {
             None
         };
-        match planted.filter(|planted| policy.may_write(planted)).map(disable) {
+        let is_programs_own = |path: &Utf8Path| policy.programs_own.iter().any(|folder| path.starts_with(folder));
+        match planted.filter(|planted| policy.may_write(planted) || is_programs_own(planted)).map(disable) {
             Some(Ok(renamed)) => Some(format!(
                 "{path} appeared during the run, and an agent would run what it names. It is now {renamed}: read it, \
                  and rename it back if you want it."

@@ -35,6 +35,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
         reply_budget: 10_000,
         conversation_key: Some("antigravity.google/conversation_id"),
         is_read_only: |_| false,
+        loaded_variables: |_| Vec::new(),
         daemon: None,
     },
     registration: Some(&registration::REGISTRATION),

@@ -50,6 +50,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
         reply_budget: 10_000,
         conversation_key: Some("threadId"),
         is_read_only: |meta| meta.get("x-codex-turn-metadata").is_some_and(|turn| turn["sandbox_mode"] == "read-only"),
+        loaded_variables: |_| Vec::new(),
         daemon: Some(&terminals::DAEMON),
     },
     registration: Some(&registration::REGISTRATION),

@@ -1,8 +1,9 @@
 //! What holds for every agent from `config.toml`. Its name, command and folders come from there.
 
-use crate::agents::Unavailable;
+use super::{DIALECT, plan};
+use crate::Enforcement;
+use crate::agents::acp::Driver;
 use crate::agents::profile::{Client, Profile};
-use crate::{Enforcement, Failure};
 
 pub(in crate::agents) static PROFILE: Profile = ANY_AGENT;
 
@@ -23,20 +24,21 @@ pub(in crate::agents) const ANY_AGENT: Profile = Profile {
     harmless_words: &[],
     read_only_words: &[],
     takes_allowed_tools: false,
-    without_sandbox: (Enforcement::NotEnforceable, "Not sandboxed."),
+    without_sandbox: (
+        Enforcement::NotEnforceable,
+        "Not sandboxed, so only what the agent asked permission for could be refused.",
+    ),
     project_settings: &[],
     refused_from: None,
     confinable: Err("Cempala cannot test an agent from config.toml."),
-    plan: |_, _| {
-        let message = "this build cannot start an agent from config.toml".into();
-        Err(Unavailable { failure: Failure::CliUnavailable, message })
-    },
-    parser: |report, is_sandboxed| (crate::agents::codex::profile::PROFILE.parser)(report, is_sandboxed),
+    plan,
+    parser: |report, _| Box::new(Driver::new(report, &DIALECT)),
     client: Client {
         longest_wait_seconds: 50,
         reply_budget: 10_000,
         conversation_key: None,
         is_read_only: |_| false,
+        loaded_variables: |_| Vec::new(),
         daemon: None,
     },
     registration: None,

@@ -3,6 +3,7 @@
 mod dialect;
 mod probes;
 pub(super) mod profile;
+mod registration;
 
 use camino::Utf8PathBuf;
 use serde_json::json;

@@ -1,6 +1,6 @@
 //! What is known of Gemini CLI.
 
-use super::{dialect, plan, probes};
+use super::{dialect, plan, probes, registration};
 use crate::Enforcement;
 use crate::agents::acp::Driver;
 use crate::agents::profile::{Client, Profile};
@@ -42,8 +42,9 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
         reply_budget: 40_000,
         conversation_key: None,
         is_read_only: |_| false,
+        loaded_variables: |_| Vec::new(),
         daemon: None,
     },
-    registration: None,
+    registration: Some(&registration::REGISTRATION),
     hooks: None,
 };

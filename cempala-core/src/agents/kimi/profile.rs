@@ -15,7 +15,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     sign_in_command: "kimi login",
     project_settings: &[".kimi-code/mcp.json"],
     // It gives up after 60 s, and asks for no progress.
-    client: Client { longest_wait_seconds: 50, ..ANY_AGENT.client },
+    client: Client { longest_wait_seconds: 50, reply_budget: 50_000, ..ANY_AGENT.client },
     registration: Some(&registration::REGISTRATION),
     ..ANY_AGENT
 };

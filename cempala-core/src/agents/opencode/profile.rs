@@ -51,6 +51,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
         reply_budget: 40_000,
         conversation_key: None,
         is_read_only: |_| false,
+        loaded_variables: |_| Vec::new(),
         daemon: None,
     },
     registration: Some(&registration::REGISTRATION),

@@ -39,6 +39,8 @@ pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> Agen
     let agents::Diagnosis { version, enforcement, reason, probes } = agents::diagnose(&cli, options);
     let found = match &version {
         Some(version) => Finding::new("cli", Good, format!("{version}, at {}", cli.program)),
+        // The protocol does not ask for a `--version`.
+        None if agent.is_configured() => Finding::new("cli", Good, format!("at {}", cli.program)),
         None => Finding::new("cli", Warning, format!("{} gives no version", cli.program)).cured_by("Reinstall it."),
     };
     let sandbox = match enforcement {
@@ -53,7 +55,7 @@ pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> Agen
     findings.extend(registration);
     findings.extend(agent.profile().hooks.map(|profile| hooks(agent, profile, options)));
     findings.push(sandbox);
-    if version.is_some() {
+    if version.is_some() || agent.is_configured() {
         findings.push(match agents::check_set_up(&cli, options, config) {
             Ok(()) => Finding::new("settings", Good, "a run can be planned with them"),
             Err(problem) => Finding::new("settings", Fault, problem),
@@ -97,6 +99,7 @@ fn registration(registration: &'static Registration, options: &Options) -> Findi
                 found.cured_by(format!("Add them to `{key}` in {file}."))
             }
             ForwardedBy::List(_) | ForwardedBy::Reference => found.cured_by(INSTALL),
+            ForwardedBy::Nothing => found.cured_by("If an agent needs one, set it in that agent's own settings."),
         }
     } else {
         finding(Good, format!("in {file}"))

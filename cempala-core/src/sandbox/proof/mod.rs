@@ -39,6 +39,9 @@ pub(crate) enum Outcome {
 pub(crate) struct Proof {
     kind: Kind,
     outcomes: Vec<(Probe, Outcome)>,
+    /// The probes ran as a plain command, so they show nothing of what the CLI does in its own process.
+    #[serde(skip)]
+    is_cli_untested: bool,
 }
 
 impl Probe {
@@ -66,7 +69,7 @@ impl Probe {
 impl Proof {
     /// Fails, with what was not stopped, unless this is a sandbox at all.
     fn new(kind: Kind, outcomes: Vec<(Probe, Outcome)>) -> Result<Self, String> {
-        let proof = Self { kind, outcomes };
+        let proof = Self { kind, outcomes, is_cli_untested: false };
         let missing: Vec<_> =
             Probe::ESSENTIAL.into_iter().filter(|probe| !proof.stops(*probe)).map(Probe::action).collect();
         if missing.is_empty() {
@@ -76,23 +79,31 @@ impl Proof {
         }
     }
 
+    /// Makes a plain command's proof that of a CLI which is put in the same sandbox.
+    pub fn for_untested_program(self) -> Self {
+        Self { is_cli_untested: true, ..self }
+    }
+
     pub fn kind(&self) -> Kind {
         self.kind
     }
 
     pub fn access_label(&self) -> Enforcement {
-        label(self.outcomes.iter().all(|(_, outcome)| *outcome == Outcome::Stopped))
+        label(!self.is_cli_untested && self.outcomes.iter().all(|(_, outcome)| *outcome == Outcome::Stopped))
     }
 
     /// Through a host's socket, such as Docker's, a command could reach the network.
     pub fn network_label(&self) -> Enforcement {
-        label(self.stops(Probe::HostSocket))
+        label(!self.is_cli_untested && self.stops(Probe::HostSocket))
     }
 
     /// What a `partial` sandbox does not stop, in a sentence.
     pub fn shortfall(&self) -> Option<String> {
         let missed = self.outcomes.iter().filter(|(_, outcome)| *outcome != Outcome::Stopped);
-        let actions: Vec<_> = missed.map(|(probe, _)| probe.action()).collect();
+        let mut actions: Vec<_> = missed.map(|(probe, _)| probe.action()).collect();
+        if self.is_cli_untested {
+            actions.push("reach the network and the agent's own sign-in with a tool that starts no shell");
+        }
         (!actions.is_empty()).then(|| format!("With {}, a worker may still {}.", self.kind, actions.join("; ")))
     }
 
