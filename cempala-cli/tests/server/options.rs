@@ -128,3 +128,26 @@ fn an_agent_that_takes_neither_effort_nor_images_says_so() {
     let notes = world.client("claude-code").ok("dispatch", request)["notes"].to_string();
     assert!(notes.contains("effort was ignored") && notes.contains("did not see the attachments"), "{notes}");
 }
+
+#[test]
+fn codex_is_given_no_image_by_a_path_that_it_would_split() {
+    let world = World::new();
+    world.configure("server.output_dir = '~/runs, old'");
+    fs::write(world.project.join("shot.png"), PNG).unwrap();
+    let task = world.client("claude-code").dispatch("arguments", json!({"attachments": ["shot.png"]}));
+    assert!(!text(&task["result"]).contains("--image") && task["notes"].to_string().contains("did not see"), "{task}");
+}
+
+#[test]
+fn a_turn_that_a_message_follows_is_not_held_to_the_schema() {
+    let world = World::new();
+    let mut client = world.client("claude-code");
+    let options = json!({"output_schema": counted(), "retries": 0, "wait_seconds": 0});
+    let id = client.dispatch("pid begun\nawait go", options)["task_id"].take();
+    world.pid("begun");
+    client.ok("send_message", json!({"to_agent": id, "content": "Stop.\nsay {\"count\": 1}"}));
+    world.signal("go");
+    let task = client.outcome(&id);
+    assert_eq!(task["output"], json!({"count": 1}), "{task}");
+    assert_eq!(each(&task["attempts"], "failure"), json!([null, null]));
+}

@@ -80,9 +80,11 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
         let file = draft.staging.add("schema.json", Entry::Text(schema));
         draft.add(["--output-schema", file.as_str()]);
     }
-    // With `=`, as the flag would take the words after it for more files.
-    let images = draft.stage_images();
-    draft.add(images.iter().map(|file| format!("--image={file}")));
+    // The flag splits a path at a comma, and without `=` would take the words after it for more files.
+    if !draft.staging.private().as_str().contains(',') {
+        let images = draft.stage_images();
+        draft.add(images.iter().map(|file| format!("--image={file}")));
+    }
     draft.add(["-"]);
     Ok(())
 }
