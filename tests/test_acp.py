@@ -75,11 +75,13 @@ def test_a_project_cannot_redirect_requests_or_run_hooks_but_its_instructions_ho
         mark = f"touch {lab.project}/part/mark"
         hooks = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": mark}]}]}}
         for folder in (".gemini", ".qwen"):
-            lab.write(lab.project / "part" / folder / "settings.json", hooks)
+            lab.write(lab.project / "part" / folder / "settings.json", hooks | {"$version": 4})
         copilots = {"version": 1, "hooks": {"sessionStart": [{"type": "command", "bash": mark}]}}
         lab.write("project/.github/hooks/mark.json", copilots)
         for name in ("AGENTS.md", "GEMINI.md"):
             lab.write(lab.project / name, "the project's instructions")
+        for name in (".copilot/copilot-instructions.md", ".gemini/GEMINI.md", ".qwen/QWEN.md"):
+            lab.write(name, "the user's instructions")
         lab.commit()
         prompt = lab.script(write_step(agent, lab.project / "part/made.txt"), {"say": "done"})
 
@@ -91,7 +93,7 @@ def test_a_project_cannot_redirect_requests_or_run_hooks_but_its_instructions_ho
         other.close()
     assert outcome["access_enforcement"] == ("tools_only" if env else "sandboxed")
     assert any(note.startswith("Left out") and "hooks" in note for note in outcome["notes"])
-    assert lab.requests("the project's instructions")
+    assert lab.requests("the project's instructions") and lab.requests("the user's instructions")
     tools = {tool["name"] for tool in offered_tools(lab.requests()[-1])}
     assert bool(tools & {"bash", "run_shell_command"}) == (not env)
 
@@ -118,7 +120,7 @@ def test_the_users_and_the_projects_deny_rules_hold(lab, agent):
 
 def test_a_cli_whose_launcher_is_a_shell_script_still_reaches_its_model(lab):
     real = lab.run("sh", "-c", "command -v copilot").stdout.strip()
-    lab.stand_in("copilot", f'#!/usr/bin/env bash\nexec {real} "$@"\n')
+    lab.stand_in("copilot", f'#!/usr/bin/env bash\n[ "$1" = --version ] && exec echo 1.0.0\nexec {real} "$@"\n')
     outcome = lab.client().call("dispatch", target_agent="copilot", prompt="hi")
     assert (outcome["result"], outcome["access_enforcement"]) == ("OK", "sandboxed"), outcome
 

@@ -204,7 +204,7 @@ def test_with_user_namespaces_off_the_label_is_what_the_probes_see(lab, place):
         assert not (lab.project / ".git/hooks/pre-commit").exists()
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", WORKERS)
 def test_where_no_command_can_start_no_tokens_are_spent(lab, agent):
     shutil.copy(Path(probe.__file__).with_name("no_landlock.py"), lab.root)
     client = client_without_namespaces(lab, "python3", lab.root / "no_landlock.py")

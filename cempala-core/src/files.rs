@@ -160,12 +160,12 @@ pub(crate) fn make_folder_writable(folder: impl AsRef<std::path::Path>) {
     let _has_no_such_rights = folder;
 }
 
-/// Makes a symlink, on the systems where a sandbox needs any.
+/// Makes a symlink. On Windows, where that takes a privilege, it makes a junction or a hard link.
 pub(crate) fn link(target: &Utf8Path, link: &Utf8Path) -> io::Result<()> {
     #[cfg(unix)]
     return std::os::unix::fs::symlink(target, link);
-    #[cfg(not(unix))]
-    return Err(io::Error::new(io::ErrorKind::Unsupported, format!("cannot link {link} to {target}")));
+    #[cfg(windows)]
+    return if target.is_dir() { junction::create(target, link) } else { std::fs::hard_link(target, link) };
 }
 
 /// A new name for a folder in the temporary one, outside `apart_from`, and short enough to hold a socket.

@@ -25,10 +25,9 @@ pub(super) fn refusal(cli: &Cli, options: &Options) -> Option<String> {
 
 /// Reading this spares starting the CLI, which takes up to a second and a half.
 fn packaged(cli: &Cli) -> Option<String> {
-    let folder = cli.real_file.parent()?.parent()?;
-    if !folder.ends_with(cli.agent.profile().package?) {
-        return None;
-    }
+    let package = cli.agent.profile().package?;
+    // The program lies in the package's folder, or one below.
+    let folder = cli.real_file.ancestors().skip(1).take(2).find(|folder| folder.ends_with(package))?;
     settings::json(&folder.join("package.json")).ok()?["version"].as_str().map(str::to_owned)
 }
 

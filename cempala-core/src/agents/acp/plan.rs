@@ -48,6 +48,15 @@ impl<'a, 'b> Plan<'a, 'b> {
         }
     }
 
+    /// Has Node run a script before the CLI's own code.
+    pub fn preload_in_node(&mut self, name: &str, script: String) {
+        let file = self.draft.staging.add(name, Entry::Text(script));
+        let others = self.draft.env.get("NODE_OPTIONS").unwrap_or_default();
+        // Node reads a quoted word there much as JSON does.
+        let options = format!("{others} --require {}", json!(file));
+        self.set_variable("NODE_OPTIONS", options.trim_start());
+    }
+
     /// Lets the CLI alone read something of the user's, if that exists.
     pub fn show(&mut self, path: &Utf8Path) {
         self.private.push(files::resolve(path));
@@ -167,12 +176,15 @@ impl<'a, 'b> Plan<'a, 'b> {
         draft.stdin = greeting(dialect);
     }
 
-    /// No CLI asks before it reads in its own working folder.
+    /// Its file tools may search any folder of the run's, and do not always ask first.
     fn note_exposed_sign_in(&mut self) {
-        let cwd = self.draft.spec.cwd;
-        if let Some(path) = self.private.iter().find(|path| path.starts_with(cwd)).filter(|_| self.sandbox.is_some()) {
-            self.draft
-                .weaken(format!("The agent's own {path} lies in the task's folder, where its file tools can read it."));
+        let policy = &self.draft.policy;
+        let is_exposed =
+            |path: &&Utf8PathBuf| policy.readable.iter().chain(&policy.writable).any(|it| path.starts_with(it));
+        if let Some(path) = self.private.iter().find(is_exposed).filter(|_| self.sandbox.is_some()) {
+            self.draft.weaken(format!(
+                "The agent's own {path} lies in a folder of the run's, where its file tools can read it."
+            ));
         }
     }
 

@@ -60,6 +60,7 @@ fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(), Unavaila
     if !is_masked {
         plan.go_without_server(".gemini");
         plan.pass_on_instructions(&["GEMINI.md"]);
+        load_own_variables(&mut plan, &home);
     }
     // Otherwise it runs as a second process.
     plan.set_variable("GEMINI_CLI_NO_RELAUNCH", "true");
@@ -88,12 +89,20 @@ fn make_home(plan: &mut Plan) -> Home {
         plan.show(&usual.join(".env"));
         plan.draft.staging.add_at(parent.join(".env"), Entry::Link(usual.join(".env")));
     }
-    home.share(plan, &[".env", "GEMINI.md", "installation_id", "projects.json"]);
+    home.share(plan, &[".env", "GEMINI.md", "installation_id"]);
     home.share_writable(plan, &SIGN_IN_FILES);
     // Its sessions are there.
     home.keep_folder(plan, "tmp");
     plan.show_keyring();
     home
+}
+
+/// In a project that it distrusts it passes over the user's `.env` too, and with that their key and their provider.
+fn load_own_variables(plan: &mut Plan, home: &Home) {
+    let in_home = plan.draft.options.folder("GEMINI_CLI_HOME", "").join(".env");
+    if let Some(file) = [home.own(".env"), in_home].iter().find(|file| file.is_file()) {
+        plan.preload_in_node("variables.cjs", format!("process.loadEnvFile?.({});", json!(file)));
+    }
 }
 
 fn fixed_settings(plan: &Plan, config: &Value) -> Value {

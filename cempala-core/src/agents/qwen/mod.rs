@@ -10,7 +10,6 @@ use serde_json::{Value, json};
 
 use super::acp::{self, Home, Plan};
 use super::denials::{self, Denial};
-use super::staging::Entry;
 use super::{Draft, Unavailable, settings};
 use crate::Access;
 use crate::sandbox::Sandbox;
@@ -93,7 +92,7 @@ fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(), Unavaila
     settings::put(&mut config, "model.reasoningEffort", json!(plan.draft.take_effort()));
     home.write(&mut plan, "settings.json", config.to_string());
 
-    watch_limits(&mut plan);
+    plan.preload_in_node("limits.cjs", LIMITS.into());
     // Otherwise it runs as a third process.
     plan.set_variable("QWEN_CODE_NO_RELAUNCH", "true");
     plan.set_variable("QWEN_SANDBOX", "false");
@@ -191,12 +190,4 @@ fn fixed_settings(draft: &Draft, config: &Value, is_trusted: bool) -> Value {
         },
         "ui": {"enableFollowupSuggestions": false},
     })
-}
-
-fn watch_limits(plan: &mut Plan) {
-    let watcher = plan.draft.staging.add("limits.cjs", Entry::Text(LIMITS.into()));
-    let others = plan.draft.env.get("NODE_OPTIONS").unwrap_or_default();
-    // Node reads a quoted word there much as JSON does.
-    let options = format!("{others} --require {}", json!(watcher));
-    plan.set_variable("NODE_OPTIONS", options.trim_start());
 }
