@@ -1,6 +1,7 @@
 """Each real agent's work is shown and taken back, in a project with uncommitted work."""
 
 import pytest
+
 from lab import AGENTS
 
 WORK = """

@@ -13,6 +13,8 @@ use super::server::{Link, Server, data_of};
 use super::support::{BINARY, World, text};
 use super::workload::{self, Call, ME, Times};
 
+pub const INTERFACES: [&str; 5] = ["Rust", "C", "Python", "MCP", "Command"];
+
 /// The typed methods, in this process.
 pub struct Rust {
     cempala: Cempala,
@@ -75,6 +77,15 @@ impl Drop for Driver {
 fn command_line<'a>(operation: &str, arguments: &'a Value) -> Option<(Vec<&'a str>, &'a str)> {
     let field = |name| text(&arguments[name]);
     Some(match operation {
+        "dispatch" if arguments.get("worktree").is_some() => {
+            (vec!["run", "--json", "codex", "--worktree"], field("prompt"))
+        }
+        "dispatch" if arguments.get("verify").is_some() => {
+            (vec!["run", "--json", "codex", "--verify", field("verify")], field("prompt"))
+        }
+        "check_task" if arguments.get("part").is_some() => (vec!["diff", "--json", field("task_id")], ""),
+        "apply_task" => (vec!["apply", "--json", field("task_id")], ""),
+        "undo_task" => (vec!["undo", "--json", field("task_id")], ""),
         "dispatch" => (vec!["run", "--json", "codex"], field("prompt")),
         "send_message" => (vec!["send", "--json", ME], field("content")),
         "list_messages" if arguments.get("all").is_none() => (vec!["inbox", "--json", "--peek"], ""),
@@ -102,7 +113,7 @@ fn run_command(world: &World, words: &[&str], input: &str) -> (Option<f64>, Valu
 }
 
 /// What an interface lacks is done in Rust, untimed.
-fn interface<'a>(name: &str, world: &'a World) -> Box<Call<'a>> {
+pub fn interface<'a>(name: &str, world: &'a World) -> Box<Call<'a>> {
     let mut rust = Rust::new(world);
     let driver = |program: &str| {
         let drivers = std::env::var_os("CEMPALA_DRIVERS").expect("scripts/bench.sh builds the drivers");
@@ -133,10 +144,9 @@ fn interface<'a>(name: &str, world: &'a World) -> Box<Call<'a>> {
 }
 
 pub fn run() {
-    let names = ["Rust", "C", "Python", "MCP", "Command"];
     for (size, bytes, rounds) in [("240 bytes", 240, 100), ("1 MB", 1_000_000, 9)] {
         let text = prose(bytes);
-        let times = names.map(|name| {
+        let times = INTERFACES.map(|name| {
             let (world, mut times) = (World::new(), Times::default());
             pinned(|| {
                 let mut call = interface(name, &world);
@@ -147,7 +157,7 @@ pub fn run() {
             });
             times
         });
-        heading(&format!("Interfaces, with text of {size}, ms"), &[&["Operation"], &names[..]].concat());
+        heading(&format!("Interfaces, with text of {size}, ms"), &[&["Operation"], &INTERFACES[..]].concat());
         for (operation, _) in &times[0].0 {
             row(operation, times.iter().map(|times| times.median(operation)));
         }

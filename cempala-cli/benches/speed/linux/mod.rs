@@ -1,3 +1,4 @@
+mod changes;
 mod history;
 mod interfaces;
 mod measure;
@@ -26,6 +27,10 @@ enum Part {
     History,
     /// Large prompts, results and logs
     Sizes,
+    /// What a snapshot adds to a run; with --peer, beside a version that keeps none
+    Snapshots,
+    /// Diff, undo, apply and verify through every interface
+    Changes,
     /// A worktree of a large project, against `git worktree add` and a copy
     Worktrees,
 }
@@ -53,6 +58,8 @@ pub fn main() {
             Part::Interfaces => interfaces::run(),
             Part::History => history::run(),
             Part::Sizes => sizes::run(),
+            Part::Snapshots => changes::snapshots(peer.clone()),
+            Part::Changes => changes::operations(),
             Part::Worktrees => worktrees::run(),
         }
     }

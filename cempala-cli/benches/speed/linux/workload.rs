@@ -24,7 +24,7 @@ impl Times {
     }
 
     /// Makes and times a call. Its name is the operation's, and may go on after a space.
-    fn step(&mut self, call: &mut Call, name: &str, arguments: &Value) -> Value {
+    pub fn step(&mut self, call: &mut Call, name: &str, arguments: &Value) -> Value {
         let (took, data) = call(name.split(' ').next().unwrap(), arguments);
         self.add(name, took);
         data
