@@ -59,6 +59,13 @@ def test_it_works_with_its_commands_confined_and_a_label_that_claims_no_more(lab
     assert could(lab.texts("result", again)[-1]) == ["network"]
 
 
+def test_with_no_mounts_its_commands_pass_the_wrapper_and_the_label_says_so(lab, own):
+    prompt = lab.script({"shell": reach(lab, own)}, {"say": "{last}"})
+    task = lab.client(env={"CEMPALA_TEST_SANDBOX": "landlock"}).call("dispatch", target_agent="moon", prompt=prompt)
+    assert could(task["result"]) == ["sign_in", "network", "secret", "project"]
+    assert (task["access_enforcement"], task["network_enforcement"]) == ("not_enforceable", "not_enforceable")
+
+
 def test_its_folder_is_hidden_from_the_commands_of_other_agents(lab, own):
     """Commands would otherwise be shown it, as it is on the PATH."""
     lab.write(own / "bin/moon", "#!/bin/sh\n", executable=True)

@@ -15,8 +15,8 @@ use crate::sandbox::{Kind, Mechanism, Proof, Sandbox};
 
 /// What most CLIs take servers or a provider from, in any project.
 const COMMON_PROJECT_FILES: [&str; 2] = [".mcp.json", ".env"];
-const LANDLOCK_NOTE: &str = "With no mounts, the agent could change its own settings, and a shell that it started by \
-    its full path was confined only as much as its other tools.";
+const LANDLOCK_NOTE: &str = "With no mounts, the agent's commands too could reach the network, its own folders and \
+    secret variables. Allow user namespaces to confine them.";
 static DIALECT: Dialect = Dialect::PLAIN;
 
 /// The error says why it would run with none.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use bench::Bench;
 pub(crate) use model::ToolCall;
 
-use super::Kind;
+use super::{Kind, Mechanism};
 use crate::Enforcement;
 
 /// Something that a sandbox should stop.
@@ -89,12 +89,12 @@ impl Proof {
     }
 
     pub fn access_label(&self) -> Enforcement {
-        label(!self.is_cli_untested && self.outcomes.iter().all(|(_, outcome)| *outcome == Outcome::Stopped))
+        self.label(self.outcomes.iter().all(|(_, outcome)| *outcome == Outcome::Stopped))
     }
 
     /// Through a host's socket, such as Docker's, a command could reach the network.
     pub fn network_label(&self) -> Enforcement {
-        label(!self.is_cli_untested && self.stops(Probe::HostSocket))
+        self.label(self.stops(Probe::HostSocket))
     }
 
     /// What a `partial` sandbox does not stop, in a sentence.
@@ -124,8 +124,13 @@ impl Proof {
     fn stops(&self, probe: Probe) -> bool {
         self.outcomes.contains(&(probe, Outcome::Stopped))
     }
-}
 
-fn label(is_whole: bool) -> Enforcement {
-    if is_whole { Enforcement::Sandboxed } else { Enforcement::Partial }
+    fn label(&self, is_whole: bool) -> Enforcement {
+        match (self.is_cli_untested, self.kind) {
+            // With no mounts, a shell that the CLI starts by its full path has the network and the CLI's keys.
+            (true, Kind::Own(Mechanism::Landlock)) => Enforcement::NotEnforceable,
+            (false, _) if is_whole => Enforcement::Sandboxed,
+            _ => Enforcement::Partial,
+        }
+    }
 }
