@@ -96,7 +96,14 @@ def test_the_example_asks_two_agents_for_a_review_and_prints_typed_findings(lab,
     lab.write(lab.project / "value", "right\n")
     lab.commit()
     lab.write(lab.project / "value", "wrong\n")
-    finding = {"severity": "major", "title": "Wrong", "file": "value", "line": 1, "detail": "", "repro": "grep right value"}
+    finding = {
+        "severity": "major",
+        "title": "Wrong",
+        "file": "value",
+        "line": 1,
+        "detail": "",
+        "repro": "grep right value",
+    }
     focus = lab.script({"say": json.dumps({"summary": "One bug.", "findings": [finding]})})
     ran = lab.run(hosts / "python/wheel/bin/python", hosts / "python/unpacked/review.py", focus, check=False)
     assert ran.stdout == "value:1: major: Wrong\n    confirmed, found by claude and codex\n", ran.stderr

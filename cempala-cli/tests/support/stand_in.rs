@@ -139,7 +139,9 @@ fn main() {
         _ => {}
     }
     let mut has_spoken = false;
-    for (step, rest) in prompt.lines().map(|line| line.split_once(' ').unwrap_or((line, ""))) {
+    // A patch has lines such as `rename from`.
+    let steps = prompt.lines().take_while(|line| !line.starts_with("diff --git"));
+    for (step, rest) in steps.map(|line| line.split_once(' ').unwrap_or((line, ""))) {
         has_spoken |= ["say", "echo", "arguments", "shout"].contains(&step);
         match step {
             "say" => say(rest),

@@ -113,6 +113,10 @@ fn a_message_to_a_review_reaches_its_reviewer() {
     let (task, _) = held_review(&world, &mut client, "");
     let content = format!("say {}", answer(&[finding("value", 1, None)]));
     client.ok("send_message", json!({"to_agent": task["task_id"], "content": content}));
+    let passed_on = Path::new(text(&task["output_file"])).with_file_name("parts/codex/messages");
+    let is_message = |path: &PathBuf| path.extension().is_some_and(|ending| ending == "txt");
+    eventually("the message", || contents(&passed_on).into_keys().find(is_message));
+    fs::write(world.root.join("go"), "").unwrap();
     assert_eq!(each(&client.outcome(&task["task_id"])["findings"], "file"), json!(["value"]));
 }
 

@@ -19,16 +19,16 @@ impl Panel<'_> {
         let mut result = None;
         if self.spec.follows.is_none() {
             let (answered, mut reports) = self.read_answers(&mut ended);
+            let failures = failures(&ended);
             if !answered.is_empty() {
                 self.check(&mut reports);
                 let joined = review::join(reports);
-                let failures = failures(&ended);
                 let target = &self.review.subject.target;
                 result = Some(Summary { target, answered: &answered, failures: &failures, findings: &joined }.text());
                 failures.into_iter().for_each(|failure| self.note(failure));
                 findings = Some(joined);
-            } else if ended.len() > 1 {
-                result = Some(format!("No reviewer gave an answer.\n{}", failures(&ended).join("\n")));
+            } else if failures.len() > 1 {
+                result = Some(format!("No reviewer gave an answer.\n{}", failures.join("\n")));
             }
         }
 
