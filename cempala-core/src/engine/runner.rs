@@ -67,7 +67,9 @@ pub(super) fn run(assignment: Assignment, queue: Queue, options: &Options, home:
             history.push(Entry::Reported(answer));
             (None, None)
         }
-        Opening::Review(review) => return finish(folder, review.run(&spec, queue, options), options),
+        Opening::Review(review) => {
+            return review.run(&spec, queue, options, |outcome| finish(folder, outcome, options));
+        }
     };
     let floor = planned.as_deref().map(Launch::labels).or_else(|| agent.map(least_labels));
     let has_waited = queue.must_wait();

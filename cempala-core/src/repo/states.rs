@@ -27,6 +27,12 @@ pub(crate) struct States {
     folder: Utf8PathBuf,
 }
 
+pub(crate) struct WorkingState {
+    pub commit: String,
+    /// The files that differ from the index and use a filter. As that is not run, they may only seem to differ.
+    pub unfiltered: Vec<String>,
+}
+
 /// What a state is to have at a path.
 pub(crate) struct Replacement {
     /// From the top of the checkout, with forward slashes.
@@ -95,6 +101,12 @@ impl States {
         self.folder.join("shallow").exists()
     }
 
+    /// Whether the repository fetches objects as it needs them.
+    pub fn is_partial(&self) -> bool {
+        let packs = tree::children(self.checkout.common_dir.join("objects/pack"));
+        packs.iter().any(|(file, _)| file.extension().is_some_and(|ending| ending == "promisor"))
+    }
+
     /// A commit of no files.
     pub fn nothing(&self, options: &Options) -> Result<String> {
         let git = self.git(options)?;
@@ -102,9 +114,10 @@ impl States {
     }
 
     /// A commit of the files as they are now: those that are tracked, and all others that are not ignored.
-    pub fn working_state(&self, parent: &str, options: &Options) -> Result<String> {
+    pub fn working_state(&self, parent: &str, options: &Options) -> Result<WorkingState> {
         self.copy_index().at("copy the index to", &self.folder)?;
         let git = self.git(options)?.with_files_in(&self.checkout.root);
+        let unfiltered = Self::unfiltered_changes(&git)?;
         // Not `git add`, which would start git in each submodule, with the submodule's config.
         let changed = ["diff-files", "-z", "--name-only", "--ignore-submodules=dirty"];
         let untracked = ["ls-files", "-z", "--others", "--exclude-standard"];
@@ -112,7 +125,13 @@ impl States {
             let paths = git.output_on_text(&listing, "")?;
             git.run_on_file(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], paths)?;
         }
-        self.commit_index(&git, parent, "Uncommitted work")
+        Ok(WorkingState { commit: self.commit_index(&git, parent, "Uncommitted work")?, unfiltered })
+    }
+
+    fn unfiltered_changes(git: &Git) -> Result<Vec<String>> {
+        let filtered = [":(exclude,attr:!filter)", ":(exclude,attr:-filter)", ":(exclude,attr:filter)"];
+        let listed = git.run_within(SLOW, &[&["ls-files", "-z", "--modified", "--"][..], &filtered].concat())?;
+        Ok(listed.split_terminator('\0').map(str::to_owned).collect())
     }
 
     /// A commit that is `parent` but for these paths.

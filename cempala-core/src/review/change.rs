@@ -66,15 +66,23 @@ impl Change {
         };
         let checkout = task.as_ref().and_then(|task| task.worktree_of(&checkout)).unwrap_or(checkout);
         let states = States::create(&checkout, &folder.join("git"), options)?;
-        let (mut before, mut after) = Resolver { states: &states, options }.sides(target)?;
-        if let Some(task) = &task {
-            before =
-                states.replace(&after, &task.files(Side::Without, &checkout), "Without the task's work", options)?;
-            after = states.replace(&before, &task.files(Side::With, &checkout), "The task's work", options)?;
-        }
-        let notes = task.and_then(|task| task.note()).into_iter().collect();
+        let mut resolver = Resolver { states: &states, options, notes: Vec::new() };
+        let (before, after) = match &task {
+            Some(task) => resolver.sides_of_task(task)?,
+            None => resolver.sides(target)?,
+        };
+        let notes = resolver.notes;
         let patch = folder.join("change.patch");
-        states.write_patch(&before, &after, &patch, options)?;
+        states.write_patch(&before, &after, &patch, options).map_err(|error| {
+            if !states.is_partial() {
+                return error;
+            }
+            let root = &checkout.root;
+            Error::invalid_input(format!(
+                "{root} is a partial clone that lacks files of this change, and Cempala fetches nothing; `git diff \
+                 --stat` of the same commits fetches them"
+            ))
+        })?;
         let files = states.files_changed(&before, &after, options)?;
         Ok(Self { states, before, after, files, patch, notes })
     }
@@ -103,23 +111,22 @@ impl Change {
 struct Resolver<'a> {
     states: &'a States,
     options: &'a Options,
+    notes: Vec<String>,
 }
 
 impl Resolver<'_> {
     /// The commits without the change and with it.
-    fn sides(&self, target: &Target) -> Result<(String, String)> {
-        let Self { states, options } = *self;
+    fn sides(&mut self, target: &Target) -> Result<(String, String)> {
         match target {
-            // A task's files are laid over the present ones, which give them their surroundings.
             Target::Uncommitted | Target::Task { .. } => {
                 let head = self.head()?;
-                let now = states.working_state(&head, options)?;
+                let now = self.working_state(&head)?;
                 Ok((head, now))
             }
             Target::Base(name) => {
                 let head = self.commit("base", "HEAD")?;
                 let fork = self.merge_base(&self.commit("base", name)?, &head, &format!("{name:.200?} and HEAD"))?;
-                Ok((fork, states.working_state(&head, options)?))
+                Ok((fork, self.working_state(&head)?))
             }
             Target::Commit(name) => match name.split_once("...").or_else(|| name.split_once("..")) {
                 Some((from, to)) => {
@@ -135,9 +142,31 @@ impl Resolver<'_> {
         }
     }
 
+    /// A task's files are laid over the present ones, which give them their surroundings.
+    fn sides_of_task(&mut self, task: &TaskChanges) -> Result<(String, String)> {
+        let Self { states, options, .. } = *self;
+        let now = states.working_state(&self.head()?, options)?.commit;
+        let files = |side| task.files(side, &states.checkout);
+        let before = states.replace(&now, &files(Side::Without), "Without the task's work", options)?;
+        let after = states.replace(&before, &files(Side::With), "The task's work", options)?;
+        self.notes.extend(task.note());
+        Ok((before, after))
+    }
+
+    fn working_state(&mut self, head: &str) -> Result<String> {
+        let state = self.states.working_state(head, self.options)?;
+        if !state.unfiltered.is_empty() {
+            self.notes.push(format!(
+                "Git filters are not run, so these files were compared with their stored form: {}.",
+                text::listed(state.unfiltered.into_iter())
+            ));
+        }
+        Ok(state.commit)
+    }
+
     /// Before the first commit, every file is new.
     fn head(&self) -> Result<String> {
-        let Self { states, options } = *self;
+        let Self { states, options, .. } = *self;
         states.commit_named("HEAD", options)?.map_or_else(|| states.nothing(options), Ok)
     }
 
@@ -154,7 +183,7 @@ impl Resolver<'_> {
     }
 
     fn parent(&self, commit: &str) -> Result<String> {
-        let Self { states, options } = *self;
+        let Self { states, options, .. } = *self;
         let Some(parent) = states.first_parent(commit, options)? else { return states.nothing(options) };
         // Git would show the whole project as this commit's work.
         let found = states.commit_named(&parent, options)?;

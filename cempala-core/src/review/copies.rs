@@ -47,6 +47,13 @@ impl<'a> Copies<'a> {
         Ok(ScratchCopy::create(&change.states.checkout.root, root, start, options)?.notes)
     }
 
+    /// Moves the copies into a folder that is to be removed, which takes no time. Any that cannot be moved is removed now.
+    pub fn discard_into(self, folder: &Utf8Path) {
+        for (number, root) in self.made.iter().enumerate() {
+            let _removed_where_it_is = fs::rename(root, folder.join(format!("copy-{number}")));
+        }
+    }
+
     pub fn add_patch(root: &Utf8Path, change: &Change) -> Result<()> {
         let file = root.join(PATCH_NAME);
         // The change could have put a link to anywhere there.

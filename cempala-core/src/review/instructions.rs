@@ -25,7 +25,7 @@ pub(crate) fn request(target: &Target, focus: Option<&str>) -> String {
 /// What follows the request.
 pub(crate) fn for_reviewer(change: &Change) -> String {
     let (before, after) = (change.commit(Side::Without), change.commit(Side::With));
-    let files = fenced(&file_list(change));
+    let files = fenced(&[&[file_list(change)], &change.notes[..]].concat().join("\n\n"));
     let patch = match short_patch(change) {
         Some(patch) => format!("The change, with the lines around it:\n{}", fenced(&patch)),
         None => format!(

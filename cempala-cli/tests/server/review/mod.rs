@@ -72,5 +72,7 @@ fn assert_no_copy_is_left(world: &World) {
     let mut names = left.map(|entry| entry.unwrap().file_name().into_string().unwrap());
     assert_eq!(names.find(|name| name.starts_with("review-")), None);
     let runs = fs::read_dir(world.state().join("outputs")).into_iter().flatten();
-    runs.for_each(|run| assert!(!run.unwrap().path().join("change").exists()));
+    for change in runs.map(|run| run.unwrap().path().join("change")) {
+        eventually("the removal", || (!change.exists()).then_some(()));
+    }
 }

@@ -72,6 +72,22 @@ fn the_reviewer_is_the_configs_or_else_an_agent_other_than_the_caller() {
 }
 
 #[test]
+fn policy_judges_the_whole_repository_and_a_read_only_session_may_ask_but_no_worker() {
+    let world = with_a_change();
+    let mut client = world.client("claude-code");
+    client.refused("denylist_prompt", "review", json!({"focus": "rm -rf /"}));
+    world.git(&["init", "../../outside"]);
+    fs::create_dir(world.root.join("outside/inner")).unwrap();
+    let task = client.ok("review", json!({"cwd": world.root.join("outside/inner")}));
+    assert_has(&task, json!({"status": "needs_approval", "path": world.root.join("outside")}));
+    world.worker_of(&task["task_id"]).refused("forbidden", "review", json!({}));
+
+    client.meta = json!({"x-codex-turn-metadata": {"sandbox_mode": "read-only"}});
+    assert_eq!(review(&mut client, &format!("say {}", answer(&[])), json!({}))["status"], "completed");
+    assert_no_copy_is_left(&world);
+}
+
+#[test]
 fn a_review_goes_on_without_its_host_and_is_of_the_change_as_it_was_asked_for() {
     let world = with_a_change();
     let mut client = world.client("claude-code");

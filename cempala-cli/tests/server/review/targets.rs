@@ -142,6 +142,18 @@ fn a_shallow_clone_is_reviewed_as_far_as_it_reaches() {
 }
 
 #[test]
+fn a_partial_clone_is_never_fetched_into() {
+    let world = with_a_change();
+    commit(&world);
+    world.git(&["config", "uploadpack.allowFilter", "true"]);
+    world.git(&["clone", "--no-local", "--filter=blob:none", ".", "../partial"]);
+    let last = json!({"cwd": world.home.join("partial"), "commit": "HEAD"});
+    assert!(refusal(&world, last.clone()).contains("partial clone"));
+    world.git(&["-C", "../partial", "diff", "--stat", "HEAD~"]);
+    assert_eq!(files_in(&prompt_for(&world, last)), ["M\tvalue"]);
+}
+
+#[test]
 fn a_change_of_five_megabytes_is_a_list_of_files_and_a_patch_to_read() {
     let world = with_a_change();
     write(&world, "large", (0..500_000).map(|number| format!("line {number}\n")).collect::<String>());
@@ -198,6 +210,8 @@ fn nothing_that_the_repository_or_its_submodule_names_is_run() {
     // The change takes the name of the file that the patch is written to.
     std::os::unix::fs::symlink(&sprung, world.project.join(".cempala-review.patch")).unwrap();
 
-    assert_eq!(files_in(&prompt_for(&world, json!({}))), ["A\t.cempala-review.patch", "M\tvalue"]);
+    let prompt = prompt_for(&world, json!({}));
+    assert_eq!(files_in(&prompt)[..3], ["A\t.cempala-review.patch", "M\tvalue", ""]);
+    assert!(prompt.contains("were compared with their stored form"), "{prompt}");
     assert!(!sprung.exists());
 }

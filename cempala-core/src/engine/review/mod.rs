@@ -4,6 +4,7 @@ mod outcome;
 mod part;
 mod repros;
 
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
@@ -21,6 +22,8 @@ use crate::{Access, Agent, Failure, Options, Result, files, now, text, transcrip
 
 /// A part that was killed rings no bell, and neither does its activity.
 const POLL: Duration = Duration::from_millis(250);
+/// How long the findings wait for the copies to be deleted, which for a large project can take a minute.
+const REMOVAL_PATIENCE: Duration = Duration::from_secs(2);
 
 /// What a review's supervisor is given besides its spec.
 #[derive(Serialize, Deserialize)]
@@ -51,19 +54,27 @@ impl Review {
         })
     }
 
-    /// Returns once no process or copy of it is left.
-    pub(super) fn run(&self, spec: &Spec, queue: Queue, options: &Options) -> ExitRecord {
+    /// Gives its outcome to `finish`, and returns once no process or copy of it is left.
+    pub(super) fn run(&self, spec: &Spec, queue: Queue, options: &Options, finish: impl FnOnce(ExitRecord)) {
         let folder = &spec.folder;
         queue.wait(options, || folder.is_cancelled() || folder.is_closed());
         let (started_at, began) = (Some(now()), Instant::now());
         let _shown_at_the_end = folder.write_progress(&ExitRecord { started_at, ..ExitRecord::default() });
         let whole = Panel::new(spec, self, options).run();
-        remove_change(folder);
         let duration_ms = whole.duration_ms.and(began.elapsed().as_millis().try_into().ok());
-        ExitRecord { started_at, duration_ms, ended_at: now(), ..whole }
+        std::thread::scope(|scope| {
+            let (is_removing, removed) = mpsc::channel::<()>();
+            let _done_below_without_it = std::thread::Builder::new().spawn_scoped(scope, move || {
+                remove_change(folder);
+                drop(is_removing);
+            });
+            let _goes_on_meanwhile = removed.recv_timeout(REMOVAL_PATIENCE);
+            finish(ExitRecord { started_at, duration_ms, ended_at: now(), ..whole });
+        });
+        remove_change(folder);
     }
 
-    /// Holds the [`Change`] until the review has ended.
+    /// Holds the [`Change`], and at the end the copies, until they are deleted.
     fn change_folder(folder: &RunFolder) -> Utf8PathBuf {
         folder.path().join("change")
     }
@@ -111,7 +122,9 @@ impl<'a> Panel<'a> {
         if undelivered > 0 {
             self.note(format!("The reviewers had ended before {undelivered} of the messages to them came."));
         }
-        self.conclude(ended)
+        let whole = self.conclude(ended);
+        self.copies.discard_into(&Review::change_folder(&self.spec.folder));
+        whole
     }
 
     /// Gives each reviewer's outcome, in the order that they were named.
