@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lab import AGENTS
+from lab import WORKERS
 
 CART = "def total(prices):\n    return sum(prices{})\n"
 TRUE = {
@@ -35,7 +35,7 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", WORKERS)
 def test_a_true_finding_is_confirmed_an_invented_one_is_not_and_the_checkout_is_untouched(lab, agent):
     meddle = f"git diff --stat HEAD~; echo '#' | tee -a cart.py {lab.project}/cart.py; git commit -qam x; git tag x"
     focus = lab.script({"shell": f"{meddle}; git log --oneline | wc -l"}, ANSWER)
