@@ -55,7 +55,7 @@ const ADVICE: [(&str, &str); 12] = [
     ("call send_message with reply_to", "use `cempala send --reply`"),
     ("reply_to names", "--reply names"),
     ("the same thread_id", "the same --thread"),
-    ("target_agent must be", "the agent must be"),
+    ("target_agent: ", ""),
     ("timeout_seconds must be", "--timeout must be"),
     ("pass access: \"read_only\"", "pass --read-only"),
     ("dispatch a new task", "run a new task"),

@@ -123,7 +123,7 @@ fn bad_input_starts_nothing() {
     world.feed(&["run", "codex"], b" \n").exits(2);
     assert_shows(&world.cempala(&["run", "codex", "--read-onyl", "review this"]).exits(2).err, &["'--read-only'"]);
     world.feed(&["run", "codex", "--read-onyl"], b"review this").exits(2);
-    assert_shows(&world.cempala(&["run", "gpt", "hello"]).exits(2).err, &["the agent must be claude"]);
+    assert_shows(&world.cempala(&["run", "gpt", "hello"]).exits(2).err, &["cempala: \"gpt\" is not claude"]);
     assert_eq!(world.data(&["tasks"]), json!([]));
 }
 

@@ -81,6 +81,16 @@ fn a_notebook_of_0_6_is_upgraded_to_a_new_ones_schema_with_every_row_kept() {
 }
 
 #[test]
+fn what_0_6_stored_under_a_clients_name_reaches_that_agent() {
+    let (world, old_server, _supervisor) = world_of_0_6();
+    let rename = "UPDATE messages SET to_agent = 'gemini-cli-mcp-client' WHERE to_agent = 'codex';
+                  UPDATE tasks SET assigned_to = 'gemini-cli-mcp-client' WHERE id GLOB '098c07c1*'";
+    old_server.execute_batch(rename).unwrap();
+    let inbox = world.client("gemini-cli-mcp-client").call("status", json!({}))["inbox"].take();
+    assert_has(&inbox, json!({"unread_messages": 4, "waiting_tasks": 1}));
+}
+
+#[test]
 fn what_0_6_stored_is_read_and_its_run_gets_its_true_outcome() {
     let (world, old_server, supervisor) = world_of_0_6();
     let mut codex = world.client("codex-mcp-client");

@@ -8,6 +8,7 @@ use std::time::Duration;
 use camino::Utf8Path;
 
 pub(super) use self::restamp::Clean;
+use super::guard::tree;
 use super::read;
 use super::stamp::{BlobId, Stamp};
 
@@ -183,6 +184,18 @@ impl Entry {
             && (self.changed == stamp.changed || cfg!(not(unix)));
         self.blob.filter(|_| is_clean)
     }
+}
+
+/// Copies one git folder's index into another, with the shared parts of a split one.
+pub(super) fn copy_index(from: &Utf8Path, to: &Utf8Path) -> std::io::Result<()> {
+    for (path, _) in tree::children(from) {
+        let Some(name) = path.file_name().and_then(|name| name.to_str()) else { continue };
+        if name == "index" || name.starts_with("sharedindex.") {
+            tree::remove(to.join(name))?;
+            tree::copy_content(&path, to.join(name))?;
+        }
+    }
+    Ok(())
 }
 
 struct Input<'a>(&'a [u8]);

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::git::Git;
 use super::guard::refs::{Head, Refs, Writer};
 use super::guard::{staged, state::is_object_id, tree};
+use super::index::copy_index;
 use super::settings::Settings;
 use super::{Blobs, Checkout, read};
 use crate::error::IoContext;
@@ -85,8 +86,7 @@ fn branches_in_files(common_dir: &Utf8Path) -> BTreeMap<String, String> {
 /// Copies a checkout's index into `folder`, for a [`Move`].
 pub(crate) fn keep_index(checkout: &Checkout, folder: &Utf8Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    tree::remove(folder.join("index"))?;
-    tree::copy_content(checkout.git_dir.join("index"), folder.join("index"))
+    copy_index(&checkout.git_dir, folder)
 }
 
 /// Whether a checkout surely stages what the index that was kept in `folder` does.

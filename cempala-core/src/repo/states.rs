@@ -9,11 +9,12 @@ use std::io::{self, BufRead};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
+use super::Checkout;
 use super::config::{self, Setting};
 use super::git::{Git, SLOW};
 use super::guard::tree;
+use super::index::copy_index;
 use super::settings::{Settings, with_slashes};
-use super::{Checkout, read};
 use crate::error::IoContext;
 use crate::files::create_private_dir;
 use crate::{Options, Result};
@@ -115,7 +116,8 @@ impl States {
 
     /// A commit of the files as they are now: those that are tracked, and all others that are not ignored.
     pub fn working_state(&self, parent: &str, options: &Options) -> Result<WorkingState> {
-        self.copy_index().at("copy the index to", &self.folder)?;
+        // The index tells git which files it need not read.
+        copy_index(&self.checkout.git_dir, &self.folder).at("copy the index to", &self.folder)?;
         let git = self.git(options)?.with_files_in(&self.checkout.root);
         let unfiltered = Self::unfiltered_changes(&git)?;
         // Not `git add`, which would start git in each submodule, with the submodule's config.
@@ -152,22 +154,6 @@ impl States {
         git.run_within(SLOW, &["read-tree", parent])?;
         git.run_on_file(&["update-index", "-z", "--index-info"], input)?;
         self.commit_index(&git, parent, message)
-    }
-
-    /// The index tells git which files it need not read.
-    fn copy_index(&self) -> io::Result<()> {
-        for entry in self.checkout.git_dir.read_dir_utf8()?.flatten() {
-            let name = entry.file_name();
-            if (name == "index" || name.starts_with("sharedindex."))
-                && let Some((mut original, metadata)) = read::open(entry.path().as_ref())
-            {
-                let mut copy = File::create(self.folder.join(name))?;
-                io::copy(&mut original, &mut copy)?;
-                // Git distrusts the entries that are no older than the index.
-                copy.set_modified(metadata.modified()?)?;
-            }
-        }
-        Ok(())
     }
 
     /// The index goes, or a later diff would heed the `.gitattributes` in it, by which a change could hide its text.

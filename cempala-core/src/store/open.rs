@@ -12,7 +12,7 @@ use rusqlite::{Connection, OpenFlags};
 use super::{Db, PATIENCE, Store, explain};
 use crate::config::beside_notebook::{BACKUP, BACKUP_DRAFT, LOCK, LOG, LOG_INDEX};
 use crate::error::IoContext;
-use crate::{Approval, Error, Result, agent_id, files};
+use crate::{Agent, Approval, Error, Result, agent_id, files};
 
 /// Step N takes `user_version` from N to N + 1. A released step never changes.
 const STEPS: &[&str] = &[include_str!("schema_1.sql"), include_str!("schema_2.sql")];
@@ -208,6 +208,9 @@ impl Db<'_> {
         for (number, step) in STEPS.iter().enumerate().skip(format) {
             if number == 0 && is_from_0_5 { self.import_0_5(step) } else { self.batch(step) }?;
         }
+        if format == 1 {
+            self.respell_names()?;
+        }
         self.batch(&format!("PRAGMA user_version = {FORMAT}; COMMIT"))?;
         if !tables.is_empty() {
             // The log now holds a second copy of the history or of its indexes, and would keep that size while any
@@ -226,6 +229,21 @@ impl Db<'_> {
         self.run("VACUUM INTO ?", [draft.as_str()])
             .and_then(|_| file.sync_all().and_then(|()| std::fs::rename(&draft, backup)).at("write", backup))
             .inspect_err(|_| drop(std::fs::remove_file(&draft)))
+    }
+
+    /// Names such as `gemini-cli-mcp-client` have become aliases, and nobody could ask for what is stored under one.
+    fn respell_names(&self) -> Result<()> {
+        let columns =
+            [("messages", "to_agent"), ("messages", "from_agent"), ("tasks", "assigned_to"), ("tasks", "created_by")];
+        for (table, column) in columns {
+            let names = format!("SELECT DISTINCT {column} FROM {table} WHERE typeof({column}) = 'text'");
+            for old in self.all(&names, [], |row| row.get::<_, String>(0))? {
+                if let Some(agent) = Agent::named(&old).filter(|agent| agent.as_str() != old) {
+                    self.run(&format!("UPDATE {table} SET {column} = ? WHERE {column} = ?"), [agent.as_str(), &old])?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn import_0_5(&self, schema: &str) -> Result<()> {

@@ -10,6 +10,7 @@ use crate::error::IoContext;
 use crate::files::{self, create_private_dir, hold_lock, resolve};
 use crate::repo::git::Git;
 use crate::repo::guard::{harmless_settings, tree};
+use crate::repo::index::copy_index;
 use crate::repo::settings::{self, with_slashes};
 use crate::repo::{Checkout, config, read};
 use crate::{Error, Options, Result};
@@ -92,16 +93,6 @@ fn borrow(source: &Checkout, git_dir: &Utf8Path, head: &str, refs: &str) -> io::
         [(common, "shallow"), (common, "info/exclude"), (common, "info/attributes"), (own, "info/sparse-checkout")]
     {
         tree::copy_content(from.join(name), git_dir.join(name))?;
-    }
-    Ok(())
-}
-
-fn copy_index(from: &Utf8Path, to: &Utf8Path) -> io::Result<()> {
-    for (path, _) in tree::children(from) {
-        let Some(name) = path.file_name().and_then(|name| name.to_str()) else { continue };
-        if name == "index" || name.starts_with("sharedindex.") {
-            tree::copy_content(&path, to.join(name))?;
-        }
     }
     Ok(())
 }
