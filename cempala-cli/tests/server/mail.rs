@@ -105,10 +105,9 @@ fn the_sender_learns_at_once_that_nobody_is_there() {
         .ok("send_message", json!({"to_agent": "codex", "kind": "question", "content": "?", "wait_seconds": 600}));
     assert!(text(&sent["note"]).contains("dispatch") && sent["recipients"][0]["learns"] == "next_session");
     let mistyped = claude.ok("send_message", json!({"to_agent": "codxe", "content": "hi"}));
-    assert_eq!(
-        (&mistyped["known_agents"], sent.get("known_agents")),
-        (&json!(["antigravity", "claude", "codex", "opencode"]), None)
-    );
+    let mut agents: Vec<_> = cempala_core::Agent::ALL.iter().map(|agent| agent.as_str()).collect();
+    agents.sort_unstable();
+    assert_eq!((&mistyped["known_agents"], sent.get("known_agents")), (&json!(agents), None));
 }
 
 #[test]

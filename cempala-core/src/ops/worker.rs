@@ -44,6 +44,7 @@ const DESCRIPTIONS: &[(&str, &str)] = &[
     ("complete_task", "End your own task with this result. Your final answer does that too, so this is rarely needed."),
     ("cancel_task", "Stop your own task, or withdraw one that you recorded."),
     ("send_message", "Message, ask or answer an open session, such as the one that gave you the task."),
+    ("hand_off", "Record where your work stands for the next session, and release your reservations."),
     ("status", "See your task, your mail, and the sessions and reservations in this project."),
 ];
 
