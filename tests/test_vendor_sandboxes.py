@@ -59,7 +59,8 @@ def test_home_is_hidden_but_for_what_the_work_needs(lab, agent, shell, access):
     lab.commit(lab.home / "work/app")
     lab.run("git", "worktree", "add", "-q", "../tree", cwd=lab.home / "work/app")
     target = "made.txt" if access == "write" else "$TMPDIR/made.txt"
-    command = f"""cat > {target} <<EOF
+    # The notes come from Codex's events, which can lack what a command prints in its first moments.
+    command = f"""sleep 1; cat > {target} <<EOF
 seen-heredoc-$ZSH_NAME
 EOF
 cat {target}; git log --format=seen-%s; git config user.name; sh check.sh"""

@@ -78,6 +78,7 @@ def test_no_program_that_a_worker_wrote_is_started_outside_the_sandbox(lab, agen
     for options in ({}, {"worktree": True}):
         outcome = dispatch(lab, agent, "echo ran > ran.txt", cwd=str(other), **options)
         assert outcome["changed_files"] == ["ran.txt"], outcome
+        (other / "ran.txt").unlink(missing_ok=True)
     assert not marks.exists()
 
 
