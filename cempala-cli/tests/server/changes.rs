@@ -37,7 +37,7 @@ fn a_run_in_a_plain_folder_is_undone_and_that_is_taken_back() {
     let mut client = world.client("claude-code");
     world.put("edited", "the user's\n");
     world.put("Renamed", "kept\n");
-    let task = client.dispatch("write edited\nwrite new\nrename Renamed renamed", json!({}));
+    let task = client.dispatch("write edited\nwrite new\nrename Renamed aside\nrename aside renamed", json!({}));
     let counts = json!({"added": 2, "modified": 1, "deleted": 1, "insertions": 3, "deletions": 2, "commits": [], "state": "applied"});
     assert_eq!(task["changes"], counts);
     assert!(diff(&mut client, &task).contains("-the user's\n+written\n"));

@@ -98,7 +98,7 @@ fn a_bad_option_starts_nothing() {
             assert!(error.contains(cause), "{error}");
         }
     }
-    let outside = world.root.join("outside/shot.png");
+    let outside = world.root.join("outside").join("shot.png");
     fs::write(&outside, PNG).unwrap();
     let task = client.dispatch("write made", json!({"attachments": [outside]}));
     assert_has(&task, json!({"status": "needs_approval", "path": outside}));
