@@ -9,13 +9,18 @@ use serde_json::json;
 use crate::processes::zombies_of;
 use crate::support::*;
 
+/// In one step, as the supervisor may be adding a file there.
+fn delete_outputs(world: &World) {
+    fs::rename(world.state().join("outputs"), world.root.join("deleted")).unwrap();
+}
+
 #[test]
 fn a_run_whose_folder_is_deleted_is_ended_and_reported_lost() {
     let world = World::new();
     let mut client = world.client("claude-code");
     let id = client.launch("stray stray\npid agent\nsleep 300");
     world.pid("agent");
-    fs::remove_dir_all(world.state().join("outputs")).unwrap();
+    delete_outputs(&world);
     let task = client.outcome(&id);
     assert_has(&task, json!({"status": "failed", "failure": "lost"}));
     assert!(text(&task["result"]).contains("folder vanished"));
@@ -30,7 +35,7 @@ fn a_run_that_ends_before_its_deleted_folder_is_missed_keeps_its_outcome() {
     let mut client = world.client("claude-code");
     let id = client.launch("pid agent\nawait go\nsay kept");
     world.pid("agent");
-    fs::remove_dir_all(world.state().join("outputs")).unwrap();
+    delete_outputs(&world);
     world.signal("go");
     world.await_no_run();
     let task = client.outcome(&id);
@@ -127,7 +132,7 @@ fn runs_and_waits_leave_no_descriptor_zombie_or_file_behind() {
         let mut left: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
         left.retain(|name| name != "activity" && !name.to_string_lossy().starts_with("messages"));
         left.sort();
-        assert_eq!(left, ["exit.json", "lock", "output.log", "output.log.err", "transcript.txt"]);
+        assert_eq!(left, ["changes", "exit.json", "lock", "output.log", "output.log.err", "transcript.txt"]);
         let id = client.launch("sleep 300");
         let wait = client.begin_call("check_messages", json!({"wait_seconds": 300}));
         client.ok("cancel_task", json!({"task_id": id}));
