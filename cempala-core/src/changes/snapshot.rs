@@ -87,6 +87,8 @@ impl Snapshot {
         stored.had_company = stored.site == Site::InPlace && !pool.users().is_empty();
 
         let bytes = postcard::to_extend(&stored, FORMAT.to_vec()).map_err(io::Error::other)?;
+        // Replacing a file makes ext4 write the new one out at once, which nothing here needs.
+        let _there_was_none = fs::remove_file(pool.latest());
         files::write_atomically(&pool.latest(), &bytes)?;
         let whole = (stored.site == Site::NewWorktree).then(|| WorktreeChanges::shelf_in(pool));
         for shelf in [&*shelf].into_iter().chain(&whole) {
@@ -95,7 +97,9 @@ impl Snapshot {
                 // One that cannot be copied is no index that git could read.
                 let _undone_without_it = repo::keep_index(checkout, &shelf.index_before());
             }
-            files::write_atomically(&shelf.snapshot(), &bytes)?;
+            if fs::hard_link(pool.latest(), shelf.snapshot()).is_err() {
+                files::write_atomically(&shelf.snapshot(), &bytes)?;
+            }
             pool.add_user(&shelf.snapshot())?;
         }
 

@@ -15,7 +15,7 @@ pub(crate) struct Blobs<'a> {
 
 impl<'a> Blobs<'a> {
     pub fn of(checkout: &'a Checkout, options: &'a Options) -> Result<Self> {
-        Ok(Self { git: Git::on_real(checkout, options)?, checkout })
+        Ok(Self { git: Git::for_reading(checkout, options)?, checkout })
     }
 
     /// The size of each that git has.

@@ -59,8 +59,7 @@ impl<'a> Git<'a> {
 
     /// Like `new`, but git is told the git folder. So it works with no working tree, and heeds no `.git` file.
     pub(super) fn on_real(checkout: &Checkout, options: &'a Options) -> Result<Self> {
-        let mut git = Self::plain(find(checkout, options)?, checkout.clone(), options);
-        git.places.push(("GIT_DIR", checkout.git_dir.clone()));
+        let mut git = Self::for_reading(checkout, options)?;
         // The user's own git may hold a ref for a moment.
         git.overrides
             .extend(["core.filesRefLockTimeout", "reftable.lockTimeout"].map(|key| (key.into(), "3000".into())));
@@ -70,6 +69,13 @@ impl<'a> Git<'a> {
     /// Like `new`, with the same program. A search from a submodule or a copy could find one in this working tree.
     pub(super) fn for_other(&self, checkout: &Checkout) -> Result<Self> {
         Self::plain(self.program.clone(), checkout.clone(), self.options).without_hooks()
+    }
+
+    /// Like `on_real`, for commands that write nothing and so start no hook. It spares a call to read the config.
+    pub(super) fn for_reading(checkout: &Checkout, options: &'a Options) -> Result<Self> {
+        let mut git = Self::plain(find(checkout, options)?, checkout.clone(), options);
+        git.places.push(("GIT_DIR", checkout.git_dir.clone()));
+        Ok(git)
     }
 
     /// The same git on a git folder whose config Cempala wrote. It reads none of the user's.
