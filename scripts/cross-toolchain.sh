@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs a Rust from conda-forge that can compile for Windows and macOS, unless it is there, and prints its folder.
+# It is the newest that conda-forge has, and older than the project's. scripts/cross-rustc.sh bridges that.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

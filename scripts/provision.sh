@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 
 clis=(@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4)
 commands=(bwrap:bubblewrap socat:socat ip:iproute2 unshare:util-linux git:git cc:gcc)
-python_tools=(pytest==9.2.0 pytest-xdist==3.9.0 ruff==0.17.8 mypy==2.5.0 mcp==2.4.1 maturin==1.17.3 uv==0.14.0)
+python_tools=(pytest==9.2.0 pytest-xdist==3.9.0 ruff==0.17.9 mypy==2.5.0 mcp==2.4.1 maturin==1.17.3 uv==0.14.1)
 case "${1-}" in
   --demo) python_tools=() ;;
   "")
@@ -26,6 +26,10 @@ esac
 
 if [ "$(uname -s)" != Linux ]; then
   echo "The agent lab needs Linux's network namespaces. Elsewhere, run: cargo test" >&2
+  exit 1
+fi
+if ! node -e 'process.exit(parseInt(process.versions.node) < 26 ? 1 : 0)'; then
+  echo "The agent lab needs Node.js 26 or later on the PATH." >&2
   exit 1
 fi
 mkdir -p .tools/
@@ -60,19 +64,8 @@ npm_install() {
   done
 }
 
-# Qwen Code needs Node 22 and Kimi Code 24.15, newer than Debian's. It goes beside the CLIs, and is copied with them.
-node_install() {
-  local modules=$PWD/.tools/clis/node_modules
-  if [ "$("$modules/.node/bin/node" --version 2>/dev/null)" != "v$1" ]; then
-    command -v micromamba >/dev/null || { echo "Install micromamba, which fetches Node $1 from conda-forge" >&2; exit 1; }
-    micromamba create --yes --quiet --prefix "$modules/.node" --channel conda-forge "nodejs=$1"
-  fi
-  ln -sf ../.node/bin/node "$modules/.bin/node"
-}
-
 npm_install clis "${clis[@]}"
 if [ "${1-}" != --demo ]; then
-  node_install 24.16.0
   npm_install older-clis @anthropic-ai/claude-code@2.1.345 @openai/codex@0.172.0 opencode-ai@1.18.33
   npm_install opencode-2 @opencode/cli@2.2.5
   npm_install tsx tsx@4.23.18

@@ -77,7 +77,7 @@ impl Settings {
             options = options.with_home(home);
         }
         let state_dir = path(&options, "state_dir", self.state_dir, |_| Ok(()))?;
-        let binary = path(&options, "binary", self.binary, |file| file.is_file().then_some(()).ok_or("a file"))?;
+        let binary = path(&options, "binary", self.binary, |file| file.is_file().ok_or("a file"))?;
         options.project = path(&options, "project", self.project, is_folder)?.unwrap_or(options.project);
         options.state_dir = state_dir.unwrap_or(options.state_dir);
         let mut options = match binary {
@@ -94,7 +94,7 @@ impl Settings {
 type Check = fn(&Utf8PathBuf) -> Result<(), &'static str>;
 
 fn is_folder(path: &Utf8PathBuf) -> Result<(), &'static str> {
-    path.is_dir().then_some(()).ok_or("a folder")
+    path.is_dir().ok_or("a folder")
 }
 
 fn path(options: &Options, name: &str, given: Option<String>, check: Check) -> Result<Option<Utf8PathBuf>> {

@@ -22,4 +22,5 @@ for name in rsbegin rsend; do
   fi
 done
 
-exec cargo "$1" --locked -Zbuild-std --target $target --target-dir target/wine "${@:2}"
+export RUSTC_WORKSPACE_WRAPPER=$PWD/scripts/cross-rustc.sh
+exec cargo "$1" --locked --ignore-rust-version -Zbuild-std --target $target --target-dir target/wine "${@:2}"

@@ -132,6 +132,6 @@ fn stat(page: &mut Page, patch: &str) {
 fn name_in(header: &str) -> String {
     let both = header.strip_prefix(FILE_HEADER).unwrap_or(header);
     let first = both.get(..both.len() / 2).unwrap_or(both);
-    let first = first.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(first);
+    let first = first.strip_circumfix('"', '"').unwrap_or(first);
     first.strip_prefix("a/").unwrap_or(first).to_owned()
 }

@@ -86,7 +86,8 @@ impl Snapshot {
         stored.taken_at = since_1970(SystemTime::now());
         stored.had_company = stored.site == Site::InPlace && !pool.users().is_empty();
 
-        let bytes = postcard::to_extend(&stored, FORMAT.to_vec()).map_err(io::Error::other)?;
+        let mut bytes = FORMAT.to_vec();
+        postcard::to_extend(&stored, &mut bytes).map_err(io::Error::other)?;
         // Replacing a file makes ext4 write the new one out at once, which nothing here needs.
         let _there_was_none = fs::remove_file(pool.latest());
         files::write_atomically(&pool.latest(), &bytes)?;

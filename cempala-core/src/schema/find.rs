@@ -45,7 +45,7 @@ pub(super) fn json_in(answer: &str) -> Result<Value, String> {
 }
 
 fn without_fence(answer: &str) -> &str {
-    let inner = answer.strip_prefix("```").and_then(|rest| rest.strip_suffix("```")?.split_once('\n'));
+    let inner = answer.strip_circumfix("```", "```").and_then(|fenced| fenced.split_once('\n'));
     inner.map_or(answer, |(_language, inner)| inner)
 }
 

@@ -81,7 +81,7 @@ pub unsafe extern "C" fn cempala_call(
     let has_reader = reply.is_some();
     respond(reply, || {
         // A reply that nobody gets could be mail that is now marked read.
-        has_reader.then_some(()).ok_or_else(|| null("reply_json"))?;
+        has_reader.ok_or_else(|| null("reply_json"))?;
         request?.start(cempala, Begin::Here)?.next(None).map(tell)
     })
 }
@@ -120,7 +120,7 @@ pub unsafe extern "C" fn cempala_call_poll(
     let json = unsafe { cleared(json) };
     let has_reader = json.is_some();
     respond(json, || {
-        has_reader.then_some(()).ok_or_else(|| null("json"))?;
+        has_reader.ok_or_else(|| null("json"))?;
         CALLS.get("call", call)?.next(timeout_ms.try_into().ok().map(Duration::from_millis)).map(tell)
     })
 }

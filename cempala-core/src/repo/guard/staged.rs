@@ -155,7 +155,7 @@ impl Changes {
 
 /// A path as git quotes it: between `"`, with C's escapes.
 fn unquote(quoted: &str) -> String {
-    let Some(inner) = quoted.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else { return quoted.into() };
+    let Some(inner) = quoted.strip_circumfix('"', '"') else { return quoted.into() };
     let (mut bytes, mut input) = (Vec::new(), inner.bytes());
     while let Some(byte) = input.next() {
         if byte != b'\\' {
@@ -174,7 +174,7 @@ fn unquote(quoted: &str) -> String {
             None => {}
         }
     }
-    String::from_utf8_lossy(&bytes).into_owned()
+    String::from_utf8_lossy_owned(bytes)
 }
 
 /// Puts `draft` in the place of `index`, under git's own lock, if that still is what was `seen`.

@@ -36,7 +36,7 @@ impl Index {
         let damaged = || io::Error::from(io::ErrorKind::InvalidData);
         let mut write = |from_end: usize, numbers: [u32; NUMBERS]| {
             let entry = bytes.get_mut(length.checked_sub(from_end)?..)?;
-            for (position, (field, number)) in entry.chunks_exact_mut(4).zip(numbers).enumerate() {
+            for (position, (field, number)) in entry.as_chunks_mut::<4>().0.iter_mut().zip(numbers).enumerate() {
                 if position != MODE {
                     field.copy_from_slice(&number.to_be_bytes());
                 }

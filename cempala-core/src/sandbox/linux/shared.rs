@@ -41,7 +41,7 @@ pub(super) fn mount_all(launch: &Launch) -> io::Result<Option<File>> {
     if let Some(note) = lack_note(&failed) {
         File::create(Launch::note_file(&launch.folder))?.write_all(note.as_bytes())?;
     }
-    Ok(Some(lock).filter(|_| keeps_changes))
+    Ok(keeps_changes.then_some(lock))
 }
 
 fn mount_one(sharing: &Sharing, shared: &Shared, scratch: &Utf8Path, keeps_changes: bool) -> io::Result<()> {
