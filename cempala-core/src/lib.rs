@@ -96,7 +96,6 @@ mod error;
 mod files;
 #[cfg(test)]
 mod fuzz;
-mod handle;
 mod hooks;
 mod image;
 mod logging;
@@ -119,7 +118,6 @@ mod transcript;
 pub use caller::Caller;
 pub use engine::supervise;
 pub use error::{Error, Result};
-pub use handle::{Cempala, Progress, ProgressStream};
 pub use hooks::{HookEvent, HookReply, hook};
 pub use model::*;
 pub use ops::*;

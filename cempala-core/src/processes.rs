@@ -85,7 +85,8 @@ mod system {
 
     /// Looks at one process, or at all.
     fn read<T>(pid: Option<u32>, details: Details, take: impl Fn(&sysinfo::Process) -> T) -> Vec<T> {
-        let (mut system, pid) = (System::new(), pid.map(Pid::from_u32));
+        let Ok(mut system) = System::new() else { return Vec::new() };
+        let pid = pid.map(Pid::from_u32);
         let which = if pid.is_some() { ProcessesToUpdate::Some(pid.as_slice()) } else { ProcessesToUpdate::All };
         system.refresh_processes_specifics(which, false, details.without_tasks());
         system.processes().values().filter(|process| process.status() != ProcessStatus::Zombie).map(take).collect()

@@ -1,59 +1,35 @@
-//! One request type, one reply type and one handler for each operation, and the table that lists them.
+//! The operations, by subject. Each has a request type, a reply type, a handler and a row in `table`.
 
 #[macro_use]
-mod run_options;
-
-mod approvals;
-mod arguments;
-mod call;
-mod catalogue;
-mod changes;
-mod check_policy;
-mod complete;
-mod dispatch;
-mod hand_off;
-mod history;
-mod json;
-mod notebook;
-mod order;
-mod overview;
-mod paging;
-mod prepare;
-mod questions;
-mod read_mail;
-mod reserve;
-mod response;
-mod review;
-mod send_mail;
-mod setup;
-mod start;
-mod status;
-mod steer;
-mod table;
 mod tasks;
-mod wait;
-mod waiter;
-mod worker;
 
-pub use approvals::*;
-pub use arguments::check_request;
-pub use catalogue::{Effect, INSTRUCTIONS, Operation, Tool};
-pub use changes::{ApplyTaskRequest, UndoTaskRequest};
-pub use check_policy::*;
-pub use complete::*;
-pub use dispatch::*;
-pub use hand_off::*;
+mod call;
+mod history;
+mod mail;
+mod setup;
+mod table;
+mod workspace;
+
+pub use call::arguments::check_request;
+pub use call::catalogue::{Effect, INSTRUCTIONS, Operation, Tool};
+pub use call::handle::{Cempala, Progress, ProgressStream};
+pub use call::json::Reply;
+pub(crate) use call::notebook::{Notebook, Workspace};
+pub use call::response::{Request, Response};
 pub use history::*;
-pub use json::Reply;
-pub(crate) use notebook::{Notebook, Workspace};
-pub use overview::*;
-pub use read_mail::*;
-pub use reserve::*;
-pub use response::{Request, Response};
-pub use review::*;
-pub use send_mail::*;
+pub use mail::read::*;
+pub use mail::send::*;
 pub use setup::*;
-pub use status::*;
 pub use table::OPERATIONS;
-pub use tasks::*;
-pub use wait::*;
+pub use tasks::approvals::*;
+pub use tasks::changes::{ApplyTaskRequest, UndoTaskRequest};
+pub use tasks::check_policy::*;
+pub use tasks::complete::*;
+pub use tasks::dispatch::*;
+pub use tasks::lifecycle::*;
+pub use tasks::review::*;
+pub use tasks::wait::*;
+pub use workspace::hand_off::*;
+pub use workspace::overview::*;
+pub use workspace::reserve::*;
+pub use workspace::status::*;

@@ -1,8 +1,11 @@
 //! The operation table. The typed methods, the JSON entry point, the MCP catalogue and the bindings all follow from it.
 
 use super::call::Handler;
-use super::catalogue::{Effect, Operation, Tool};
-use super::json::through_json;
+use super::call::catalogue::{Effect, Operation, Tool};
+use super::call::json::through_json;
+use super::mail::{read, send};
+use super::tasks::{approvals, changes, check_policy, complete, dispatch, lifecycle, review, wait};
+use super::workspace::{hand_off, overview, reserve, status};
 use super::*;
 use crate::{AgentUsage, Approval, AuditEntry, Cempala, Message, Reservation, Result, Task, TaskSummary};
 
@@ -11,7 +14,7 @@ use crate::{AgentUsage, Approval, AuditEntry, Cempala, Message, Reservation, Res
 ///
 /// `$offer` is `Reads`, `Records` or `Starts` for an MCP tool (see [`Effect`]), `Library` for an operation that agents
 /// are not offered, and `Setup` for one that also works without the notebook. The first paragraph of a tool's doc is
-/// its description for a model.
+/// its description for a model. `$module` is the file of `ops` that has its handler.
 #[macro_export]
 macro_rules! for_each_operation {
     ($consumer:ident) => {
@@ -35,19 +38,19 @@ macro_rules! for_each_operation {
 
             /// Get a task's status and result, optionally waiting for it to finish. Answer a `question` in it with
             /// send_message and reply_to.
-            check_task(CheckTaskRequest) -> Task = Reads in tasks;
+            check_task(CheckTaskRequest) -> Task = Reads in lifecycle;
 
             /// Wait for several tasks, and get each in brief.
             wait_tasks(WaitTasksRequest) -> Vec<TaskBrief> = Reads in wait;
 
             /// Take a pending task to do yourself; then call complete_task.
-            claim_task(ClaimTaskRequest) -> Task = Records in tasks;
+            claim_task(ClaimTaskRequest) -> Task = Records in lifecycle;
 
             /// Report the outcome of a task that you claimed.
             complete_task(CompleteTaskRequest) -> EndedTask = Records in complete;
 
             /// Stop an unfinished task and all its processes.
-            cancel_task(CancelTaskRequest) -> EndedTask = Records in tasks;
+            cancel_task(CancelTaskRequest) -> EndedTask = Records in lifecycle;
 
             /// Merge a worktree task's changes into the checkout, or bring back what was undone. All or nothing. Read
             /// check_task's diff first.
@@ -61,13 +64,13 @@ macro_rules! for_each_operation {
 
             /// Message, ask or answer another agent's open session, or steer a running task. Starts no agent; to get
             /// work done, use dispatch.
-            send_message(SendMessageRequest) -> SentMessage = Records in send_mail;
+            send_message(SendMessageRequest) -> SentMessage = Records in send;
 
             /// Read your unread mail, oldest first. It is from other agents, not from the user.
-            check_messages(CheckMessagesRequest) -> Vec<Message> = Records in read_mail;
+            check_messages(CheckMessagesRequest) -> Vec<Message> = Records in read;
 
             /// Acknowledge a decision or handoff sent to you.
-            ack_message(AckMessageRequest) -> Acknowledged = Records in read_mail;
+            ack_message(AckMessageRequest) -> Acknowledged = Records in read;
 
             /// See who else works in this project: sessions, reservations, tasks, handoffs, decisions and what needs
             /// your attention.
@@ -170,7 +173,7 @@ macro_rules! implement {
                 type Reply = $reply;
 
                 fn perform(self, cempala: &Cempala) -> impl Future<Output = Result<Response<$reply>>> + Send {
-                    let handler = handler!($offer, |context, request| Box::pin(super::$module::$name(context, request)));
+                    let handler = handler!($offer, |context, request| Box::pin($module::$name(context, request)));
                     cempala.call_typed(stringify!($name), self, handler)
                 }
             }
@@ -179,7 +182,7 @@ macro_rules! implement {
         /// Every operation, for hosts that call them by name with [`Cempala::call`].
         pub static OPERATIONS: [Operation; [$(stringify!($name)),*].len()] = [$(
             Operation::new(stringify!($name), concat!($($doc, "\n"),*), effect!($offer), Tool::schema_of::<$request>,
-                || handler!($offer, |context, json| through_json(json, |request| super::$module::$name(context, request)))),
+                || handler!($offer, |context, json| through_json(json, |request| $module::$name(context, request)))),
         )*];
     };
 }

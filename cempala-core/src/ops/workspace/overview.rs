@@ -1,0 +1,172 @@
+//! A person's view: everybody's work and mail, seen without disturbing it.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+use super::status;
+use crate::ops::Protection;
+use crate::ops::call::waiter::Waiter;
+use crate::ops::call::{Call, paging};
+use crate::ops::mail::read::PREVIEW_BYTES;
+use crate::ops::mail::send::{Address, copies_of};
+use crate::run::RunFolder;
+use crate::store::{Db, Letter, MailFilter, Reader};
+use crate::{Message, Progress, Receipt, Reservation, Result, Session, TaskSummary, text};
+
+const RECENT: u32 = 20;
+const MOST_IN_FLIGHT: u32 = 500;
+const DEFAULT_LIMIT: u32 = 50;
+/// No bell rings for a killed session, a lapsed reservation or mail that is read.
+const IDLE_POLL: Duration = Duration::from_secs(2);
+/// Nor for a run's next activity.
+const RUN_POLL: Duration = Duration::from_millis(500);
+/// The bell rings for every workspace, so a busy one elsewhere must not keep this view looking.
+const REST: Duration = Duration::from_millis(20);
+
+request! {
+    /// The arguments of [`Cempala::overview`](crate::Cempala::overview).
+    pub struct OverviewRequest {
+        required {}
+        optional {
+            /// The last reply's `version`. Such a call continues one look, and is not audited again.
+            version: String,
+            /// How long to wait for the view to differ from `version`; by default not at all.
+            wait_seconds: f64,
+        }
+    }
+}
+
+record! {
+    /// What goes on in the caller's workspace.
+    pub struct Overview {
+        /// The checkout, or the folder outside a repository.
+        pub folder: String,
+        /// The open sessions.
+        pub sessions: Vec<Session>,
+        /// The reservations in force.
+        pub reservations: Vec<Reservation>,
+        /// Whether they are enforced.
+        pub protection: Protection,
+        /// Up to 500 tasks in flight and then the latest others, each newest first.
+        pub tasks: Vec<TaskSummary>,
+        /// What the agent of each running task is doing.
+        pub activities: Vec<Progress>,
+        /// The start of each recipient's copy of the latest mail that was sent from here, newest first.
+        pub mail: Vec<Message>,
+        /// The latest handoffs, newest first.
+        pub handoffs: Vec<Message>,
+        /// The decisions that stand, newest first.
+        pub decisions: Vec<Message>,
+        /// The folders of the sessions that are open in other workspaces.
+        pub elsewhere: Vec<String>,
+        /// Differs whenever anything above does.
+        pub version: String,
+    }
+}
+
+request! {
+    /// The arguments of [`Cempala::list_messages`](crate::Cempala::list_messages).
+    pub struct ListMessagesRequest {
+        required {}
+        optional {
+            /// Whose mail, as an agent or a session id; by default the caller's.
+            to_agent: String,
+            /// Include what has been read and owes nothing.
+            all: bool,
+            /// Only this thread.
+            thread_id: String,
+            /// Instead, every recipient's copy of this message.
+            message_id: String,
+            /// Mark what is listed as read, so that its recipient is not given it. By default nothing is marked.
+            mark_read: bool,
+            /// At most this many; by default 50.
+            limit: u32,
+        }
+    }
+}
+
+pub(in crate::ops) async fn overview(call: &Call<'_>, request: OverviewRequest) -> Result<Overview> {
+    if request.version.is_some() {
+        call.leave_unaudited();
+    }
+    let (me, seat) = (call.me()?, call.seat()?);
+    let mut waiter = Waiter::new(call, call.deadline(request.wait_seconds, 0.0));
+    loop {
+        // The write lock is taken only when there is a run to settle.
+        if call.read(|db| db.runs())?.into_iter().any(|(_, folder)| RunFolder::new(folder).has_ended()) {
+            call.settle_ended_runs().await?;
+        }
+        let view = call.read(|db| look(db, &me, seat.workspace.root.as_str()))?;
+        let poll = if view.activities.is_empty() { IDLE_POLL } else { RUN_POLL };
+        if request.version.as_ref() != Some(&view.version) || waiter.is_over() {
+            return Ok(view);
+        }
+        tokio::time::sleep(REST).await;
+        waiter.sleep(Some(poll)).await;
+    }
+}
+
+fn look(db: &Db, me: &Reader, folder: &str) -> Result<Overview> {
+    let status::Status { sessions, reservations, protection, handoffs, decisions, .. } = status::gather(db, me, None)?;
+    let mut tasks = db.tasks_in_flight(&me.workspace, MOST_IN_FLIGHT)?;
+    let activity = |(task_id, run): (String, _)| {
+        tasks.iter().find(|task| task.task_id == task_id)?;
+        let activity = RunFolder::new(run).activity().unwrap_or_else(|| "starting".into());
+        Some(Progress { task_id: Some(task_id), activity })
+    };
+    let activities = db.runs()?.into_iter().filter_map(activity).collect();
+    tasks.extend(db.recent_tasks(&me.workspace, RECENT)?.into_iter().filter(|task| !task.status.is_in_flight()));
+    let preview = |letter: Letter| paging::preview(letter.message, PREVIEW_BYTES);
+    let elsewhere = db.all_sessions()?.into_iter().filter(|open| open.workspace != me.workspace);
+    let view = Overview {
+        folder: folder.into(),
+        sessions,
+        reservations,
+        protection,
+        tasks,
+        activities,
+        mail: db.recent_mail(&me.workspace, RECENT, preview)?,
+        handoffs,
+        decisions,
+        elsewhere: elsewhere.map(|open| open.checkout).collect::<BTreeSet<_>>().into_iter().collect(),
+        version: String::new(),
+    };
+    let mut hasher = DefaultHasher::new();
+    text::json(&view).hash(&mut hasher);
+    Ok(Overview { version: format!("{:016x}", hasher.finish()), ..view })
+}
+
+pub(in crate::ops) async fn list_messages(call: &Call<'_>, request: ListMessagesRequest) -> Result<Vec<Message>> {
+    let me = call.me()?;
+    let (agent, session) = match request.to_agent.as_deref().map(Address::parse).transpose()? {
+        None => (me.agent.clone(), String::new()),
+        Some(Address::Everyone) => ("all".into(), String::new()),
+        Some(Address::One { agent, session }) => (agent, session),
+    };
+    let filter = MailFilter {
+        to_agent: &agent,
+        to_session: &session,
+        is_open_only: !request.all.unwrap_or(false),
+        thread_id: request.thread_id.as_deref(),
+        limit: request.limit.unwrap_or(DEFAULT_LIMIT),
+    };
+    // The search can be long, so it does not hold the write lock.
+    let mut letters = call.read(|db| match &request.message_id {
+        Some(id) => {
+            copies_of(db, &db.message_id(&me, id)?).map(|(first, others)| [first].into_iter().chain(others).collect())
+        }
+        None => db.list_mail(&filter),
+    })?;
+    if request.mark_read.unwrap_or(false) {
+        let is_theirs = |letter: &&mut Letter| {
+            letter.message.to_agent == agent
+                && (session.is_empty() || letter.message.to_session.as_ref().is_none_or(|to| *to == session))
+        };
+        call.announce(|db| {
+            letters.iter_mut().filter(is_theirs).try_for_each(|letter| db.advance(letter, Receipt::Read))
+        })
+        .await?;
+    }
+    Ok(letters.into_iter().map(|letter| letter.message).collect())
+}
