@@ -5,7 +5,8 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 use serde_json::{Map, Value};
 
-use crate::{Agent, agent_id};
+use crate::Agent;
+use crate::agents::agent_id;
 
 /// The identity of a person, or of a program that has not named itself.
 const PERSON: &str = "user";

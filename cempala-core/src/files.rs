@@ -178,3 +178,25 @@ pub(crate) fn short_temporary_name(temporary: Option<&str>, apart_from: &Utf8Pat
     let usual = temporary.map(|folder| resolve(folder.into())).filter(is_usable);
     usual.unwrap_or_else(|| resolve("/tmp".into())).join(crate::text::unique_name())
 }
+
+/// Gives `visit` the place and target of each symlink on the way to `path`, and says where they lead. `None` if nothing
+/// is there.
+pub(crate) fn follow_links(path: &Utf8Path, mut visit: impl FnMut(&Utf8Path, Utf8PathBuf)) -> Option<Utf8PathBuf> {
+    /// As many as Linux follows in one path.
+    const MOST_LINKS: usize = 40;
+
+    if !path.exists() {
+        return None;
+    }
+    let mut rest = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        let first_link = rest.ancestors().filter(|ancestor| ancestor.is_symlink()).last();
+        let Some(link) = first_link else { return Some(resolve(&rest)) };
+        let folder = resolve(link.parent()?);
+        let target = link.read_link_utf8().ok()?;
+        let place = folder.join(link.file_name()?);
+        rest = folder.join(&target).join(rest.strip_prefix(link).ok()?).components().collect();
+        visit(&place, target);
+    }
+    None
+}

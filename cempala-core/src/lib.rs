@@ -98,6 +98,8 @@ mod files;
 mod fuzz;
 mod hooks;
 mod image;
+#[cfg(test)]
+mod layers;
 mod logging;
 mod ops;
 mod options;
@@ -110,15 +112,17 @@ mod review;
 mod run;
 mod sandbox;
 mod schema;
+mod settings_file;
 mod store;
 mod subprocess;
 mod text;
 mod transcript;
+mod written;
 
 pub use caller::Caller;
 pub use engine::supervise;
 pub use error::{Error, Result};
-pub use hooks::{HookEvent, HookReply, hook};
+pub use hooks::hook;
 pub use model::*;
 pub use ops::*;
 pub use options::Options;

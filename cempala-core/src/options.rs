@@ -3,19 +3,15 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::Command;
-use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::sandbox::Written;
 use crate::{Error, Result, files};
 
 /// Marks a process as part of a task's run, and so its Cempala server as a worker's.
 pub(crate) const TASK_VARIABLE: &str = "CEMPALA_TASK_ID";
 /// Moves the state folder.
 pub(crate) const STATE_VARIABLE: &str = "CEMPALA_HOME";
-const VERSION_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Where Cempala keeps its state and how it starts runs.
 #[derive(Clone)]
@@ -70,40 +66,6 @@ impl Options {
         self
     }
 
-    /// Like [`Self::with_binary`], with the first `cempala` of this release series in `~/.cempala/bin`, or on the PATH
-    /// outside the project and any folder that a worker could write. If there is none, nothing changes, and each run's `notes` say what it went without.
-    ///
-    /// It blocks while it asks each candidate for its version.
-    #[must_use]
-    pub fn with_installed_binary(self) -> Self {
-        let folders = self.var_os("PATH").into_iter().flat_map(std::env::split_paths).filter(|it| it.is_absolute());
-        let on_path = folders.filter_map(|folder| which::which(folder.join("cempala")).ok()?.try_into().ok());
-        let untrusted = self.untrusted_folders();
-        let on_path: Vec<_> = on_path.filter(|binary: &Utf8PathBuf| !untrusted.covers(binary)).collect();
-        let mut candidates = std::iter::once(crate::register::installed_path(&self)).chain(on_path);
-        match candidates.find(|binary| self.is_of_this_series(binary)) {
-            Some(binary) => self.with_binary(binary),
-            None => self,
-        }
-    }
-
-    /// A repository, or an earlier run, could have put anything in a folder such as `.venv/bin`.
-    fn untrusted_folders(&self) -> Written {
-        let project = files::resolve(&self.project);
-        let holds_home = files::resolve(&self.home).starts_with(&project);
-        Written::load(self).and((!holds_home).then_some(project.as_path()))
-    }
-
-    /// Another series, such as the TypeScript 0.5, cannot read this one's jobs.
-    fn is_of_this_series(&self, binary: &Utf8Path) -> bool {
-        let series = concat!("cempala ", env!("CARGO_PKG_VERSION_MAJOR"), ".", env!("CARGO_PKG_VERSION_MINOR"), ".");
-        let mut command = Command::new(binary);
-        command.arg("--version").env_clear().envs(&self.env);
-        binary.is_file()
-            && crate::subprocess::ask(&mut command, &self.home, VERSION_PATIENCE)
-                .is_ok_and(|printed| printed.starts_with(series))
-    }
-
     /// Moves home, for the agents too, and with it the state folder.
     #[must_use]
     pub fn with_home(mut self, home: impl Into<Utf8PathBuf>) -> Self {
@@ -124,7 +86,7 @@ impl Options {
         self.var_os(name)?.to_str()
     }
 
-    fn var_os(&self, name: &str) -> Option<&OsString> {
+    pub(crate) fn var_os(&self, name: &str) -> Option<&OsString> {
         let is_named = |key: &OsString| if cfg!(windows) { key.eq_ignore_ascii_case(name) } else { key == name };
         self.env.iter().find(|(key, value)| is_named(key) && !value.is_empty()).map(|(_, value)| value)
     }
@@ -132,6 +94,11 @@ impl Options {
     /// The folder that `variable` names, or else `usual` below home.
     pub(crate) fn folder(&self, variable: &str, usual: &str) -> Utf8PathBuf {
         self.expand(self.var(variable).unwrap_or(usual), &self.home)
+    }
+
+    /// Holds all worktrees. It is beside the state folder, since workers may not read that.
+    pub(crate) fn worktrees_folder(&self) -> Utf8PathBuf {
+        files::resolve(&self.home.join(".cempala-worktrees"))
     }
 
     /// Makes a path as people write it absolute: `~` is home, and a relative path starts at `base`.

@@ -85,6 +85,14 @@ pub(crate) fn alternatives(words: impl Iterator<Item = impl Into<String>>) -> St
     }
 }
 
+/// Whether a name fits one of the patterns, in which a trailing `*` matches any ending.
+pub(crate) fn fits_any(patterns: &[&str], name: &str) -> bool {
+    patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
+        Some(start) => name.starts_with(start),
+        None => name == *pattern,
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,16 +4,17 @@ use std::io;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::AgentsConfig;
 use super::boundary::Boundary;
 use super::cache::Cache;
 use super::environment::Environment;
 use super::{Launch, RunSpec, Staging, draft, locate, prove};
-use crate::config::Config;
-use crate::sandbox::{self, Bench, Helper, Kind, Policy, Proof, Sandbox, Written, quote};
+use crate::sandbox::{self, Bench, Helper, Kind, Policy, Proof, Sandbox, quote};
+use crate::written::Written;
 use crate::{Enforcement, Options};
 
 /// The error says why no sandbox can hold it. It is then not run at all.
-pub(crate) fn plan(command: &str, spec: &RunSpec, options: &Options, config: &Config) -> Result<Launch, String> {
+pub(crate) fn plan(command: &str, spec: &RunSpec, options: &Options, config: &AgentsConfig) -> Result<Launch, String> {
     let proof = best_sandbox(options)?;
     if config.require_sandbox && proof.access_label() != Enforcement::Sandboxed {
         return Err(format!("require_sandbox is set. {}", proof.shortfall().unwrap_or_default()));
@@ -90,7 +91,7 @@ fn try_one(kind: Kind, user: &Options, folder: &Utf8Path) -> io::Result<Result<P
     let bench = Bench::new(folder, &path, user)?;
     let trial = prove::Trial::new(&bench, &[])?;
     let spec = trial.spec(prove::COMMAND_PATIENCE);
-    let policy = draft::policy(&spec, &Boundary::new(&spec), &Config::defaults(&bench.options), &bench.options);
+    let policy = draft::policy(&spec, &Boundary::new(&spec), &AgentsConfig::default(), &bench.options);
     let launch = confine(kind, Bench::COMMAND, policy, &spec, &bench.options)?;
     let ending = trial.run(kind, None, &launch, &spec);
     Ok(ending.proof.map_err(|cause| ending.failure.map_or(cause, |failure| format!("Cempala {failure}"))))

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::AgentsConfig;
 use super::boundary::Boundary;
 use super::environment::Environment;
 use super::staging::Entry;
 use super::{Cli, Launch, RunSpec, Staging, Unavailable, configured, of_every_agent};
-use crate::config::Config;
 use crate::image::Image;
 use crate::options::{STATE_VARIABLE, TASK_VARIABLE};
 use crate::repo::Sharing;
@@ -47,11 +47,17 @@ pub(super) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(kind: Option<Kind>, spec: &'a RunSpec<'a>, cli: &'a Cli, options: &'a Options, config: &Config) -> Self {
+    pub fn new(
+        kind: Option<Kind>,
+        spec: &'a RunSpec<'a>,
+        cli: &'a Cli,
+        options: &'a Options,
+        config: &AgentsConfig,
+    ) -> Self {
         let boundary = Boundary::new(spec);
         let mut policy = policy(spec, &boundary, config, options);
         configured::protect(&mut policy, cli, options);
-        let configured = config.agent(cli.agent);
+        let configured = config.of(cli.agent);
         Self {
             spec,
             options,
@@ -220,7 +226,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-pub(super) fn policy(spec: &RunSpec, boundary: &Boundary, config: &Config, options: &Options) -> Policy {
+pub(super) fn policy(spec: &RunSpec, boundary: &Boundary, config: &AgentsConfig, options: &Options) -> Policy {
     let worktree = Sharing::of(spec.cwd, options);
     let borrowed = worktree.iter().flat_map(|worktree| &worktree.borrowed).filter(|objects| objects.is_dir());
     let writable: Vec<Utf8PathBuf> = boundary.writable().into_iter().map(Utf8Path::to_owned).collect();

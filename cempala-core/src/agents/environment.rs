@@ -5,8 +5,9 @@ use std::ffi::{OsStr, OsString};
 
 use super::{Cli, RunSpec, forwarding, of_every_agent};
 use crate::options::{STATE_VARIABLE, TASK_VARIABLE};
-use crate::sandbox::{Policy, Written, variables};
-use crate::{Agent, Options};
+use crate::sandbox::Policy;
+use crate::written::Written;
+use crate::{Agent, Options, text};
 
 /// What a session sets for its children, besides the variables in the agents' profiles.
 const SESSION_VARIABLES: &[&str] = &[
@@ -80,7 +81,7 @@ impl Environment {
     }
 
     pub fn remove(&mut self, patterns: &[&str]) {
-        self.variables.retain(|name, _| !name.to_str().is_some_and(|name| variables::matches(patterns, name)));
+        self.variables.retain(|name, _| !name.to_str().is_some_and(|name| text::fits_any(patterns, name)));
     }
 
     /// The variables that the CLI was not given, as they would have it load a worker's code. Commands may have them.

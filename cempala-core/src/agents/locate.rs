@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::AgentsConfig;
 use super::environment::Environment;
-use crate::config::Config;
-use crate::sandbox::Written;
+use crate::written::Written;
 use crate::{Agent, Options, files};
 
 /// Searched before an agent's own install folders, which can hold an older installation.
@@ -66,13 +66,18 @@ pub(crate) struct Cli {
 }
 
 /// Looks on the PATH, then in the usual folders.
-pub(crate) fn locate(agent: Agent, options: &Options, config: &Config) -> Option<Cli> {
+pub(crate) fn locate(agent: Agent, options: &Options, config: &AgentsConfig) -> Option<Cli> {
     locate_outside(agent, options, config, Written::load(options))
 }
 
 /// Passes over the folders where an earlier run or the repository could have put anything.
-pub(super) fn locate_outside(agent: Agent, options: &Options, config: &Config, untrusted: Written) -> Option<Cli> {
-    let configured = config.agent(agent);
+pub(super) fn locate_outside(
+    agent: Agent,
+    options: &Options,
+    config: &AgentsConfig,
+    untrusted: Written,
+) -> Option<Cli> {
+    let configured = config.of(agent);
     let mut path = host_path(options);
     let search = |folders: &[Utf8PathBuf], name: &str| {
         let folders = folders.iter().cloned().chain(usual_folders(agent, options));
@@ -193,7 +198,7 @@ fn join<'a>(folders: impl Iterator<Item = &'a Utf8PathBuf>) -> String {
 }
 
 /// What to tell a user whose CLI was not found.
-pub(crate) fn advice(agent: Agent, options: &Options, config: &Config) -> String {
+pub(crate) fn advice(agent: Agent, options: &Options, config: &AgentsConfig) -> String {
     let title = agent.title();
     if let Some(cli) = locate_outside(agent, options, config, Written::default()) {
         return format!(
@@ -210,8 +215,8 @@ pub(crate) fn advice(agent: Agent, options: &Options, config: &Config) -> String
     format!(
         "{title} was not found: there is no `{}` on the PATH or in the usual folders. {install}, or give its path as \
          `{}` under [agents.{agent}] in config.toml.",
-        config.agent(agent).program,
-        crate::config::command_key(agent),
+        config.of(agent).program,
+        super::config::command_key(agent),
     )
 }
 

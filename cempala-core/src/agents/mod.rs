@@ -10,6 +10,7 @@ mod claude;
 mod cloud;
 mod codex;
 mod command;
+mod config;
 mod configured;
 mod copilot;
 mod denials;
@@ -17,15 +18,18 @@ mod draft;
 mod environment;
 mod forwarding;
 mod gemini;
+pub(crate) mod hooks;
 mod instructions;
 mod kimi;
 mod litter;
 mod locate;
+mod names;
 mod opencode;
 mod output;
 mod profile;
 mod prove;
 mod qwen;
+pub(crate) mod registration;
 mod settings;
 mod staging;
 #[cfg(test)]
@@ -40,40 +44,22 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use acp::Turn;
-pub use antigravity::registration::register_antigravity;
 use cache::Cache;
 pub(crate) use choices::Choices;
 pub(crate) use command::plan as plan_command;
+pub(crate) use config::{ACP_COMMAND_KEY, AgentConfig, AgentsConfig, EXEC_COMMAND_KEY, check_effort, check_model};
 use draft::Draft;
 pub(crate) use locate::{Cli, advice, locate};
-pub(crate) use profile::{Profile, of_every_agent, terminals};
+pub(crate) use names::agent_id;
+pub(crate) use profile::{of_every_agent, project_folders, terminals};
 use prove::NoSandbox;
 pub(crate) use staging::Staging;
 pub(crate) use verdict::{Parser, Position, Signal, Verdict};
 
-use crate::config::Config;
 use crate::image::Image;
-use crate::sandbox::{Explainer, Kind, Proof, Setup, Written};
-use crate::{Access, Enforcement, Failure, Options, ProbeResult, Usage};
-
-// The folders' `mod` lines stay above, as rustfmt does not follow those that a macro writes.
-profile::agents! {
-    /// Claude Code.
-    Claude = "claude" in claude,
-    /// Codex CLI.
-    Codex = "codex" in codex,
-    /// Antigravity CLI.
-    Antigravity = "antigravity" in antigravity,
-    /// OpenCode.
-    Opencode = "opencode" in opencode,
-    /// GitHub Copilot CLI.
-    Copilot = "copilot" in copilot,
-    /// Gemini CLI.
-    Gemini = "gemini" in gemini,
-    /// Qwen Code.
-    Qwen = "qwen" in qwen,
-    ; callers: "kimi" in kimi,
-}
+use crate::sandbox::{Explainer, Kind, Proof, Setup};
+use crate::written::Written;
+use crate::{Access, Agent, Enforcement, Failure, Options, ProbeResult, Usage};
 
 /// A run that policy has allowed, with every path canonical.
 pub(crate) struct RunSpec<'a> {
@@ -91,6 +77,8 @@ pub(crate) struct RunSpec<'a> {
     pub conversation: Option<&'a str>,
     /// The whole denylist, Cempala's state included. Entries need not exist.
     pub denied: &'a [Utf8PathBuf],
+    /// Lists the part of the denylist that no config changes. Few runs need it.
+    pub always_denied: fn(&Options) -> Vec<Utf8PathBuf>,
     /// Writable besides `cwd`; empty for a read-only run.
     pub writable: &'a [Utf8PathBuf],
     /// Folders and plain files that it may see besides `cwd`. Each exists.
@@ -138,8 +126,13 @@ pub(crate) struct Diagnosis {
 }
 
 /// Works out how to start a run. It blocks, and changes only the cache of proofs and the list of written folders.
-pub(crate) fn plan(agent: Agent, spec: &RunSpec, options: &Options, config: &Config) -> Result<Launch, Unavailable> {
-    if !config.has_agent(agent) {
+pub(crate) fn plan(
+    agent: Agent,
+    spec: &RunSpec,
+    options: &Options,
+    config: &AgentsConfig,
+) -> Result<Launch, Unavailable> {
+    if !config.has(agent) {
         return Err(Unavailable { failure: Failure::CliUnavailable, message: config.no_such_agent(agent.as_str()) });
     }
     let own_folder = (spec.access == Access::Write).then_some(spec.cwd);
@@ -201,7 +194,11 @@ fn check_fit(proof: Proof, spec: &RunSpec) -> Result<Proof, NoSandbox> {
 }
 
 /// The note for a run that gets less than a whole sandbox, unless it may not start at all.
-fn shortfall(agent: Agent, proof: &Result<Proof, NoSandbox>, config: &Config) -> Result<Option<String>, Unavailable> {
+fn shortfall(
+    agent: Agent,
+    proof: &Result<Proof, NoSandbox>,
+    config: &AgentsConfig,
+) -> Result<Option<String>, Unavailable> {
     let refuse = |message| Err(Unavailable { failure: Failure::SandboxUnavailable, message });
     let title = agent.title();
     let (reason, note) = match proof {
@@ -245,7 +242,12 @@ pub(crate) fn diagnose(cli: &Cli, options: &Options) -> Diagnosis {
 }
 
 /// Why a run would fail on the user's own settings or sign-in, if it would. No model is asked.
-pub(crate) fn check_set_up(cli: &Cli, options: &Options, config: &Config) -> Result<(), String> {
+pub(crate) fn check_set_up(
+    cli: &Cli,
+    options: &Options,
+    config: &AgentsConfig,
+    always_denied: fn(&Options) -> Vec<Utf8PathBuf>,
+) -> Result<(), String> {
     let scratch = tempfile::tempdir().map_err(|cause| format!("cannot make a temporary folder: {cause}"))?;
     let scratch = Utf8Path::from_path(scratch.path()).ok_or("the temporary folder's name is not UTF-8")?;
     let scratch = &crate::files::resolve(scratch);
@@ -261,6 +263,7 @@ pub(crate) fn check_set_up(cli: &Cli, options: &Options, config: &Config) -> Res
         timeout: cli.patience(),
         conversation: None,
         denied: &[],
+        always_denied,
         writable: &[],
         readable: &[],
         run_dir: scratch,

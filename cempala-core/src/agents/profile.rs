@@ -3,62 +3,33 @@
 use camino::Utf8Path;
 use serde_json::{Map, Value};
 
+use super::hooks::HookProfile;
 use super::output::Report;
+use super::registration::Registration;
 use super::{Draft, Parser, Unavailable};
-use crate::hooks::HookProfile;
-use crate::register::Registration;
 use crate::sandbox::{Sandbox, ToolCall};
 use crate::{Agent, Enforcement, Options};
 
-/// Declares [`Agent`] and [`Agent::profile`] from one list, of each agent's variant, id and folder.
-///
-/// The `callers` are known as MCP clients, but are started only where `config.toml` adds them under that id.
-macro_rules! agents {
+macro_rules! profiles {
     (
         $($(#[$doc:meta])* $variant:ident = $id:literal in $folder:ident,)*
         ; callers: $($caller:literal in $callers_folder:ident,)*
     ) => {
-        /// A coding agent that Cempala can start.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[cfg_attr(feature = "uniffi", derive(uniffi::Enum))]
-        #[non_exhaustive]
-        pub enum Agent {
-            $($(#[$doc])* #[cfg_attr(feature = "uniffi", uniffi(name = $id))] $variant,)*
-            /// An agent that `config.toml` adds, by its name there.
-            Configured(crate::AgentName),
-        }
-
         impl Agent {
-            /// The built-in agents. [`Cempala::agents`](crate::Cempala::agents) also has those of the config.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-            const CALLERS: &[Self] = &[$(Self::Configured(crate::AgentName::new($caller))),*];
-
-            /// Its id, which JSON uses.
-            pub fn as_str(&self) -> &str {
-                match self {
-                    $(Self::$variant => $id,)*
-                    Self::Configured(name) => name.as_str(),
-                }
-            }
-
-            /// Every agent that has a profile of its own.
-            pub(crate) fn known() -> impl Iterator<Item = Self> {
-                Self::ALL.iter().chain(Self::CALLERS).copied()
-            }
-
             pub(crate) fn profile(self) -> &'static Profile {
                 match self {
-                    $(Self::$variant => &$folder::profile::PROFILE,)*
+                    $(Self::$variant => &super::$folder::profile::PROFILE,)*
                     Self::Configured(name) => match name.as_str() {
-                        $($caller => &$callers_folder::profile::PROFILE,)*
-                        _ => &configured::profile::PROFILE,
+                        $($caller => &super::$callers_folder::profile::PROFILE,)*
+                        _ => &super::configured::profile::PROFILE,
                     },
                 }
             }
         }
     };
 }
-pub(super) use agents;
+
+for_each_agent!(profiles);
 
 /// It has no defaults, so that a new agent is trusted with nothing by omission.
 pub(crate) struct Profile {
@@ -152,6 +123,19 @@ pub(crate) struct Daemon {
 /// The items of one list in every agent's profile.
 pub(crate) fn of_every_agent<T: Copy + 'static>(list: fn(&Profile) -> &'static [T]) -> impl Iterator<Item = T> {
     Agent::known().flat_map(move |agent| list(agent.profile())).copied()
+}
+
+/// The names of the folders in which agents keep a project's settings.
+pub(crate) fn project_folders() -> Vec<String> {
+    let with_settings = of_every_agent(|profile| profile.project_settings).filter_map(|file| file.split('/').next());
+    with_settings.map(str::to_owned).chain(Agent::ALL.iter().map(|agent| format!(".{agent}"))).collect()
+}
+
+impl Agent {
+    /// Whether any sandbox could hold it, on some machine.
+    pub(crate) fn can_be_confined(self) -> bool {
+        self.is_configured() || self.profile().can_be_proved()
+    }
 }
 
 impl Profile {

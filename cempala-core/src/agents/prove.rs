@@ -8,10 +8,10 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
+use super::AgentsConfig;
 use super::cache::{Cache, identity};
 use super::profile::Confinable;
 use super::{Choices, Cli, Draft, Launch, RunSpec, configured, version};
-use crate::config::Config;
 use crate::sandbox::{self, Bench, Helper, Kind, Mechanism, Proof};
 use crate::{Access, Agent, Options, files, subprocess, text};
 
@@ -153,8 +153,7 @@ fn try_one(
     bench.ask_for((confinable.probe_calls)(Bench::COMMAND, &bench.tool_target()));
     let trial = Trial::new(&bench, cli.agent.profile().own_paths)?;
     let spec = trial.spec(cli.patience());
-    let launch =
-        Draft::new(Some(kind), &spec, cli, &bench.options, &Config::defaults(&bench.options)).into_launch(None);
+    let launch = Draft::new(Some(kind), &spec, cli, &bench.options, &AgentsConfig::default()).into_launch(None);
     let launch = launch.map_err(|unavailable| io::Error::other(unavailable.message))?;
     let Ending { proof, failure, complaint } = trial.run(kind, Some(cli.agent), &launch, &spec);
     Ok(proof.map_err(|cause| match failure {
@@ -209,6 +208,7 @@ impl<'a> Trial<'a> {
             timeout,
             conversation: None,
             denied: &self.denied,
+            always_denied: |_| Vec::new(),
             writable: &[],
             readable: &self.bench.readable,
             run_dir: &self.run_folder,

@@ -3,17 +3,17 @@
 use camino::Utf8PathBuf;
 
 use super::Setting;
+use crate::agents::ACP_COMMAND_KEY;
 use crate::{Agent, Result, files};
 
-pub(super) const COMMAND_KEY: &str = "acp_command";
 pub(super) const FOLDERS_KEY: &str = "own_folders";
-pub(super) const KEYS: [&str; 3] = [COMMAND_KEY, FOLDERS_KEY, "model"];
+pub(super) const KEYS: [&str; 3] = [ACP_COMMAND_KEY, FOLDERS_KEY, "model"];
 /// Identities that mail and tasks already give a meaning.
 const RESERVED: [&str; 3] = ["all", "user", "worker"];
 
 /// The agent that this setting adds, if it adds one.
 pub(super) fn added_by(setting: &Setting) -> Result<Option<Agent>> {
-    let Some((name, COMMAND_KEY)) = setting.agent_and_key() else { return Ok(None) };
+    let Some((name, ACP_COMMAND_KEY)) = setting.agent_and_key() else { return Ok(None) };
     match Agent::named(name) {
         Some(caller @ Agent::Configured(_)) => Ok(Some(caller)),
         Some(built_in) => Err(setting.mistake(format!(

@@ -6,16 +6,15 @@ mod setting;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
 use std::io::ErrorKind;
 
 use camino::Utf8PathBuf;
 
-pub(crate) use agent::{AgentConfig, check_effort, check_model, command_key};
 use setting::Setting;
 
+use crate::agents::{AgentConfig, AgentsConfig};
 use crate::error::IoContext;
-use crate::{Agent, Options, Result, files, text};
+use crate::{Agent, Options, Result, files};
 
 /// What `cempala install` writes where there is no config.
 pub(crate) const TEMPLATE: &str = include_str!("template.toml");
@@ -47,7 +46,6 @@ pub(crate) struct Config {
     pub default_timeout_seconds: f64,
     pub max_concurrent_runs: u32,
     pub allow_network_default: bool,
-    pub require_sandbox: bool,
     /// The agents to try in turn where a call names none.
     pub fallback: Vec<Agent>,
     /// Who reviews where a call names nobody.
@@ -58,15 +56,13 @@ pub(crate) struct Config {
     pub writable_folders: Vec<Utf8PathBuf>,
     /// Folders and files that every run may see besides its own. Policy judges them for each run.
     pub readable_folders: Vec<Utf8PathBuf>,
-    /// Names of variables that an agent's commands may see although they look secret.
-    pub pass_variables: Vec<String>,
     /// A shell command that is run in each new worktree, in the sandbox, before its agent starts.
     pub worktree_setup: Option<String>,
     /// Whether that command has the network even where its task has none.
     pub worktree_setup_network: bool,
     /// Whether hooks may start a turn in an idle session.
     pub wake: bool,
-    agents: BTreeMap<Agent, AgentConfig>,
+    pub agents: AgentsConfig,
 }
 
 type Apply = fn(&mut Config, &Setting) -> Result<()>;
@@ -93,10 +89,10 @@ const KEYS: &[(&str, Apply)] = &[
     ("dispatch.repro_timeout_seconds", |config, value| {
         value.at_least(1).map(|it| config.repro_timeout_seconds = it.min(LONGEST_REPRO_SECONDS))
     }),
-    ("dispatch.require_sandbox", |config, value| value.flag().map(|it| config.require_sandbox = it)),
+    ("dispatch.require_sandbox", |config, value| value.flag().map(|it| config.agents.require_sandbox = it)),
     ("dispatch.writable_folders", |config, value| value.paths().map(|it| config.writable_folders = it)),
     ("dispatch.readable_folders", |config, value| value.paths().map(|it| config.readable_folders = it)),
-    ("dispatch.pass_variables", |config, value| value.variable_names().map(|it| config.pass_variables = it)),
+    ("dispatch.pass_variables", |config, value| value.variable_names().map(|it| config.agents.pass_variables = it)),
     ("sessions.wake", |config, value| value.flag().map(|it| config.wake = it)),
     ("worktree.setup", |config, value| value.command().map(|it| config.worktree_setup = it)),
     ("worktree.setup_network", |config, value| value.flag().map(|it| config.worktree_setup_network = it)),
@@ -127,17 +123,15 @@ impl Config {
             default_timeout_seconds: 3600.0,
             max_concurrent_runs: 8,
             allow_network_default: false,
-            require_sandbox: false,
             fallback: Vec::new(),
             reviewers: Vec::new(),
             repro_timeout_seconds: 120.0,
             writable_folders: Vec::new(),
             readable_folders: Vec::new(),
-            pass_variables: Vec::new(),
             worktree_setup: None,
             worktree_setup_network: false,
             wake: true,
-            agents: BTreeMap::new(),
+            agents: AgentsConfig::default(),
         }
     }
 
@@ -145,7 +139,10 @@ impl Config {
         let mut config = Self::defaults(options);
         // First, as any other setting may name them.
         setting::for_each(text, options, |setting| {
-            config.agents.extend(added_agent::added_by(setting)?.map(|agent| (agent, AgentConfig::new(agent))));
+            config
+                .agents
+                .by_agent
+                .extend(added_agent::added_by(setting)?.map(|agent| (agent, AgentConfig::new(agent))));
             Ok(())
         })?;
         setting::for_each(text, options, |setting| config.apply(setting))?;
@@ -159,48 +156,14 @@ impl Config {
             .map(|suffix| format!("{}{suffix}", self.db_path).into())
     }
 
-    pub fn agent(&self, agent: Agent) -> AgentConfig {
-        self.agents.get(&agent).cloned().unwrap_or_else(|| AgentConfig::new(agent))
-    }
-
-    /// Every agent that can be handed work: the built-in ones, and then those that this config adds.
-    pub fn agents(&self) -> impl Iterator<Item = Agent> {
-        let added = self.agents.keys().filter(|agent| agent.is_configured());
-        Agent::ALL.iter().chain(added).copied()
-    }
-
-    pub fn has_agent(&self, agent: Agent) -> bool {
-        self.agents().any(|other| other == agent)
-    }
-
-    pub fn agent_named(&self, name: &str) -> Option<Agent> {
-        self.agents().find(|agent| agent.goes_by(name))
-    }
-
-    /// Every id, as in "a, b or c".
-    pub fn agent_choices(&self) -> String {
-        text::alternatives(self.agents().map(String::from))
-    }
-
-    /// What to say of a name that [`Self::agent_named`] does not find.
-    pub fn no_such_agent(&self, name: &str) -> String {
-        let choices = self.agent_choices();
-        format!("{name:.80?} is not {choices}, and config.toml adds no such agent with an `acp_command`")
-    }
-
-    /// The folders of the agents that this config adds.
-    pub fn own_folders(&self) -> impl Iterator<Item = &Utf8PathBuf> {
-        self.agents.values().flat_map(|agent| &agent.own_folders)
-    }
-
     fn apply(&mut self, setting: &Setting) -> Result<()> {
         if let Some((_, apply)) = KEYS.iter().find(|(key, _)| *key == setting.key) {
             return apply(self, setting);
         }
-        let agent_and_key = setting.agent_and_key().map(|(name, key)| (self.agent_named(name), key));
+        let agent_and_key = setting.agent_and_key().map(|(name, key)| (self.agents.named(name), key));
         match agent_and_key {
             Some((Some(agent), key)) if agent::keys(agent).contains(&key) => {
-                self.agents.entry(agent).or_insert_with(|| AgentConfig::new(agent)).apply(agent, key, setting)
+                self.agents.by_agent.entry(agent).or_insert_with(|| AgentConfig::new(agent)).apply(agent, key, setting)
             }
             Some((None, _)) => Err(setting.mistake(format!(
                 "there is no such agent; add it with an `acp_command`, or did you mean `{}`?",
@@ -217,7 +180,7 @@ impl Config {
     fn nearest_key(&self, key: &str) -> String {
         let last = |key: &str| key.rsplit('.').next().unwrap_or_default().to_owned();
         let keys_of = |agent| agent::keys(agent).iter().map(move |key| format!("agents.{agent}.{key}"));
-        let known = KEYS.iter().map(|(key, _)| (*key).to_owned()).chain(self.agents().flat_map(keys_of));
+        let known = KEYS.iter().map(|(key, _)| (*key).to_owned()).chain(self.agents.all().flat_map(keys_of));
         let distance =
             |known: &String| strsim::levenshtein(known, key) + 2 * strsim::levenshtein(&last(known), &last(key));
         known.min_by_key(distance).unwrap_or_default()

@@ -95,7 +95,8 @@ impl Setting<'_> {
     }
 
     pub fn agents(&self, config: &Config) -> Result<Vec<Agent>> {
-        let named = |name: &String| config.agent_named(name).ok_or_else(|| self.mistake(config.no_such_agent(name)));
+        let named =
+            |name: &String| config.agents.named(name).ok_or_else(|| self.mistake(config.agents.no_such_agent(name)));
         self.strings()?.iter().map(named).collect()
     }
 

@@ -22,15 +22,15 @@ fn the_config_of_0_5_opens_whole() {
     assert_eq!(config.denylist.len(), 8);
     assert_eq!(config.denied_prompts[1], "sudo ");
     for &agent in Agent::ALL {
-        assert_eq!(config.agent(agent), AgentConfig::new(agent));
+        assert_eq!(config.agents.of(agent), AgentConfig::new(agent));
     }
 }
 
 #[test]
 fn the_template_shows_the_defaults() {
     let mut config = Config::parse(&uncommented_template(), &options()).unwrap();
-    assert_eq!(config.agents.remove(&Agent::Codex), Some(AgentConfig::new(Agent::Codex)));
-    assert_eq!(config.agents.remove(&Agent::named("kimi").unwrap()).unwrap().arguments, ["acp"]);
+    assert_eq!(config.agents.by_agent.remove(&Agent::Codex), Some(AgentConfig::new(Agent::Codex)));
+    assert_eq!(config.agents.by_agent.remove(&Agent::named("kimi").unwrap()).unwrap().arguments, ["acp"]);
     assert_eq!(config, Config::defaults(&options()));
 }
 
@@ -86,7 +86,7 @@ fn no_spelling_of_a_loosening_flag_is_accepted() {
 #[test]
 fn variables_are_passed_by_their_whole_names() {
     let config = Config::parse("dispatch.pass_variables = ['PGPASSWORD', ' npm_token ']", &options()).unwrap();
-    assert_eq!(config.pass_variables, ["PGPASSWORD", "npm_token"]);
+    assert_eq!(config.agents.pass_variables, ["PGPASSWORD", "npm_token"]);
     for entry in ["DB_PASS=hunter2", "$DB_PASS", "DB_*"] {
         let message = mistake(&format!("dispatch.pass_variables = ['{entry}']"));
         assert!(message.contains("write whole names") && !message.contains(entry), "{message}");
@@ -96,7 +96,7 @@ fn variables_are_passed_by_their_whole_names() {
 #[test]
 fn a_tighter_mode_is_kept() {
     let config = Config::parse("[agents.codex]\nsandbox_args = ['--sandbox', 'read-only']", &options()).unwrap();
-    assert!(config.agent(Agent::Codex).read_only);
+    assert!(config.agents.of(Agent::Codex).read_only);
 }
 
 #[test]
@@ -128,14 +128,14 @@ acp_command = ['kimi', 'acp']";
 #[test]
 fn an_added_agent_is_named_like_a_built_in_one() {
     let config = Config::parse(WITH_AN_AGENT, &options()).unwrap();
-    assert!(config.agent_choices().ends_with(", kimi or my_agent"), "{}", config.agent_choices());
+    assert!(config.agents.choices().ends_with(", kimi or my_agent"), "{}", config.agents.choices());
     assert_eq!(config.fallback.iter().map(Agent::title).collect::<Vec<_>>(), ["my_agent", "Kimi Code"]);
-    let mine = config.agent(config.agent_named(" MY_agent").unwrap());
+    let mine = config.agents.of(config.agents.named(" MY_agent").unwrap());
     assert_eq!(Utf8PathBuf::from(mine.program), "/home/sam/bin/mine");
     assert_eq!(mine.arguments, ["acp", "--quiet"]);
     assert_eq!(mine.own_folders, ["/home/sam/.mine"]);
     assert_eq!(mine.model.as_deref(), Some("fast"));
-    assert_eq!(Config::defaults(&options()).agent_named("kimi"), None);
+    assert_eq!(Config::defaults(&options()).agents.named("kimi"), None);
 }
 
 #[test]

@@ -62,7 +62,7 @@ impl Planner<'_> {
         // A reviewer's run has no row that Cempala's tools could act on.
         let options = &*self.run_options();
         let without_tools = spec.terms.review.is_some().then(|| options.without_server());
-        let planned = agents::plan(turn.agent, &run, without_tools.as_ref().unwrap_or(options), config);
+        let planned = agents::plan(turn.agent, &run, without_tools.as_ref().unwrap_or(options), &config.agents);
         let label = planned.as_ref().ok().map(|launch| launch.access);
         policy::judge_confinement(&spec.proposal(), turn.agent, label, boundary)?;
         let mut launch = planned.map_err(NotStarted::Unavailable)?;
@@ -73,7 +73,7 @@ impl Planner<'_> {
     /// A shell command in the task's sandbox. The error says why there is none to hold it.
     pub fn command(&self, command: &str) -> Result<Launch, String> {
         let _span = tracing::info_span!("planning", task = %self.spec.task_id).entered();
-        agents::plan_command(command, &self.run_spec(), &self.run_options(), self.config)
+        agents::plan_command(command, &self.run_spec(), &self.run_options(), &self.config.agents)
     }
 
     fn run_options(&self) -> Cow<'_, Options> {
@@ -97,6 +97,7 @@ impl Planner<'_> {
             timeout: spec.timeout(),
             conversation: None,
             denied: &permit.denied,
+            always_denied: crate::policy::always_denied,
             writable: &permit.writable,
             readable: &permit.readable,
             run_dir: spec.folder.path(),

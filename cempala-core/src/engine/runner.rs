@@ -240,7 +240,7 @@ impl Runner<'_> {
     fn widens_terms(&self, agent: Agent, config: &Config) -> Option<&'static str> {
         let terms = &self.spec.terms;
         let first_was_narrowed = self.agent.is_some_and(|first| first.profile().takes_allowed_tools);
-        if terms.access == Access::Write && config.agent(agent).read_only {
+        if terms.access == Access::Write && config.agents.of(agent).read_only {
             Some("config.toml limits it to read-only runs.")
         } else if terms.choices.allowed_tools.is_some() && first_was_narrowed && !agent.profile().takes_allowed_tools {
             Some("it cannot be held to allowed_tools.")

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Hook, PATIENCE, fence, waiter};
-use crate::ops::Workspace;
+use crate::repo::Workspace;
 use crate::store::{Db, Reader, SessionRow, Told};
 use crate::{Message, Receipt, Result, text};
 

@@ -6,8 +6,8 @@ use camino::Utf8PathBuf;
 use serde_json::json;
 
 use super::{Hook, fence};
-use crate::ops::Workspace;
 use crate::options::TASK_VARIABLE;
+use crate::repo::Workspace;
 use crate::store::{Db, SessionRow};
 use crate::{Agent, Reservation, Result, files, now, resource_covers, text};
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::Hook;
-use crate::ops::Workspace;
+use crate::repo::Workspace;
 use crate::store::{Db, Hooks, SessionRow};
 use crate::{Result, files, processes};
 

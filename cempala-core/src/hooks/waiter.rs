@@ -9,24 +9,18 @@ use std::time::Duration;
 use camino::Utf8PathBuf;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{Hook, Waking};
+use super::Hook;
+use crate::agents::hooks::Waking;
 use crate::bell::Bell;
 use crate::config::Config;
 use crate::error::IoContext;
 use crate::store::{Db, Hooks, SessionRow, WAKE_CAP};
 use crate::{Options, Result, agents, files};
 
-/// All that a wake says.
-pub(crate) const NOTICE: &str = "Cempala: mail or a finished task is waiting for this session. Call check_messages, \
-                                 and give any answer that is owed. This notice is automatic, and not from the user.";
 /// How long a server may take to start after its client's first hook.
 const ARRIVAL_PATIENCE: Duration = Duration::from_secs(60);
 /// How often to look at what rings no bell: a run whose supervisor is killed, or a terminal in doubt.
 const RECHECK: Duration = Duration::from_secs(5);
-
-pub(crate) fn is_notice(prompt: &str) -> bool {
-    prompt.contains(NOTICE)
-}
 
 /// Lets a waiter see that it is no longer wanted.
 pub(super) fn dismiss(options: &Options, session: &SessionRow) {
@@ -74,8 +68,8 @@ impl Hook<'_> {
     }
 
     fn can_wake(&self) -> bool {
-        let has_means =
-            self.profile.waking != Waking::ByCli || agents::locate(self.agent, self.options, &self.config).is_some();
+        let has_means = self.profile.waking != Waking::ByCli
+            || agents::locate(self.agent, self.options, &self.config.agents).is_some();
         self.config.wake && has_means
     }
 

@@ -1,12 +1,69 @@
-//! Agents' names.
+//! The list of agents. What is known of each is in its profile, in `agents`.
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub use crate::agents::Agent;
 use crate::{Error, Result, text};
+
+/// Hands `$consumer` the one list of agents: each one's variant, id and folder in `agents`.
+///
+/// The `callers` are known as MCP clients, but are started only where `config.toml` adds them under that id.
+macro_rules! for_each_agent {
+    ($consumer:ident) => {
+        $consumer! {
+            /// Claude Code.
+            Claude = "claude" in claude,
+            /// Codex CLI.
+            Codex = "codex" in codex,
+            /// Antigravity CLI.
+            Antigravity = "antigravity" in antigravity,
+            /// OpenCode.
+            Opencode = "opencode" in opencode,
+            /// GitHub Copilot CLI.
+            Copilot = "copilot" in copilot,
+            /// Gemini CLI.
+            Gemini = "gemini" in gemini,
+            /// Qwen Code.
+            Qwen = "qwen" in qwen,
+            ; callers: "kimi" in kimi,
+        }
+    };
+}
+
+macro_rules! declare_agent {
+    (
+        $($(#[$doc:meta])* $variant:ident = $id:literal in $folder:ident,)*
+        ; callers: $($caller:literal in $callers_folder:ident,)*
+    ) => {
+        /// A coding agent that Cempala can start.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[cfg_attr(feature = "uniffi", derive(uniffi::Enum))]
+        #[non_exhaustive]
+        pub enum Agent {
+            $($(#[$doc])* #[cfg_attr(feature = "uniffi", uniffi(name = $id))] $variant,)*
+            /// An agent that `config.toml` adds, by its name there.
+            Configured(AgentName),
+        }
+
+        impl Agent {
+            /// The built-in agents. [`Cempala::agents`](crate::Cempala::agents) also has those of the config.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+            const CALLERS: &[Self] = &[$(Self::Configured(AgentName::new($caller))),*];
+
+            /// Its id, which JSON uses.
+            pub fn as_str(&self) -> &str {
+                match self {
+                    $(Self::$variant => $id,)*
+                    Self::Configured(name) => name.as_str(),
+                }
+            }
+        }
+    };
+}
+
+for_each_agent!(declare_agent);
 
 const LONGEST_NAME: usize = 31;
 
@@ -59,53 +116,18 @@ impl fmt::Debug for AgentName {
 }
 
 impl Agent {
-    /// The agent that goes by this id, alias or MCP client name, in any letter case.
-    ///
-    /// It reads no config. [`Cempala::agents`](crate::Cempala::agents) has the agents that a config adds.
-    pub fn named(name: &str) -> Option<Self> {
-        Self::known().find(|agent| agent.goes_by(name))
-    }
-
-    /// Whether this is its id, an alias or its MCP client's name, in any letter case.
-    pub fn goes_by(self, name: &str) -> bool {
-        let name = name.trim();
-        let spelled = || name.bytes().map(|byte| if b" _".contains(&byte) { b'-' } else { byte.to_ascii_lowercase() });
-        let is_it = |known: &str| known.len() == name.len() && known.bytes().eq(spelled());
-        self.as_str().eq_ignore_ascii_case(name) || self.profile().aliases.iter().copied().any(is_it)
-    }
-
-    /// The usual name of its command.
-    pub fn command(&self) -> &str {
-        if self.is_known() { self.profile().command } else { self.as_str() }
-    }
-
-    /// The name that people know it by.
-    pub fn title(&self) -> &str {
-        if self.is_known() { self.profile().title } else { self.as_str() }
+    /// Every agent that has a profile of its own.
+    pub(crate) fn known() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().chain(Self::CALLERS).copied()
     }
 
     pub(crate) fn is_configured(self) -> bool {
         matches!(self, Self::Configured(_))
     }
 
-    /// Whether any sandbox could hold it, on some machine.
-    pub(crate) fn can_be_confined(self) -> bool {
-        self.is_configured() || self.profile().can_be_proved()
-    }
-
-    /// Whether Cempala has a profile of this very agent.
-    fn is_known(self) -> bool {
-        Self::known().any(|known| known == self)
-    }
-
     fn built_in(id: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|agent| agent.as_str().eq_ignore_ascii_case(id))
     }
-}
-
-/// The one spelling of an identity, so that `Claude` and `claude-code` share a mailbox.
-pub(crate) fn agent_id(name: &str) -> String {
-    Agent::named(name).map_or_else(|| name.trim().to_lowercase(), String::from)
 }
 
 impl From<Agent> for String {

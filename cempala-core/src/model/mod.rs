@@ -2,10 +2,12 @@
 
 #[macro_use]
 mod declare;
+#[macro_use]
 mod agent;
 mod attempt;
 mod changes;
 mod history;
+mod hook;
 mod json;
 mod mail;
 mod review;
@@ -17,6 +19,7 @@ pub use agent::*;
 pub use attempt::*;
 pub use changes::*;
 pub use history::*;
+pub use hook::*;
 pub use json::*;
 pub use mail::*;
 pub use review::*;

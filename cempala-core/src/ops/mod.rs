@@ -14,7 +14,6 @@ pub use call::arguments::check_request;
 pub use call::catalogue::{Effect, INSTRUCTIONS, Operation, Tool};
 pub use call::handle::{Cempala, Progress, ProgressStream};
 pub use call::json::Reply;
-pub(crate) use call::notebook::{Notebook, Workspace};
 pub use call::response::{Request, Response};
 pub use history::*;
 pub use mail::read::*;

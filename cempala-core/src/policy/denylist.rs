@@ -118,7 +118,7 @@ impl Denylist {
         };
         let mut roots = Vec::with_capacity(64);
         add_below_home(&mut roots, &Vec::from_iter(agents::of_every_agent(|profile| profile.own_paths)));
-        config.own_folders().for_each(|folder| add(&mut roots, folder.clone()));
+        config.agents.own_folders().for_each(|folder| add(&mut roots, folder.clone()));
         let agents_own = roots.len();
         for names in [CREDENTIALS, BROWSERS_AND_KEYCHAINS, &[".cempala"]] {
             add_below_home(&mut roots, names);
@@ -158,6 +158,11 @@ impl Denylist {
     pub fn root_below(&self, path: &Utf8Path) -> Option<&Utf8Path> {
         self.roots.iter().rev().find(|root| files::contains(path, root)).map(Utf8PathBuf::as_path)
     }
+}
+
+/// The roots that are denied whatever the config says.
+pub(crate) fn always_denied(options: &Options) -> Vec<Utf8PathBuf> {
+    Denylist::new(options, &Config::defaults(options)).roots
 }
 
 /// Cheaper than resolving, since most roots do not exist.

@@ -15,7 +15,7 @@ mod unconfined;
 use camino::{Utf8Path, Utf8PathBuf};
 
 pub(crate) use boundary::Boundary;
-pub(crate) use denylist::Denylist;
+pub(crate) use denylist::always_denied;
 pub(crate) use extra_folders::faults_in_settings;
 
 use crate::repo::Checkout;

@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind, Write};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::replace::{self, folder_of};
-use crate::{Options, files};
+use super::replace::folder_of;
+use crate::{Options, files, settings_file};
 
 /// The installation's folder. `CEMPALA_HOME` moves the state, but not this.
 pub(super) fn root(options: &Options) -> Utf8PathBuf {
@@ -18,14 +18,15 @@ pub(super) fn folder(options: &Options) -> Utf8PathBuf {
 }
 
 /// The path that agents are given.
-pub(crate) fn path(options: &Options) -> Utf8PathBuf {
+pub(super) fn path(options: &Options) -> Utf8PathBuf {
     folder(options).join(format!("cempala{}", std::env::consts::EXE_SUFFIX))
 }
 
 /// Copies `source` to `installed` unless it is there already. A running copy is replaced, never written to.
 pub(super) fn copy(source: &Utf8Path, installed: &Utf8Path, dry_run: bool) -> io::Result<bool> {
     let bytes = fs::read(source)?;
-    let is_current = which::which(installed).is_ok() && replace::read(installed)?.is_some_and(|old| old == bytes);
+    let is_current =
+        which::which(installed).is_ok() && settings_file::read_bytes(installed)?.is_some_and(|old| old == bytes);
     if is_current || dry_run {
         return Ok(!is_current);
     }

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::editor::{self, Editor, newline_of, split_bom};
+use super::binary;
+use super::editor::Editor;
 use super::entry::{self, Entry, NAME};
 use super::report::{SetupStep, StepStatus, notable};
-use super::{AddedBy, ForwardedBy, Registration, binary};
+use crate::agents::registration::{AddedBy, ForwardedBy, Registration};
 use crate::options::STATE_VARIABLE;
-use crate::{Agent, Error, Result, agents, subprocess};
+use crate::settings_file::{newline_of, split_bom};
+use crate::{Agent, Error, Result, agents, settings_file, subprocess};
 
 /// OpenCode can wait over a minute for a registry that is down.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -17,7 +19,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(120);
 /// `None` for an agent that Cempala does not register with.
 pub(super) fn register(editor: Editor, agent: Agent, binary: &Utf8Path) -> Option<SetupStep> {
     let registration = agent.profile().registration?;
-    let is_installed = || agents::locate(agent, editor.options, &super::config_or_defaults(editor.options)).is_some();
+    let is_installed =
+        || agents::locate(agent, editor.options, &super::config_or_defaults(editor.options).agents).is_some();
     let step = match (registration.find(editor.options), &registration.added_by) {
         (Ok(entries), &AddedBy::Cli { flags, drops_style }) if entries.is_empty() => {
             add_by_cli(editor, agent, registration, flags, drops_style, binary)
@@ -78,7 +81,7 @@ fn add_by_cli(
     let words: Vec<_> = arguments.iter().map(|word| quote(word)).collect();
     let command = format!("{} {}", agent.command(), words.join(" "));
 
-    let Some(cli) = agents::locate(agent, options, &super::config_or_defaults(options)) else {
+    let Some(cli) = agents::locate(agent, options, &super::config_or_defaults(options).agents) else {
         return not_found(agent)
             .or_by_hand(format!("Once it is installed, run `cempala install` again, or:\n{command}"));
     };
@@ -103,7 +106,7 @@ fn add_by_cli(
 
 /// The result puts back the byte order mark and the line endings that the file has now.
 fn style_keeper<'a>(editor: Editor<'a>, file: &Utf8Path) -> impl FnOnce() -> Result<bool> + use<'a> {
-    let style = editor::read(file, |text| Ok((split_bom(text).0, newline_of(text))));
+    let style = settings_file::read(file, |text| Ok((split_bom(text).0, newline_of(text))));
     let file = file.to_owned();
     move || {
         let (bom, newline) = style?;

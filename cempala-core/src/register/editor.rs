@@ -5,12 +5,12 @@ use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use super::jsonc::Jsonc;
 use super::replace::{self, folder_of};
 use crate::error::IoContext;
-use crate::{Error, Options, Result, files};
+use crate::settings_file::jsonc::Jsonc;
+use crate::settings_file::{in_file, utf8};
+use crate::{Error, Options, Result, files, settings_file};
 
 const ATTEMPTS: usize = 20;
 
@@ -114,7 +114,7 @@ impl Editor<'_> {
         for _ in 0..ATTEMPTS {
             let created = self.created();
             let mut containers = created.containers.get(&target).cloned().unwrap_or_default();
-            let old = replace::read(&target).at("read", path)?;
+            let old = settings_file::read_bytes(&target).at("read", path)?;
             let old_bytes = old.as_deref().unwrap_or_default();
             let new = change(old_bytes, &mut containers).map_err(|problem| in_file(path, problem))?;
             if new == old_bytes {
@@ -183,44 +183,4 @@ impl Editor<'_> {
 /// It belongs to the installation, so `CEMPALA_HOME` does not move it.
 pub(super) fn record_path(options: &Options) -> Utf8PathBuf {
     super::binary::root(options).join("created.json")
-}
-
-/// The text of a file, for a caller that only reads. An absent file is empty.
-pub(super) fn read<T>(path: &Utf8Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-    let bytes = replace::read(path).at("read", path)?.unwrap_or_default();
-    utf8(&bytes).and_then(parse).map_err(|problem| in_file(path, problem))
-}
-
-/// The value at a JSON pointer in a JSON file, or null.
-pub(crate) fn json_setting(path: &Utf8Path, pointer: &str) -> Result<Value> {
-    read(path, |text| Ok(Jsonc::parse(text)?.get(pointer).unwrap_or_default()))
-}
-
-/// The value at a JSON pointer in a TOML file, or null.
-pub(crate) fn toml_setting(path: &Utf8Path, pointer: &str) -> Result<Value> {
-    read(path, |text| Ok(json!(super::toml_text::parse(text)?).pointer(pointer).cloned().unwrap_or_default()))
-}
-
-fn in_file(path: &Utf8Path, problem: Error) -> Error {
-    let message = format!("{path}: {problem}");
-    if matches!(problem, Error::Conflict { .. }) { Error::conflict(message) } else { Error::invalid_input(message) }
-}
-
-fn utf8(bytes: &[u8]) -> Result<&str> {
-    str::from_utf8(bytes).map_err(|_| Error::invalid_input("it is not UTF-8; save it as UTF-8"))
-}
-
-/// The line ending that `text` uses.
-pub(super) fn newline_of(text: &str) -> &'static str {
-    if text.contains("\r\n") { "\r\n" } else { "\n" }
-}
-
-/// Where the line that holds `offset` begins.
-pub(super) fn line_start(text: &str, offset: usize) -> usize {
-    text[..offset].rfind('\n').map_or(0, |newline| newline + 1)
-}
-
-/// Parts a byte order mark from the text after it.
-pub(super) fn split_bom(text: &str) -> (&'static str, &str) {
-    text.strip_prefix('\u{feff}').map_or(("", text), |rest| ("\u{feff}", rest))
 }

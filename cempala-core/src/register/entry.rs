@@ -3,11 +3,13 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
-use super::editor::{self, Editor};
-use super::jsonc::{self, Jsonc};
-use super::{Format, ForwardedBy, Registration, binary, toml_text};
+use super::binary;
+use super::editor::Editor;
+use crate::agents::registration::{Format, ForwardedBy, Registration};
 use crate::options::STATE_VARIABLE;
-use crate::{Options, Result, files};
+use crate::settings_file::jsonc::{self, Jsonc};
+use crate::settings_file::toml_text;
+use crate::{Options, Result, files, settings_file};
 
 pub(super) const NAME: &str = "cempala";
 
@@ -64,7 +66,7 @@ impl Registration {
         };
         let mut entries = Vec::new();
         for file in (self.files)(options) {
-            entries.extend(editor::read(&file, parse)?.map(|value| Entry { registration: self, file, value }));
+            entries.extend(settings_file::read(&file, parse)?.map(|value| Entry { registration: self, file, value }));
         }
         Ok(entries)
     }

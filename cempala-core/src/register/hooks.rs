@@ -3,14 +3,15 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
+use super::binary;
 use super::clients::quote;
-use super::editor::{self, Editor};
+use super::editor::Editor;
 use super::entry::{self, NAME};
-use super::jsonc::{self, Jsonc};
 use super::report::{SetupStep, StepStatus};
-use super::{AddedBy, binary};
-use crate::hooks::{Commands, HookProfile, Inactive, Layout};
-use crate::{Agent, Error, HookEvent, Options, Result, agents, files};
+use crate::agents::hooks::{Commands, HookProfile, Inactive, Layout, Place};
+use crate::agents::registration::AddedBy;
+use crate::settings_file::jsonc::{self, Jsonc};
+use crate::{Agent, Error, HookEvent, Options, Result, agents, files, settings_file};
 
 const PLUGIN_MARK: &str =
     "// Cempala's plugin, written by `cempala install --hooks` and removed by `cempala uninstall`.";
@@ -25,7 +26,7 @@ pub(super) fn install(editor: Editor, agent: Agent, wanted: bool) -> Option<Setu
     if !wanted && !are_present(agent, profile, &file).unwrap_or_default() {
         return None;
     }
-    let has_cli = agents::locate(agent, options, &super::config_or_defaults(options)).is_some();
+    let has_cli = agents::locate(agent, options, &super::config_or_defaults(options).agents).is_some();
     let is_registered = agent.profile().registration.is_some_and(|registration| {
         registration.added_by == AddedBy::Cempala || !registration.find(options).unwrap_or_default().is_empty()
     });
@@ -74,7 +75,11 @@ pub(super) fn standing(agent: Agent, profile: &HookProfile, options: &Options) -
     if add(Editor { options, dry_run: true }, agent, profile, &file).unwrap_or(true) {
         return Ok(Standing::Outdated);
     }
-    Ok((profile.why_inactive)(options, &file)?.map_or(Standing::Ready, Standing::Inactive))
+    let places = match profile.layout {
+        Layout::SharedLists(_) => settings_file::read(&file, |text| Ok(places(&Jsonc::parse(text)?, agent)))?,
+        Layout::Plugin(_) | Layout::OwnKey(_) => Vec::new(),
+    };
+    Ok((profile.why_inactive)(options, &file, &places)?.map_or(Standing::Ready, Standing::Inactive))
 }
 
 fn record_name(agent: Agent) -> String {
@@ -86,7 +91,7 @@ fn are_present(agent: Agent, profile: &HookProfile, file: &Utf8Path) -> Result<b
     if files::read_text(file).is_ok_and(|text| !text.to_lowercase().contains(NAME)) {
         return Ok(false);
     }
-    editor::read(file, |text| match profile.layout {
+    settings_file::read(file, |text| match profile.layout {
         Layout::Plugin(_) => Ok(text.contains(PLUGIN_MARK)),
         Layout::OwnKey(_) => Ok(Jsonc::parse(text)?.get("/cempala").is_some()),
         Layout::SharedLists(_) => Ok(!places(&Jsonc::parse(text)?, agent).is_empty()),
@@ -126,8 +131,8 @@ fn add_to_lists(document: &mut Jsonc, agent: Agent, commands: &Commands, options
     for &(name, matcher, event) in commands.triggers {
         let handler = handler(agent, commands, event, options);
         match places(document, agent).into_iter().find(|place| place.event == name) {
-            Some(place) if place.is_alone => document.set(&place.pointer(), &group(matcher, &handler))?,
-            Some(place) => document.set(&place.pointer(), &handler)?,
+            Some(place) if place.is_alone => document.set(&pointer(&place), &group(matcher, &handler))?,
+            Some(place) => document.set(&pointer(&place), &handler)?,
             None => document.push(&format!("/hooks/{name}"), &group(matcher, &handler))?,
         }
     }
@@ -143,7 +148,7 @@ fn remove(editor: Editor, agent: Agent, profile: &HookProfile, file: &Utf8Path) 
         Layout::OwnKey(_) => editor.json(file, |document| document.remove("/cempala")),
         Layout::SharedLists(_) => editor.json(file, |document| {
             while let Some(place) = places(document, agent).pop() {
-                document.remove(&place.pointer())?;
+                document.remove(&pointer(&place))?;
             }
             Ok(())
         }),
@@ -177,25 +182,10 @@ fn handler(agent: Agent, commands: &Commands, event: HookEvent, options: &Option
     handler
 }
 
-/// One of Cempala's hooks in a file of [`Layout::SharedLists`].
-pub(crate) struct Place {
-    pub event: String,
-    pub group: usize,
-    pub handler: usize,
-    /// The user has put no other hook in its group.
-    is_alone: bool,
-}
-
-impl Place {
-    /// To the hook, or to the group if that is all Cempala's.
-    fn pointer(&self) -> String {
-        let group = format!("/hooks/{}/{}", jsonc::escape(&self.event), self.group);
-        if self.is_alone { group } else { format!("{group}/hooks/{}", self.handler) }
-    }
-}
-
-pub(crate) fn places_in(agent: Agent, file: &Utf8Path) -> Result<Vec<Place>> {
-    editor::read(file, |text| Ok(places(&Jsonc::parse(text)?, agent)))
+/// The JSON pointer to the hook, or to its group if that is all Cempala's.
+fn pointer(place: &Place) -> String {
+    let group = format!("/hooks/{}/{}", jsonc::escape(&place.event), place.group);
+    if place.is_alone { group } else { format!("{group}/hooks/{}", place.handler) }
 }
 
 fn places(document: &Jsonc, agent: Agent) -> Vec<Place> {

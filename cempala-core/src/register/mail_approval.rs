@@ -5,25 +5,18 @@ use std::collections::BTreeSet;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::json;
 
-use super::editor::{Editor, newline_of};
+use super::editor::Editor;
 use super::entry::NAME;
-use super::jsonc::Jsonc;
 use super::report::{SetupStep, StepStatus};
-use super::{Registration, toml_text};
-use crate::{Agent, Error, Options, Result, files};
+use crate::agents::registration::MailApproval;
+use crate::agents::registration::Registration;
+use crate::settings_file::jsonc::Jsonc;
+use crate::settings_file::newline_of;
+use crate::settings_file::toml_text;
+use crate::{Agent, Error, Result, files};
 
 /// None of them starts a task or changes a file.
 const TOOLS: [&str; 6] = ["check_messages", "send_message", "ack_message", "status", "check_task", "wait_tasks"];
-
-/// How an agent is told that one tool needs no approval.
-pub(crate) enum MailApproval {
-    /// By a rule in a list of a JSON file.
-    Rule { file: fn(&Options) -> Utf8PathBuf, list: &'static str, rule: fn(&str) -> String },
-    /// By a member of the JSON file that has Cempala's entry.
-    Member { pointer: fn(&str) -> String, value: &'static str },
-    /// By a line in a table `tools.TOOL` of Cempala's TOML entry, which goes when the entry does.
-    Table { line: &'static str },
-}
 
 /// For an agent that is registered. What the user has set for one of the tools stays.
 pub(super) fn install(editor: Editor, agent: Agent) -> SetupStep {

@@ -3,18 +3,18 @@
 //! Nothing here opens the notebook or needs a valid config. The public functions are the single steps behind 0.5's
 //! flags; installing, uninstalling and diagnosing are operations like any other.
 
+mod antigravity;
 mod binary;
 mod clients;
 pub(crate) mod doctor;
 mod editor;
 mod entry;
+mod find_binary;
 mod history;
 mod hooks;
-mod jsonc;
 mod mail_approval;
 #[cfg_attr(windows, allow(dead_code))]
 mod path_block;
-mod registration;
 mod replace;
 pub(crate) mod report;
 #[cfg_attr(windows, allow(dead_code))]
@@ -22,26 +22,19 @@ mod shell;
 mod skill;
 #[cfg(test)]
 mod tests;
-mod toml_text;
 #[cfg(any(windows, test))]
 mod user_path;
 
 use std::fs;
 
-pub(crate) use binary::path as installed_path;
+pub use antigravity::register_antigravity;
 use editor::Editor;
-pub(crate) use editor::{json_setting, toml_setting};
-pub(crate) use hooks::{Place as HookPlace, places_in as hook_places};
-pub(crate) use mail_approval::MailApproval;
-pub(crate) use registration::{AddedBy, Format, ForwardedBy, Forwarding, Registration};
 use report::{InstallRequest, SetupReport, SetupStep, StepStatus, UninstallRequest, all_done};
 #[cfg(not(windows))]
 use shell as search_path;
-pub(crate) use skill::shared_folder as shared_skills;
 #[cfg(windows)]
 use user_path as search_path;
 
-pub use crate::agents::register_antigravity;
 use crate::config::{Config, TEMPLATE};
 use crate::error::IoContext;
 use crate::{Agent, Error, Options, Result, files};
@@ -137,7 +130,7 @@ pub fn init(options: &Options) -> Result<SetupReport> {
 }
 
 /// Registers a binary with one agent, where it lies.
-pub(crate) fn register(options: &Options, agent: Agent, binary: &str) -> Result<SetupReport> {
+fn register(options: &Options, agent: Agent, binary: &str) -> Result<SetupReport> {
     let binary = options.expand(binary, &options.project);
     alone(options, |editor| Vec::from_iter(clients::register(editor, agent, &binary)))
 }

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 use camino::{Utf8Path, Utf8PathBuf};
 use tempfile::NamedTempFile;
 
+use crate::settings_file;
+
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 const MOST_LINKS: usize = 40;
 
@@ -20,15 +22,6 @@ pub(super) fn follow_links(path: &Utf8Path) -> io::Result<Utf8PathBuf> {
         target = folder_of(&target).join(target.read_link_utf8()?);
     }
     Err(io::Error::other("its symbolic links form a loop"))
-}
-
-/// The file's bytes, or `None` if there is no such file.
-pub(super) fn read(path: &Utf8Path) -> io::Result<Option<Vec<u8>>> {
-    match path.metadata() {
-        Err(absent) if matches!(absent.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-        Ok(found) if !found.is_file() => Err(io::Error::other("it is not a regular file")),
-        _ => fs::read(path).map(Some),
-    }
 }
 
 pub(super) fn folder_of(path: &Utf8Path) -> &Utf8Path {
@@ -87,7 +80,7 @@ pub(super) fn replace(path: &Utf8Path, old: Option<&[u8]>, new: Option<&[u8]>) -
         copy_ownership(path, draft.as_file())?;
     }
     draft.as_file().sync_all()?;
-    if read(path)?.as_deref() != old {
+    if settings_file::read_bytes(path)?.as_deref() != old {
         return Ok(false);
     }
     match (old, new) {

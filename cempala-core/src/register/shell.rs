@@ -4,8 +4,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::editor::Editor;
 use super::report::{SetupStep, StepStatus, notable};
-use super::{binary, path_block, replace};
-use crate::{Error, Options};
+use super::{binary, path_block};
+use crate::{Error, Options, settings_file};
 
 const SUBJECT: &str = "path";
 /// Bash reads only the first of these that exists.
@@ -54,7 +54,7 @@ pub(super) fn remove(editor: Editor) -> Vec<SetupStep> {
 pub(super) fn remove_from(editor: Editor, file: &Utf8Path) -> SetupStep {
     // Something like a link to /dev/null holds no block.
     let edit = if file.is_file() { editor.bytes(file, |bytes| Ok(path_block::remove(bytes))) } else { Ok(false) };
-    let edited = replace::read(file).ok().flatten().and_then(|bytes| path_block::edited_line(&bytes));
+    let edited = settings_file::read_bytes(file).ok().flatten().and_then(|bytes| path_block::edited_line(&bytes));
     match edited.filter(|_| edit.is_ok()) {
         Some(line) => SetupStep::new(SUBJECT, StepStatus::Skipped, format!("{file}: {}", path_block::edited(line))),
         None => SetupStep::of(SUBJECT, edit, format!("remove the block from {file}"), format!("{file} has no block")),

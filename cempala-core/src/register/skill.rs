@@ -13,11 +13,6 @@ const SUBJECT: &str = "skill";
 const TEXT: &str = include_str!("skill.md");
 const MARK: &str = "<!-- `cempala install` rewrites this file, and `cempala uninstall` removes it. Delete this line to keep it as your own. -->";
 
-/// The folder of skills that most agents read.
-pub(crate) fn shared_folder(options: &Options) -> Utf8PathBuf {
-    options.home.join(".agents").join("skills")
-}
-
 /// A step for each folder that one of the `registered` agents reads.
 pub(super) fn install(editor: Editor, registered: &[Agent]) -> Vec<SetupStep> {
     let files = |options: &Options| files_of(registered.iter().copied(), options);

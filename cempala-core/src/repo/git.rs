@@ -11,8 +11,8 @@ use tempfile::TempDir;
 use super::{Checkout, read};
 use crate::error::IoContext;
 use crate::files::create_private_dir;
-use crate::sandbox::Written;
 use crate::subprocess::{self, Finished};
+use crate::written::Written;
 use crate::{Error, Options, Result};
 
 /// A FIFO in place of a config file would make git wait for ever.

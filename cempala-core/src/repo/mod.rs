@@ -19,6 +19,7 @@ mod stamp;
 mod states;
 mod user_paths;
 mod view;
+mod workspace;
 mod worktree;
 
 #[cfg(test)]
@@ -35,4 +36,5 @@ pub(crate) use stamp::{BlobId, Kind, Stamp, since_1970};
 pub(crate) use states::{Replacement, States};
 pub(crate) use user_paths::users_git_paths;
 pub(crate) use view::View;
-pub(crate) use worktree::{ScratchCopy, Shared, Sharing, Start, Worktree, parent_folder as worktrees_folder};
+pub(crate) use workspace::Workspace;
+pub(crate) use worktree::{ScratchCopy, Shared, Sharing, Start, Worktree};

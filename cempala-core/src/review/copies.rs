@@ -7,8 +7,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Change, Side};
 use crate::error::IoContext;
-use crate::repo::{self, ScratchCopy, Start};
-use crate::{Options, Result, files, text};
+use crate::repo::{ScratchCopy, Start};
+use crate::{Options, Result, agents, files, text};
 
 /// In the run's folder, so that whoever finds the run lost can remove the copies.
 const LIST: &str = "copies.json";
@@ -31,7 +31,7 @@ impl<'a> Copies<'a> {
 
     /// Where the copy is that `user` has in this task.
     pub fn path(task_id: &str, user: &str, options: &Options) -> Utf8PathBuf {
-        repo::worktrees_folder(options).join(format!("review-{}-{user}", text::head(task_id, 8)))
+        options.worktrees_folder().join(format!("review-{}-{user}", text::head(task_id, 8)))
     }
 
     /// Takes the place of an earlier copy at that path. Gives what the user should know of it.
@@ -44,7 +44,7 @@ impl<'a> Copies<'a> {
         }
         ScratchCopy::remove_at(root, options)?;
         let start = Start { commit: change.commit(side), more_objects: Some(&change.states.objects()) };
-        Ok(ScratchCopy::create(&change.states.checkout.root, root, start, options)?.notes)
+        Ok(ScratchCopy::create(&change.states.checkout.root, root, start, &agents::project_folders(), options)?.notes)
     }
 
     /// Moves the copies into a folder that is to be removed, which takes no time. Any that cannot be moved is removed now.

@@ -9,8 +9,8 @@ pub(crate) fn by_default(caller: &str, author: Option<&str>, config: &Config, op
         let is_first_mention = |(at, agent): &(usize, &Agent)| !config.reviewers[..*at].contains(agent);
         return Ok(config.reviewers.iter().enumerate().filter(is_first_mention).map(|(_, agent)| *agent).collect());
     }
-    let others = config.agents().filter(|agent| agent.as_str() != caller);
-    let installed = others.filter(|agent| agents::locate(*agent, options, config).is_some());
+    let others = config.agents.all().filter(|agent| agent.as_str() != caller);
+    let installed = others.filter(|agent| agents::locate(*agent, options, &config.agents).is_some());
     let drawbacks = |agent: &Agent| {
         (Some(agent.as_str()) == author, agent.profile().without_sandbox.0 == Enforcement::NotEnforceable)
     };

@@ -12,8 +12,9 @@ use super::layers::{File, Layers};
 use super::setup::Setup;
 use super::toolchains::{self, Use};
 use super::view::{Alias, Content};
-use super::{Mechanism, Policy, View, Written, quote};
+use super::{Mechanism, Policy, View, quote};
 use crate::repo::{Checkout, Sharing};
+use crate::written::Written;
 use crate::{Options, files};
 
 /// Sockets and screens of the user's desktop, which commands cannot reach.

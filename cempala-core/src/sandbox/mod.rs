@@ -24,7 +24,6 @@ pub(crate) mod toolchains;
 pub(crate) mod variables;
 mod view;
 mod worktree;
-mod written;
 
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +34,6 @@ pub(crate) use policy::Policy;
 pub(crate) use proof::{Bench, Proof, ToolCall};
 pub(crate) use setup::{Aftermath, Setup, clear_up, finish};
 pub(crate) use view::View;
-pub(crate) use written::Written;
 
 /// How Cempala's own sandbox is made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -61,7 +61,7 @@ pub(crate) fn is_secret(name: &str, value: &str) -> bool {
 
 fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    if matches(ORDINARY_NAMES, &name) {
+    if crate::text::fits_any(ORDINARY_NAMES, &name) {
         return false;
     }
     SECRET_PARTS.iter().any(|part| name.contains(part)) || name.split('_').any(|word| SECRET_WORDS.contains(&word))
@@ -83,14 +83,6 @@ fn has_url_with_credentials(value: &str) -> bool {
         // What follows a colon is a port if it is a number and a path follows it, as in `host:4873/@scope`.
         let is_port = name != user && name.rsplit(':').next().is_some_and(|port| port.parse::<u16>().is_ok());
         name.contains(':') && !is_port || name == user && name.len() >= SHORTEST_KEY
-    })
-}
-
-/// Whether a name fits one of the patterns, in which a trailing `*` matches any ending.
-pub(crate) fn matches(patterns: &[&str], name: &str) -> bool {
-    patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
-        Some(start) => name.starts_with(start),
-        None => name == *pattern,
     })
 }
 

@@ -5,9 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::files;
 
-/// As many as Linux follows in one path.
-const MOST_LINKS: usize = 40;
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct View {
     mounts: Vec<Mount>,
@@ -153,26 +150,12 @@ impl View {
 
     /// Adds each symlink on the way to `path`, and gives where they lead. `None` if nothing is there.
     pub(super) fn follow_links(&mut self, path: &Utf8Path) -> Option<Utf8PathBuf> {
-        if !path.exists() {
-            return None;
-        }
-        let mut rest = path.to_owned();
-        for _ in 0..MOST_LINKS {
-            let Some(link) = first_link(&rest) else { return Some(files::resolve(&rest)) };
-            let folder = files::resolve(link.parent()?);
-            let target = link.read_link_utf8().ok()?;
-            let place = folder.join(link.file_name()?);
-            rest = folder.join(&target).join(rest.strip_prefix(link).ok()?).components().collect();
-            if !self.shows(&place) {
-                self.add(&place, Content::Link(target));
+        files::follow_links(path, |place, target| {
+            if !self.shows(place) {
+                self.add(place, Content::Link(target));
             }
-        }
-        None
+        })
     }
-}
-
-fn first_link(path: &Utf8Path) -> Option<&Utf8Path> {
-    path.ancestors().filter(|ancestor| ancestor.is_symlink()).last()
 }
 
 #[cfg(all(test, unix))]

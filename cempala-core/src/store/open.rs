@@ -10,9 +10,10 @@ use rusqlite::wal::CheckpointMode;
 use rusqlite::{Connection, OpenFlags};
 
 use super::{Db, PATIENCE, Store, explain};
+use crate::agents::agent_id;
 use crate::config::beside_notebook::{BACKUP, BACKUP_DRAFT, LOCK, LOG, LOG_INDEX};
 use crate::error::IoContext;
-use crate::{Agent, Approval, Error, Result, agent_id, files};
+use crate::{Agent, Approval, Error, Result, files};
 
 /// Step N takes `user_version` from N to N + 1. A released step never changes.
 const STEPS: &[&str] = &[include_str!("schema_1.sql"), include_str!("schema_2.sql")];

@@ -6,7 +6,8 @@ use camino::Utf8Path;
 use rusqlite::{Params, Row};
 
 use super::{Db, Json, Reader, if_readable};
-use crate::{Agent, Intent, Result, agent_id, files, now, text};
+use crate::agents::agent_id;
+use crate::{Agent, Intent, Result, files, now, text};
 
 /// How often a session can be woken between two prompts of its user's.
 pub(crate) const WAKE_CAP: u32 = 10;

@@ -3,8 +3,8 @@
 use camino::Utf8PathBuf;
 use serde_json::json;
 
-use crate::register::{self, AddedBy, Format, Registration};
-use crate::{Agent, Options, Result, SetupReport};
+use crate::Options;
+use crate::agents::registration::{AddedBy, Format, Registration};
 
 pub(super) static REGISTRATION: Registration = Registration {
     files: |options| vec![folder(options).join("mcp_config.json")],
@@ -21,9 +21,4 @@ pub(super) static REGISTRATION: Registration = Registration {
 
 pub(super) fn folder(options: &Options) -> Utf8PathBuf {
     options.home.join(".gemini").join("config")
-}
-
-/// Registers a binary with Antigravity, where it lies.
-pub fn register_antigravity(options: &Options, binary: &str) -> Result<SetupReport> {
-    register::register(options, Agent::Antigravity, binary)
 }

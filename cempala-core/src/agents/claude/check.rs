@@ -4,7 +4,6 @@ use camino::Utf8Path;
 
 use super::user;
 use crate::agents::Draft;
-use crate::sandbox::variables;
 use crate::{subprocess, text};
 
 const SIGN_IN_VARIABLES: &[&str] =
@@ -25,7 +24,7 @@ pub(super) fn set_up(draft: &mut Draft, scratch: &Utf8Path) -> Result<(), String
         return Err(format!("Claude Code refuses a value in {}: {problem}. Correct it.", own.join("settings.json")));
     }
 
-    let has_variable = draft.env.names().any(|name| variables::matches(SIGN_IN_VARIABLES, name));
+    let has_variable = draft.env.names().any(|name| text::fits_any(SIGN_IN_VARIABLES, name));
     if has_variable || settings["apiKeyHelper"].is_string() || own.join(".credentials.json").is_file() {
         return Ok(());
     }

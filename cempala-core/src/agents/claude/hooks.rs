@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::user;
-use crate::hooks::{self, Answer, Commands, HookProfile, Inactive, Layout, Payload, Waking};
-use crate::{HookEvent, HookReply, Options, Result, register};
+use crate::agents::hooks::{self, Answer, Commands, HookProfile, Inactive, Layout, Payload, Place, Waking};
+use crate::{HookEvent, HookReply, Options, Result, settings_file};
 
 pub(super) static HOOKS: HookProfile = HookProfile {
     file: |options| user::folder(options).join("settings.json"),
@@ -29,8 +29,8 @@ pub(super) static HOOKS: HookProfile = HookProfile {
     has_server_per_folder: false,
 };
 
-fn why_inactive(_: &Options, file: &Utf8Path) -> Result<Option<Inactive>> {
-    let is_off = register::json_setting(file, "/disableAllHooks")? == true;
+fn why_inactive(_: &Options, file: &Utf8Path, _: &[Place]) -> Result<Option<Inactive>> {
+    let is_off = settings_file::json_setting(file, "/disableAllHooks")? == true;
     Ok(is_off.then_some(Inactive { reason: "switched off", cure: "Remove disableAllHooks." }))
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::register::{AddedBy, Format, MailApproval, Registration};
+use crate::agents::registration::{AddedBy, Format, MailApproval, Registration};
 
 pub(super) static REGISTRATION: Registration = Registration {
     files: |options| vec![options.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")],

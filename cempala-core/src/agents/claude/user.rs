@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::managed;
 use super::rules::Layer;
-use crate::Options;
 use crate::agents::denials::Denial;
 use crate::agents::instructions::Instructions;
 use crate::agents::{Draft, Unavailable, denials, settings};
-use crate::sandbox::{Kind, variables};
+use crate::sandbox::Kind;
+use crate::{Options, text};
 
 /// The settings that grant nothing, which a project may set too.
 const PREFERENCES: &[&str] = &[
@@ -85,12 +85,12 @@ pub(super) fn read(draft: &mut Draft) -> Result<Kept, Unavailable> {
     let file = folder.join("settings.json");
     let user = settings::json(&file)?;
     for (name, value) in settings::members(&user["env"]) {
-        if !variables::matches(SET_BY_CEMPALA, name) {
+        if !text::fits_any(SET_BY_CEMPALA, name) {
             draft.env.set(name, value.as_str().map_or_else(|| value.to_string(), str::to_owned));
         }
     }
     let loosening = settings::members(&user["env"]).map(|(name, _)| name);
-    draft.leave_out(loosening.filter(|name| variables::matches(LOOSENING, name)), &file);
+    draft.leave_out(loosening.filter(|name| text::fits_any(LOOSENING, name)), &file);
     draft.env.remove(LOOSENING);
     let mut kept = Kept { settings: json!({}), denials: Vec::new() };
     kept.take(

@@ -6,10 +6,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 
 use super::{folder, registration};
+use crate::agents::hooks::{
+    self, Answer, Commands, Context, HookProfile, Inactive, Layout, Payload, Place, Waking, patch,
+};
 use crate::agents::{self, claude};
-use crate::hooks::{self, Answer, Commands, Hook, HookProfile, Inactive, Layout, Payload, Waking, patch};
-use crate::register::{self, HookPlace};
-use crate::{Agent, Error, HookEvent, HookReply, Options, Result, subprocess};
+use crate::{Agent, Error, HookEvent, HookReply, Options, Result, settings_file, subprocess};
 
 pub(super) static HOOKS: HookProfile = HookProfile {
     file: |options| folder(options).join("hooks.json"),
@@ -34,15 +35,15 @@ pub(super) static HOOKS: HookProfile = HookProfile {
 const QUEUE_TIME_LIMIT: Duration = Duration::from_secs(60);
 
 /// Codex notes its trust under each hook's position. Whether the hash there still fits, only Codex can tell.
-fn why_inactive(options: &Options, file: &Utf8Path) -> Result<Option<Inactive>> {
-    let states = register::toml_setting(&registration::file(options), "/hooks/state")?;
-    let is_trusted = |place: &HookPlace| {
+fn why_inactive(options: &Options, file: &Utf8Path, places: &[Place]) -> Result<Option<Inactive>> {
+    let states = settings_file::toml_setting(&registration::file(options), "/hooks/state")?;
+    let is_trusted = |place: &Place| {
         let position = format!("hooks.json:{}:{}:{}", place.event.to_lowercase(), place.group, place.handler);
         let is_its = |key: &String| key.replace('_', "").ends_with(&position) && key.starts_with(file.as_str());
         let mut states = states.as_object().into_iter().flatten();
         states.any(|(key, state)| is_its(key) && state["trusted_hash"].is_string() && state["enabled"] != false)
     };
-    if register::hook_places(Agent::Codex, file)?.iter().all(is_trusted) {
+    if places.iter().all(is_trusted) {
         return Ok(None);
     }
     Ok(Some(Inactive { reason: "not trusted, or switched off", cure: "Start Codex, and review them with /hooks." }))
@@ -77,12 +78,12 @@ fn payload(json: &str, _: &Options) -> Result<Payload> {
 }
 
 /// Codex takes Claude Code's replies, but none of them starts a turn.
-fn reply(hook: &Hook, answer: Answer) -> Result<HookReply> {
+fn reply(hook: &Context, answer: Answer) -> Result<HookReply> {
     let (Answer::Wake, Some(thread)) = (&answer, &hook.payload.conversation) else {
         return Ok(claude::hooks::reply(answer));
     };
-    let cli = agents::locate(Agent::Codex, hook.options, &hook.config)
-        .ok_or_else(|| Error::not_found(agents::advice(Agent::Codex, hook.options, &hook.config)))?;
+    let cli = agents::locate(Agent::Codex, hook.options, hook.config)
+        .ok_or_else(|| Error::not_found(agents::advice(Agent::Codex, hook.options, hook.config)))?;
     let mut queue = cli.command(hook.options);
     queue.args(["queue", &format!("--thread={thread}"), &format!("--message={}", hooks::NOTICE)]);
     subprocess::ask(&mut queue, &hook.options.state_dir, QUEUE_TIME_LIMIT).map_err(Error::storage)?;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::set;
 use crate::agents::{Draft, settings, vendor};
-use crate::sandbox::{Kind, toolchains, variables};
+use crate::sandbox::{Kind, toolchains};
 
 /// The variables that the user's providers take their keys from.
 pub(super) fn of_providers(config: &Value) -> Vec<String> {
@@ -29,7 +29,7 @@ pub(super) fn set_policy(draft: &mut Draft, config: &Value) {
     vendor::empty_secret_git_settings(draft);
     let has_own_sandbox = matches!(draft.kind, Some(Kind::Own(_)));
     let needed = if has_own_sandbox { &["GIT_CONFIG_*"] } else { vendor::VARIABLES };
-    for name in draft.env.names().filter(|name| variables::matches(needed, name)) {
+    for name in draft.env.names().filter(|name| crate::text::fits_any(needed, name)) {
         values[name] = json!(draft.env.get(name).unwrap_or_default());
     }
     if !has_own_sandbox {

@@ -6,8 +6,6 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::agents::{Cli, Draft, Unavailable, settings};
-use crate::config::Config;
-use crate::policy::Denylist;
 use crate::sandbox::Policy;
 use crate::{Agent, Failure, Options, files};
 
@@ -49,7 +47,7 @@ pub(super) fn check(folders: &[Utf8PathBuf], draft: &Draft) -> Result<(), Unavai
     let (known, folders) = (resolved(&known.collect::<Vec<_>>()), resolved(folders));
     let mut closed = resolved(draft.spec.denied);
     closed.retain(|root| !folders.contains(root));
-    closed.extend(resolved(Denylist::new(options, &Config::defaults(options)).roots()));
+    closed.extend(resolved(&(draft.spec.always_denied)(options)));
     closed.retain(|root| !known.contains(root));
     for folder in &folders {
         if let Some(root) = closed.iter().find(|root| files::contains(root, folder) || files::contains(folder, root)) {

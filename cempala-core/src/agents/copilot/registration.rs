@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::register::{AddedBy, Format, ForwardedBy, Forwarding, Registration, shared_skills};
+use crate::agents::registration::{AddedBy, Format, ForwardedBy, Forwarding, Registration, shared_skills};
 
 pub(super) static REGISTRATION: Registration = Registration {
     files: |options| vec![options.folder("COPILOT_HOME", ".copilot").join("mcp-config.json")],

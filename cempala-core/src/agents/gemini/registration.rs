@@ -7,7 +7,9 @@ use serde_json::json;
 
 use crate::Options;
 use crate::agents::forwarding;
-use crate::register::{AddedBy, Format, ForwardedBy, Forwarding, MailApproval, Registration, shared_skills};
+use crate::agents::registration::{
+    AddedBy, Format, ForwardedBy, Forwarding, MailApproval, Registration, shared_skills,
+};
 
 pub(super) static REGISTRATION: Registration = Registration {
     files: |options| vec![file(options)],

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::register::{AddedBy, Format, Registration, shared_skills};
+use crate::agents::registration::{AddedBy, Format, Registration, shared_skills};
 
 pub(super) static REGISTRATION: Registration = Registration {
     files: |options| vec![options.folder("KIMI_CODE_HOME", ".kimi-code").join("mcp.json")],

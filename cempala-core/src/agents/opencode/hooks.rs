@@ -5,14 +5,14 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::user;
-use crate::hooks::{self, Answer, HookProfile, Layout, Payload, Waking, patch};
+use crate::agents::hooks::{self, Answer, HookProfile, Layout, Payload, Waking, patch};
 use crate::{HookReply, Options, Result};
 
 pub(super) static HOOKS: HookProfile = HookProfile {
     file: |options| user::folder(options).join("plugins").join("cempala.js"),
     layout: Layout::Plugin(include_str!("plugin.js")),
     needs_trust: false,
-    why_inactive: |_, _| Ok(None),
+    why_inactive: |_, _, _| Ok(None),
     payload,
     reply: |_, answer| Ok(reply(answer)),
     waking: Waking::ByReply,

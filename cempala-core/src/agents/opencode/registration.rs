@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::user;
-use crate::register::{AddedBy, Format, MailApproval, Registration, shared_skills};
+use crate::agents::registration::{AddedBy, Format, MailApproval, Registration, shared_skills};
 
 pub(super) static REGISTRATION: Registration = Registration {
     files: |options| {

@@ -7,8 +7,8 @@ use super::layers::{FILES, Layers};
 use super::patterns;
 use super::plugins::{self, Plugins};
 use super::rules::Rules;
+use crate::agents::check_model;
 use crate::agents::{Draft, Unavailable, settings};
-use crate::config::check_model;
 use crate::{Options, files};
 
 /// Keys that start programs, or open other folders to the agent, each with the folders that do the same.

@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 use serde_json::{Value, json};
 
 use crate::Options;
-use crate::register::{AddedBy, Format, MailApproval, Registration, shared_skills};
+use crate::agents::registration::{AddedBy, Format, MailApproval, Registration, shared_skills};
 
 pub(super) static REGISTRATION: Registration = Registration {
     files: |options| vec![file(options)],

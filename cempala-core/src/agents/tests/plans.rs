@@ -46,11 +46,12 @@ impl Home {
             timeout: Duration::from_secs(60),
             conversation,
             denied: std::slice::from_ref(&self.options.state_dir),
+            always_denied: crate::policy::always_denied,
             writable: &[],
             readable: &[],
             run_dir: &self.options.state_dir.join("run"),
         };
-        plan(agent, &spec, &self.options, &Config::defaults(&self.options))
+        plan(agent, &spec, &self.options, &Config::defaults(&self.options).agents)
     }
 }
 
@@ -63,7 +64,7 @@ fn the_codex_inside_a_desktop_app_is_found_unless_another_is_installed() {
         ["Applications/Codex.app/Contents/Resources", "Applications/ChatGPT.app/Contents/Resources", ".bun/bin"]
     {
         let program = home.write(&format!("{folder}/codex-for-a-test"), "", 0o755);
-        assert_eq!(crate::agents::locate(Agent::Codex, &home.options, &config).unwrap().program, program);
+        assert_eq!(crate::agents::locate(Agent::Codex, &home.options, &config.agents).unwrap().program, program);
     }
 }
 

@@ -2,12 +2,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::Agent;
 
-/// The Rust files below `folder`, without tests and the agents' folders.
+/// The Rust files below `folder`, without tests, the agents' folders and `register_antigravity`.
 fn general_sources(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
     let mut sources = Vec::new();
     for entry in folder.read_dir_utf8().unwrap() {
         let path = entry.unwrap().into_path();
-        if matches!(path.file_stem(), Some("agents" | "tests")) {
+        if matches!(path.file_stem(), Some("agents" | "antigravity" | "tests")) {
             continue;
         }
         if path.is_dir() {

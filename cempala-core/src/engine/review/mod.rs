@@ -45,7 +45,7 @@ impl Review {
             .and_then(|change| if spec.follows.is_some() { Ok(change) } else { change.unless_empty(&subject.target) })
             .inspect_err(|_| spec.folder.remove())?;
         let agents = if spec.follows.is_some() { &[agent] } else { subject.reviewers.as_slice() };
-        let access = |agent| if config.agent(agent).read_only { Access::ReadOnly } else { Access::Write };
+        let access = |agent| if config.agents.of(agent).read_only { Access::ReadOnly } else { Access::Write };
         Ok(Self {
             subject: subject.clone(),
             change,

@@ -3,8 +3,9 @@
 use serde_json::{Map, Number, Value};
 
 use super::catalogue;
+use crate::agents::agent_id;
 use crate::ops::Operation;
-use crate::{Error, REQUEST_LIMIT, Result, TEXT_LIMIT, agent_id, text};
+use crate::{Error, REQUEST_LIMIT, Result, TEXT_LIMIT, text};
 
 /// The most values in one request. Parsed, each takes up to a hundred times the two bytes that it can be written in.
 const VALUE_LIMIT: usize = 50_000;

@@ -128,7 +128,7 @@ impl Operation {
 impl Cempala {
     /// The agents that can be handed work: [`Agent::ALL`], and those that the config adds. A broken config adds none.
     pub fn agents(&self) -> Vec<Agent> {
-        Config::load(self.options()).map_or_else(|_| Agent::ALL.into(), |config| config.agents().collect())
+        Config::load(self.options()).map_or_else(|_| Agent::ALL.into(), |config| config.agents.all().collect())
     }
 
     /// The tools to offer an agent through this handle: [`Tool::all`] with [`Self::agents`] named in them, or for a

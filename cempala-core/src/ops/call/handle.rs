@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 
 use tokio::sync::{OnceCell, mpsc};
 
-use crate::ops::Notebook;
+use super::notebook::Notebook;
 use crate::{Caller, Error, Options, Result, logging};
 
 /// The way in: every operation is a method of this.

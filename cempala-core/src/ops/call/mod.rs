@@ -20,9 +20,9 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use tracing::Instrument;
 
-use self::notebook::Seat;
+use self::notebook::{Notebook, Seat};
+use super::Operation;
 use super::tasks::changes;
-use super::{Notebook, Operation};
 use crate::store::{AuditRow, Db, Reader, Store};
 use crate::{Cempala, Error, Inbox, Options, Result, TaskStatus, files, now, text};
 

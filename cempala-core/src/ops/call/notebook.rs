@@ -4,7 +4,7 @@ use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use parking_lot::Mutex;
 
 use crate::bell::Bell;
@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::error::IoContext;
 use crate::ops::tasks::questions::ShownQuestions;
 use crate::options::TASK_VARIABLE;
-use crate::repo::Checkout;
+use crate::repo::Workspace;
 use crate::store::{AuditRow, Reader, SessionRow, Store};
 use crate::{Caller, Options, Result, agents, files, now};
 
@@ -30,23 +30,6 @@ pub(crate) struct Notebook {
     /// An abandoned undo or apply could not be finished, and is not tried again on every call.
     pub(in crate::ops) has_failed_to_resume: AtomicBool,
     seats: tokio::sync::Mutex<Vec<Arc<Seat>>>,
-}
-
-/// A git repository with all its worktrees, or else a folder.
-#[derive(Clone)]
-pub(crate) struct Workspace {
-    pub id: String,
-    /// The checkout that was asked about.
-    pub root: Utf8PathBuf,
-}
-
-impl Workspace {
-    pub fn of(resolved_folder: &Utf8Path) -> Self {
-        match Checkout::find(resolved_folder) {
-            Some(checkout) => Self { id: checkout.common_dir.into(), root: checkout.root },
-            None => Self { id: resolved_folder.to_string(), root: resolved_folder.into() },
-        }
-    }
 }
 
 /// A caller's place: where it is and, once it is present, its session.

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use serde_json::{Map, Value};
 
-use super::notebook::Workspace;
 use crate::Reservation;
+use crate::repo::Workspace;
 use crate::store::Reader;
 
 /// The only operations that a worker may call, each with the arguments that are of use to it.

@@ -329,7 +329,7 @@ pub(in crate::ops) async fn send_message(call: &Call<'_>, mut request: SendMessa
 /// Says what else the sender can do, where the message waits for a session to open.
 fn advise_if_absent(db: &Db, from: &Reader, sent: &mut SentMessage, config: &Config) -> Result<()> {
     let [Recipient { agent, learns: Notice::NextSession, .. }] = sent.recipients.as_slice() else { return Ok(()) };
-    let can_be_started = agent == "all" || config.agent_named(agent).is_some();
+    let can_be_started = agent == "all" || config.agents.named(agent).is_some();
     let advice = if db.sessions_of(agent, &from.session)?.iter().any(|open| open.task_id.is_some()) {
         " To reach a worker, send to its task's id."
     } else if !from.is_worker && can_be_started {
@@ -340,7 +340,7 @@ fn advise_if_absent(db: &Db, from: &Reader, sent: &mut SentMessage, config: &Con
     let who = if agent == "all" { "other" } else { agent };
     sent.note = Some(format!("No {who} session is open, so this waits for the next one.{advice}"));
     if !can_be_started && !db.is_known_identity(agent)? {
-        sent.known_agents = Some(db.known_identities(config.agents())?);
+        sent.known_agents = Some(db.known_identities(config.agents.all())?);
     }
     Ok(())
 }
@@ -359,7 +359,7 @@ fn store(db: &Db, from: &Reader, request: &SendMessageRequest, task: Option<&Tas
     let original = request.reply_to.as_deref().map(|id| copies_of(db, id)).transpose()?.map(|(first, _)| first);
     let to = match (&request.to_agent, &original) {
         (None, None) => return Err(Error::invalid_input("send_message needs to_agent, or reply_to")),
-        (Some(to), Some(asked)) if task.is_some() || crate::agent_id(to) == asked.message.from_agent => {
+        (Some(to), Some(asked)) if task.is_some() || crate::agents::agent_id(to) == asked.message.from_agent => {
             Address::of_sender(&asked.message)
         }
         (Some(to), _) => Address::parse(to)?,

@@ -9,13 +9,13 @@ use crate::changes::{Shelf, Transfer, Turn, WorktreeChanges};
 use crate::config::Config;
 use crate::error::IoContext;
 use crate::ops::call::Call;
-use crate::ops::call::notebook::Workspace;
 use crate::ops::workspace::reserve::describe;
 use crate::policy::{self, Boundary, Place, Proposal, Refusal};
+use crate::repo::Workspace;
 use crate::repo::Worktree;
 use crate::run::RunFolder;
-use crate::sandbox::Written;
 use crate::store::{Db, TaskRow};
+use crate::written::Written;
 use crate::{Access, ChangesState, Error, Options, Result, Task, files, text};
 
 request! {

@@ -57,7 +57,7 @@ impl Order {
                 (earlier.task.assigned_to, folder, earlier.report.terms, Some(follows))
             }
         };
-        let own = assignee.as_deref().and_then(|name| config.agent_named(name)).map(|agent| config.agent(agent));
+        let own = assignee.as_deref().and_then(|name| config.agents.named(name)).map(|agent| config.agents.of(agent));
         let is_limited = own.as_ref().is_some_and(|own| own.read_only);
         if is_limited && asked.access == Some(Access::Write) {
             return Err(Error::forbidden(
@@ -136,15 +136,15 @@ impl Order {
 
     /// The assignee, if Cempala can start it.
     pub fn agent(&self) -> Option<Agent> {
-        self.assignee.as_deref().and_then(|name| self.config.agent_named(name))
+        self.assignee.as_deref().and_then(|name| self.config.agents.named(name))
     }
 
     /// The assignee of an order that is to be started now.
     pub fn target_agent(&self) -> Result<Agent> {
         self.agent().ok_or_else(|| {
             Error::invalid_input(match &self.assignee {
-                Some(name) => format!("target_agent: {}", self.config.no_such_agent(name)),
-                None => format!("target_agent must be {}", self.config.agent_choices()),
+                Some(name) => format!("target_agent: {}", self.config.agents.no_such_agent(name)),
+                None => format!("target_agent must be {}", self.config.agents.choices()),
             })
         })
     }
@@ -158,8 +158,8 @@ pub(super) fn run_folder(config: &Config, task_id: &str) -> RunFolder {
 pub(super) fn agents_named(option: &str, names: &[String], config: &Config) -> Result<Vec<Agent>> {
     let mut agents = Vec::new();
     for name in names {
-        let unknown = || Error::invalid_input(format!("{option}: {}", config.no_such_agent(name)));
-        let agent = config.agent_named(name).ok_or_else(unknown)?;
+        let unknown = || Error::invalid_input(format!("{option}: {}", config.agents.no_such_agent(name)));
+        let agent = config.agents.named(name).ok_or_else(unknown)?;
         if !agents.contains(&agent) {
             agents.push(agent);
         }

@@ -6,7 +6,7 @@ use super::order::Order;
 use crate::agents::{Launch, Unavailable};
 use crate::engine::{NotStarted, Planner, Review, Spec};
 use crate::policy::{self, Boundary, Permit, Place};
-use crate::{Agent, Failure, Options, Result, repo};
+use crate::{Agent, Failure, Options, Result, agents, repo};
 
 /// A task that policy has allowed.
 pub(super) struct Plan {
@@ -62,7 +62,7 @@ fn make_worktree(
     let _span = tracing::info_span!("worktree").entered();
     let worktree = repo::Worktree::plan(&spec.cwd, &spec.task_id, options)?;
     boundary.refuse_denylisted(&worktree.cwd)?;
-    permit.notes.extend(worktree.create(&spec.cwd, options)?);
+    permit.notes.extend(worktree.create(&spec.cwd, &agents::project_folders(), options)?);
     spec.cwd.clone_from(&worktree.cwd);
     spec.terms.origin = Some(permit.folder.clone());
     Ok(FreshWorktree { worktree, origin: permit.folder.clone(), undo_with: Some(options.clone()) })

@@ -1,6 +1,6 @@
 //! The options of a run, declared once for every request that takes them.
 
-use crate::config::{check_effort, check_model};
+use crate::agents::{check_effort, check_model};
 use crate::{Error, Result};
 
 const MOST_RETRIES: u32 = 5;

@@ -8,9 +8,9 @@ use super::order::{Order, still_running};
 use super::prepare::{self, FreshWorktree, Plan};
 use crate::engine::{Assignment, NotStarted, Opening, Queue, Standby};
 use crate::image::Image;
-use crate::ops::call::notebook::Workspace;
 use crate::ops::call::{Call, worker};
 use crate::policy::{self, Boundary, Unapproved};
+use crate::repo::Workspace;
 use crate::store::{Db, NewRun, NewTask, Reader, Report};
 use crate::{Access, Agent, Error, Failure, Reservation, Result, TaskStatus, Via, Worktree, now};
 

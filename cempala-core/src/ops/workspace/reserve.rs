@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use crate::ops::call::notebook::Workspace;
 use crate::ops::call::{Call, arguments, paging};
 use crate::store::{Db, Reader};
 use crate::{Error, Reservation, Result, is_label, now, text};
@@ -100,17 +99,6 @@ fn resource_name(call: &Call, resource: &str) -> Result<String> {
             "{path} is outside this workspace ({root}); for other things use a label such as db:staging"
         ))
     })
-}
-
-impl Workspace {
-    /// A resolved path's name here: relative to whichever of the workspace's checkouts holds it.
-    pub fn name_of(&self, path: &camino::Utf8Path) -> Option<String> {
-        let holder =
-            path.ancestors().find(|folder| folder.is_dir()).map(Self::of).filter(|holder| holder.id == self.id);
-        let below = path.strip_prefix(holder.as_ref().map_or(&self.root, |holder| &holder.root)).ok()?;
-        let name = below.iter().collect::<Vec<_>>().join("/");
-        Some(if name.is_empty() { ".".into() } else { name })
-    }
 }
 
 /// Says who holds a reservation, why and until when.

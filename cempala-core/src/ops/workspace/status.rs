@@ -148,10 +148,10 @@ pub(in crate::ops) async fn set_intent(call: &Call<'_>, request: SetIntentReques
 pub(in crate::ops) async fn status(call: &Call<'_>, request: StatusRequest) -> Result<Status> {
     let me = call.me()?;
     let config = Config::load(call.options()).unwrap_or_else(|_| call.notebook.config.clone());
-    let is_installed = |agent| agents::locate(agent, call.options(), &config).is_some();
+    let is_installed = |agent| agents::locate(agent, call.options(), &config.agents).is_some();
     let limited_until = |agent| Limit::of(agent, call.options()).map(|limit| limit.resets_at);
     let presence = |agent| AgentPresence { agent, installed: is_installed(agent), limited_until: limited_until(agent) };
-    let agents: Vec<_> = config.agents().map(presence).collect();
+    let agents: Vec<_> = config.agents.all().map(presence).collect();
     let status = call.finish(|db| gather(db, &me, request.cursor)).await?;
     Ok(fit(Status { agents, ..status }, call.room()))
 }

@@ -4,12 +4,13 @@ use camino::Utf8Path;
 
 use super::Health::{Fault, Good, Warning};
 use super::{AgentDiagnosis, Finding, INSTALL};
+use crate::agents::hooks::{HookProfile, Inactive};
+use crate::agents::registration::{ForwardedBy, Registration};
 use crate::config::Config;
-use crate::hooks::{HookProfile, Inactive};
 use crate::register::editor::Editor;
 use crate::register::hooks::{self, Standing};
-use crate::register::{ForwardedBy, Registration, binary, entry};
-use crate::{Agent, Enforcement, Options, agents, files};
+use crate::register::{binary, entry};
+use crate::{Agent, Enforcement, Options, agents, files, policy};
 
 pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> AgentDiagnosis {
     let registration = agent.profile().registration.map(|it| registration(it, options));
@@ -22,15 +23,15 @@ pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> Agen
         probes: Vec::new(),
         findings: Vec::new(),
     };
-    let Some(cli) = agents::locate(agent, options, config) else {
-        diagnosis.findings.push(Finding::new("cli", Warning, agents::advice(agent, options, config)));
+    let Some(cli) = agents::locate(agent, options, &config.agents) else {
+        diagnosis.findings.push(Finding::new("cli", Warning, agents::advice(agent, options, &config.agents)));
         // An editor can still use the registration, but nobody misses one.
         if diagnosis.registered {
             diagnosis.findings.extend(registration);
         }
         return diagnosis;
     };
-    if !config.has_agent(agent) {
+    if !config.agents.has(agent) {
         let role =
             format!("at {}. To hand it work, give [agents.{agent}] an `acp_command` in config.toml", cli.program);
         diagnosis.findings.extend([Finding::new("cli", Good, role)].into_iter().chain(registration));
@@ -45,7 +46,7 @@ pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> Agen
     };
     let sandbox = match enforcement {
         Some(Enforcement::Sandboxed) => Finding::new("sandbox", Good, format!("sandboxed. {reason}")),
-        Some(label) if config.require_sandbox => {
+        Some(label) if config.agents.require_sandbox => {
             Finding::new("sandbox", Fault, format!("{label}, so require_sandbox refuses its runs. {reason}"))
         }
         Some(label) => Finding::new("sandbox", Warning, format!("{label}. {reason}")),
@@ -56,7 +57,7 @@ pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> Agen
     findings.extend(agent.profile().hooks.map(|profile| hooks(agent, profile, options)));
     findings.push(sandbox);
     if version.is_some() || agent.is_configured() {
-        findings.push(match agents::check_set_up(&cli, options, config) {
+        findings.push(match agents::check_set_up(&cli, options, &config.agents, policy::always_denied) {
             Ok(()) => Finding::new("settings", Good, "a run can be planned with them"),
             Err(problem) => Finding::new("settings", Fault, problem),
         });

@@ -27,8 +27,9 @@ pub(crate) fn diagnose(options: &Options) -> Diagnosis {
     findings.push(notebook(config));
     // Each CLI takes up to seconds to start.
     let agents = std::thread::scope(|scope| {
-        let is_only_caller = |it: &Agent| !config.has_agent(*it) && agents::locate(*it, options, config).is_some();
-        let all = config.agents().chain(Agent::known().filter(is_only_caller));
+        let is_only_caller =
+            |it: &Agent| !config.agents.has(*it) && agents::locate(*it, options, &config.agents).is_some();
+        let all = config.agents.all().chain(Agent::known().filter(is_only_caller));
         let threads: Vec<_> = all.map(|it| scope.spawn(move || agent::diagnose(it, options, config))).collect();
         threads
             .into_iter()

@@ -3,8 +3,9 @@
 use serde_json::json;
 
 use crate::fuzz;
-use crate::register::jsonc::Jsonc;
-use crate::register::{path_block, toml_text};
+use crate::register::path_block;
+use crate::settings_file::jsonc::Jsonc;
+use crate::settings_file::toml_text;
 
 #[test]
 fn fuzz_the_json_editor() {

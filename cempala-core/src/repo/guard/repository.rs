@@ -107,7 +107,7 @@ impl Survey {
         }
         if let Some(project) = &run.project
             && run.has_mounts
-            && project.root.starts_with(crate::repo::worktrees_folder(options))
+            && project.root.starts_with(options.worktrees_folder())
         {
             survey.add_submodules_of_worktree(project, run, options);
         }

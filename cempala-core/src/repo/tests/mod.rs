@@ -17,6 +17,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{ScratchCopy, Start, View, Worktree};
 use crate::Options;
+use crate::agents::project_folders;
 use crate::changes::{Shelf, Site, Snapshot};
 use crate::files::resolve;
 
@@ -109,14 +110,14 @@ impl Project {
     }
 
     fn scratch_copy(&self, folder: &Utf8Path, commit: &str) -> crate::Result<ScratchCopy> {
-        let path = super::worktrees_folder(&self.options).join("copy");
-        ScratchCopy::create(folder, &path, Start { commit, more_objects: None }, &self.options)
+        let path = self.options.worktrees_folder().join("copy");
+        ScratchCopy::create(folder, &path, Start { commit, more_objects: None }, &project_folders(), &self.options)
     }
 
     fn worktree(&self, folder: &str, task_id: &str) -> (Worktree, Vec<String>) {
         let folder = self.root.join(folder);
         let worktree = Worktree::plan(&folder, task_id, &self.options).unwrap();
-        let notes = worktree.create(&folder, &self.options).unwrap();
+        let notes = worktree.create(&folder, &project_folders(), &self.options).unwrap();
         (worktree, notes)
     }
 }

@@ -1,4 +1,5 @@
 use super::*;
+use crate::agents::project_folders;
 use crate::repo::Sharing;
 
 #[test]
@@ -11,7 +12,7 @@ fn a_worktree_starts_from_the_working_state_and_leaves_the_original_alone() {
     assert_eq!(planned, Worktree { cwd: path.join("src"), path, branch: "cempala/0123abcd".into() });
     assert!(!planned.path.parent().unwrap().exists() && !project.options.state_dir.exists());
 
-    let notes = planned.create(&project.root.join("src"), &project.options).unwrap();
+    let notes = planned.create(&project.root.join("src"), &project_folders(), &project.options).unwrap();
     assert_eq!(notes, NONE);
     assert_eq!(fs::read_to_string(planned.cwd.join("a")).unwrap(), "uncommitted");
     assert_eq!(project.git(&["-C", planned.path.as_str(), "status", "-sb"]), "## cempala/0123abcd\n M src/a");
@@ -54,7 +55,7 @@ fn refusals_name_the_cause() {
 
     let (worktree, _) = project.worktree("", "12345678");
     assert_eq!(refusal(&project.root, "12345678-2").code(), "conflict");
-    assert_eq!(worktree.create(&project.root, &project.options).unwrap_err().code(), "conflict");
+    assert_eq!(worktree.create(&project.root, &project_folders(), &project.options).unwrap_err().code(), "conflict");
     assert!(worktree.path.join("a").exists());
 }
 

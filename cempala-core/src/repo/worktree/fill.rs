@@ -38,6 +38,7 @@ pub(super) fn fill(
     source: &Checkout,
     root: &Utf8Path,
     attachment: Attachment,
+    agent_folders: &[String],
     options: &Options,
 ) -> Result<Filled> {
     let mut sharing = Sharing::new(&source.root, root, options);
@@ -47,7 +48,7 @@ pub(super) fn fill(
 
     let sample = first_file(&tree);
     let copier = Copier::new(source.root.as_ref(), root.as_ref(), sample.as_deref());
-    let mut ignored = Ignored::new(&source.root, &copier);
+    let mut ignored = Ignored::new(&source.root, &copier, agent_folders);
     let mut batches = Vec::new();
     for (prefix, listing) in &tree {
         if listing.is_unreadable {

@@ -8,7 +8,6 @@ use camino::Utf8Path;
 
 use super::copy::{Batch, Copier};
 use super::sharing::Shared;
-use crate::agents::of_every_agent;
 
 /// A folder up to this size is copied, since a mount could not be deleted, as `rm -r dist` expects.
 const SMALL_FOLDER: Size = Size { entries: 500, bytes: 16 << 20 };
@@ -37,6 +36,8 @@ impl Size {
 pub(super) struct Ignored<'a> {
     checkout: &'a Utf8Path,
     copier: &'a Copier<'a>,
+    /// The names of the folders in which agents keep a project's settings.
+    agent_folders: &'a [String],
     budget: Size,
     pub to_copy: Vec<Batch>,
     pub to_share: Vec<Shared>,
@@ -45,8 +46,16 @@ pub(super) struct Ignored<'a> {
 }
 
 impl<'a> Ignored<'a> {
-    pub(super) fn new(checkout: &'a Utf8Path, copier: &'a Copier<'a>) -> Self {
-        Self { checkout, copier, budget: BUDGET, to_copy: Vec::new(), to_share: Vec::new(), environments: Vec::new() }
+    pub(super) fn new(checkout: &'a Utf8Path, copier: &'a Copier<'a>, agent_folders: &'a [String]) -> Self {
+        Self {
+            checkout,
+            copier,
+            agent_folders,
+            budget: BUDGET,
+            to_copy: Vec::new(),
+            to_share: Vec::new(),
+            environments: Vec::new(),
+        }
     }
 
     pub(super) fn add(&mut self, folder: &Path, names: &[OsString]) {
@@ -78,7 +87,8 @@ impl<'a> Ignored<'a> {
     }
 
     fn add_folder(&mut self, folder: &Path) {
-        if is_an_agents(folder) {
+        // An agent's settings are read, masked and protected before any mount is made, so its folder is never shared whole.
+        if self.agent_folders.iter().any(|name| folder.ends_with(name)) {
             let entries = self.locate(folder).read_dir().into_iter().flatten().flatten();
             return self.add(folder, &entries.map(|entry| entry.file_name()).collect::<Vec<_>>());
         }
@@ -142,11 +152,4 @@ impl<'a> Ignored<'a> {
     fn locate(&self, path: &Path) -> PathBuf {
         self.checkout.as_std_path().join(path)
     }
-}
-
-/// An agent's settings are read, masked and protected before any mount is made. So its folder is never shared whole.
-fn is_an_agents(folder: &Path) -> bool {
-    let own_folders = of_every_agent(|profile| profile.project_settings).filter_map(|file| file.split('/').next());
-    let mut names = own_folders.map(str::to_owned).chain(crate::Agent::ALL.iter().map(|agent| format!(".{agent}")));
-    names.any(|name| folder.ends_with(name))
 }

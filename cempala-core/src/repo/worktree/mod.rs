@@ -41,7 +41,7 @@ impl Worktree {
         if id.is_empty() || !id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
             return Err(Error::invalid_input(format!("the task id {task_id:?} cannot name a worktree")));
         }
-        let path = parent_folder(options).join(format!("{}-{id}", repository_name(&checkout)));
+        let path = options.worktrees_folder().join(format!("{}-{id}", repository_name(&checkout)));
         let worktree = Self { cwd: matching_folder(folder, &checkout, &path), branch: branch_for(id), path };
         worktree.check_unused(&git)?;
         Ok(worktree)
@@ -55,13 +55,13 @@ impl Worktree {
     }
 
     /// Makes it from the checkout that holds `folder`, and returns what the user should know. A failure leaves
-    /// nothing behind.
-    pub(crate) fn create(&self, folder: &Utf8Path, options: &Options) -> Result<Vec<String>> {
+    /// nothing behind. An ignored folder with a name in `agent_folders` is never shared whole.
+    pub(crate) fn create(&self, folder: &Utf8Path, agent_folders: &[String], options: &Options) -> Result<Vec<String>> {
         let original = checkout_of(folder)?;
         let git = Git::new(&original, options)?;
         self.check_unused(&git)?;
         claim(&self.path)?;
-        let filled = fill::fill(&git, &original, &self.path, Attachment::Branch(&self.branch), options);
+        let filled = fill::fill(&git, &original, &self.path, Attachment::Branch(&self.branch), agent_folders, options);
         let notes = filled.and_then(|filled| prepare_cwd(&self.cwd, options).map(|()| filled.notes));
         notes.inspect_err(|_| self.discard(&original.root, options))
     }
@@ -113,14 +113,9 @@ impl Worktree {
     }
 }
 
-/// Holds all worktrees. It is beside the state folder, since workers may not read that.
-pub(crate) fn parent_folder(options: &Options) -> Utf8PathBuf {
-    resolve(&options.home.join(".cempala-worktrees"))
-}
-
 /// The top folder of the worktree or scratch copy that holds `folder`.
 fn root_of(folder: &Utf8Path, options: &Options) -> Option<Utf8PathBuf> {
-    let parent = parent_folder(options);
+    let parent = options.worktrees_folder();
     match folder.strip_prefix(&parent).ok()?.components().next()? {
         camino::Utf8Component::Normal(name) => Some(parent.join(name)),
         _ => None,

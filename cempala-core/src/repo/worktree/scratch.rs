@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::git_folder::Attachment;
-use super::{Sharing, checkout_of, claim, fill, matching_folder, parent_folder, prepare_cwd, root_of};
+use super::{Sharing, checkout_of, claim, fill, matching_folder, prepare_cwd, root_of};
 use crate::error::IoContext;
 use crate::repo::Checkout;
 use crate::repo::git::{Git, SLOW};
@@ -30,17 +30,23 @@ pub(crate) struct ScratchCopy {
 }
 
 impl ScratchCopy {
-    /// Copies the checkout that holds `folder` to `path`, a new folder in [`parent_folder`]. A failure leaves nothing
+    /// Copies the checkout that holds `folder` to `path`, a new folder in the worktrees' folder. A failure leaves nothing
     /// behind.
-    pub(crate) fn create(folder: &Utf8Path, path: &Utf8Path, start: Start, options: &Options) -> Result<Self> {
+    pub(crate) fn create(
+        folder: &Utf8Path,
+        path: &Utf8Path,
+        start: Start,
+        agent_folders: &[String],
+        options: &Options,
+    ) -> Result<Self> {
         let original = checkout_of(folder)?;
-        if path.parent() != Some(&parent_folder(options)) {
+        if path.parent() != Some(&options.worktrees_folder()) {
             return Err(Error::invalid_state(format!("{path} is no place for a copy")));
         }
         let path = path.to_owned();
         claim(&path)?;
         let mut copy = Self { cwd: matching_folder(folder, &original, &path), path, notes: Vec::new() };
-        match copy.fill(&original, start, options) {
+        match copy.fill(&original, start, agent_folders, options) {
             Ok(()) => Ok(copy),
             Err(error) => {
                 let _first_error_counts = copy.remove(options);
@@ -60,9 +66,9 @@ impl ScratchCopy {
         Sharing::remove(&root, options)
     }
 
-    fn fill(&mut self, original: &Checkout, start: Start, options: &Options) -> Result<()> {
+    fn fill(&mut self, original: &Checkout, start: Start, agent_folders: &[String], options: &Options) -> Result<()> {
         let git = Git::new(original, options)?;
-        let filled = fill::fill(&git, original, &self.path, Attachment::Borrowing, options)?;
+        let filled = fill::fill(&git, original, &self.path, Attachment::Borrowing, agent_folders, options)?;
         self.notes = filled.notes;
         let root = self.path.clone();
         if let Some(objects) = start.more_objects {

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::ser::{PrettyFormatter, Serializer};
 use serde_json::{Value, json};
 
-use super::editor::{line_start, newline_of, split_bom};
+use super::{line_start, newline_of, split_bom};
 use crate::{Error, Result};
 
 const JSONC: ParseOptions = ParseOptions {
@@ -35,7 +35,7 @@ pub(crate) struct Jsonc {
     /// What is parsed: the same, byte for byte, but for half characters.
     text: String,
     /// The objects and arrays that were made to hold a new value. They go when they are empty again.
-    pub(super) created: BTreeSet<String>,
+    pub(crate) created: BTreeSet<String>,
 }
 
 /// Replacements, the last in the text first.
@@ -118,7 +118,7 @@ impl Jsonc {
 }
 
 /// A key as a part of a pointer.
-pub(super) fn escape(key: &str) -> String {
+pub(crate) fn escape(key: &str) -> String {
     key.replace('~', "~0").replace('/', "~1")
 }
 

@@ -3,7 +3,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
 
-use crate::register::jsonc::Jsonc;
+use crate::settings_file::jsonc::Jsonc;
 
 fn trivia() -> impl Strategy<Value = String> {
     let pieces = &[" ", "\t", "\n", "\r\n", "\n    ", "/* é, } */", "// \"a\": [, \n", "//\r\n", "/*\n*/"];

@@ -41,7 +41,7 @@ impl Written {
     pub fn load(options: &Options) -> Self {
         let listed = files::read_text(&Self::path(options)).unwrap_or_default();
         let mut folders: Vec<Utf8PathBuf> = listed.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-        folders.push(crate::repo::worktrees_folder(options));
+        folders.push(options.worktrees_folder());
         Self { folders }
     }
 
@@ -66,9 +66,9 @@ impl Written {
 
     /// Whether a worker could have written this file, or any symlink on the way to it.
     pub fn covers(&self, path: &Utf8Path) -> bool {
-        let mut way = super::View::default();
-        let real = way.follow_links(path).unwrap_or_else(|| files::resolve(path));
-        self.holds(&real) || way.mounts().iter().any(|link| self.holds(&link.path))
+        let mut holds_a_link = false;
+        let real = files::follow_links(path, |link, _| holds_a_link |= self.holds(link));
+        holds_a_link || self.holds(&real.unwrap_or_else(|| files::resolve(path)))
     }
 
     /// Whether a variable would make a program that starts in the project load code that a worker could have written.
@@ -77,7 +77,7 @@ impl Written {
             return ["--require", "--import", "loader", "--preload", "-r "].iter().any(|option| value.contains(option));
         }
         let is_suspect = |entry: &str| !Utf8Path::new(entry).is_absolute() || self.covers(entry.as_ref());
-        super::variables::matches(CODE_PATHS, name) && !value.is_empty() && value.split([':', ' ']).any(is_suspect)
+        text::fits_any(CODE_PATHS, name) && !value.is_empty() && value.split([':', ' ']).any(is_suspect)
     }
 
     fn holds(&self, real: &Utf8Path) -> bool {

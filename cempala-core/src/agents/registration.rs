@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
-use super::MailApproval;
 use crate::Options;
 
 pub(crate) struct Registration {
@@ -65,4 +64,19 @@ pub(crate) enum ForwardedBy {
     Reference,
     /// The agent has no way, so `doctor` can only warn.
     Nothing,
+}
+
+/// How an agent is told that one tool needs no approval.
+pub(crate) enum MailApproval {
+    /// By a rule in a list of a JSON file.
+    Rule { file: fn(&Options) -> Utf8PathBuf, list: &'static str, rule: fn(&str) -> String },
+    /// By a member of the JSON file that has Cempala's entry.
+    Member { pointer: fn(&str) -> String, value: &'static str },
+    /// By a line in a table `tools.TOOL` of Cempala's TOML entry, which goes when the entry does.
+    Table { line: &'static str },
+}
+
+/// The folder of skills that most agents read.
+pub(super) fn shared_skills(options: &Options) -> Utf8PathBuf {
+    options.home.join(".agents").join("skills")
 }

@@ -1,4 +1,4 @@
-use crate::register::toml_text::{parse, remove, set};
+use crate::settings_file::toml_text::{parse, remove, set};
 
 #[test]
 fn a_key_is_set_in_each_way_of_writing_a_table() {

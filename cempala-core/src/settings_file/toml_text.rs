@@ -5,12 +5,12 @@ use std::ops::Range;
 use toml::de::{DeString, DeTable, DeValue};
 use toml::{Spanned, Table, Value};
 
-use super::editor::{line_start, newline_of, split_bom};
+use super::{line_start, newline_of, split_bom};
 use crate::{Error, Result};
 
 type Member<'a> = (&'a Spanned<DeString<'a>>, &'a Spanned<DeValue<'a>>);
 
-pub(super) fn parse(text: &str) -> Result<Table> {
+pub(crate) fn parse(text: &str) -> Result<Table> {
     let text = split_bom(text).1;
     text.parse().map_err(|problem: toml::de::Error| {
         let before = text.get(..problem.span().map_or(0, |span| span.start)).unwrap_or(text);
@@ -20,7 +20,7 @@ pub(super) fn parse(text: &str) -> Result<Table> {
 }
 
 /// Sets `key` in the table at `table`, which is made if need be.
-pub(super) fn set(whole: &str, table: &[&str], key: &str, value: Value) -> Result<String> {
+pub(crate) fn set(whole: &str, table: &[&str], key: &str, value: Value) -> Result<String> {
     let (bom, text) = split_bom(whole);
     let mut meant = parse(text)?;
     let refusal = || unusual(table, key);
@@ -50,7 +50,7 @@ pub(super) fn set(whole: &str, table: &[&str], key: &str, value: Value) -> Resul
 }
 
 /// Adds strings to the end of a list that has at least one item.
-pub(super) fn append(whole: &str, table: &[&str], key: &str, items: &[String]) -> Result<String> {
+pub(crate) fn append(whole: &str, table: &[&str], key: &str, items: &[String]) -> Result<String> {
     let (bom, text) = split_bom(whole);
     let refusal = || unusual(table, key);
     let document = DeTable::parse(text).map_err(|_| refusal())?;
@@ -64,7 +64,7 @@ pub(super) fn append(whole: &str, table: &[&str], key: &str, items: &[String]) -
 }
 
 /// Removes the lines that define `key` in the table at `table`.
-pub(super) fn remove(whole: &str, table: &[&str], key: &str) -> Result<String> {
+pub(crate) fn remove(whole: &str, table: &[&str], key: &str) -> Result<String> {
     let (bom, text) = split_bom(whole);
     let mut meant = parse(text)?;
     let refusal = || unusual(table, key);
