@@ -15,6 +15,7 @@ const MODULES: &[&str] = &[
     "register",
     // A task's life.
     "engine",
+    "presence",
     "store",
     "run",
     "review",
@@ -31,6 +32,7 @@ const MODULES: &[&str] = &[
     "transcript",
     "written",
     "settings_file",
+    "notebook_file",
     "schema",
     "image",
     "bell",

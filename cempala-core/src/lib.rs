@@ -101,10 +101,12 @@ mod image;
 #[cfg(test)]
 mod layers;
 mod logging;
+mod notebook_file;
 mod ops;
 mod options;
 mod paged_file;
 mod policy;
+mod presence;
 mod processes;
 pub mod register;
 mod repo;

@@ -22,16 +22,6 @@ pub(crate) const TEMPLATE: &str = include_str!("template.toml");
 const WAIT_CEILING_SECONDS: f64 = 600.0;
 const LONGEST_REPRO_SECONDS: f64 = 86_400.0;
 
-/// What is added to the notebook's name for each file that is kept beside it.
-pub(crate) mod beside_notebook {
-    pub const LOG: &str = "-wal";
-    pub const LOG_INDEX: &str = "-shm";
-    pub const JOURNAL: &str = "-journal";
-    pub const LOCK: &str = ".lock";
-    pub const BACKUP: &str = ".0.5.bak";
-    pub const BACKUP_DRAFT: &str = ".bak.partial";
-}
-
 /// The settings, with defaults filled in and paths made absolute.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Config {
@@ -147,13 +137,6 @@ impl Config {
         })?;
         setting::for_each(text, options, |setting| config.apply(setting))?;
         Ok(config)
-    }
-
-    /// The notebook and every file that is kept beside it.
-    pub fn notebook_files(&self) -> [Utf8PathBuf; 7] {
-        use beside_notebook::*;
-        ["", LOG, LOG_INDEX, JOURNAL, LOCK, BACKUP, BACKUP_DRAFT]
-            .map(|suffix| format!("{}{suffix}", self.db_path).into())
     }
 
     fn apply(&mut self, setting: &Setting) -> Result<()> {

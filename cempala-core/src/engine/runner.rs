@@ -17,7 +17,9 @@ use crate::config::Config;
 use crate::policy::{self, Boundary};
 use crate::run::{self, Baseline, ExitRecord, Home, Job, Labels, Program, RunFolder};
 use crate::store::Store;
-use crate::{Access, Agent, Enforcement, Failure, Options, Verification, VerificationStatus, now, sandbox, text};
+use crate::{
+    Access, Agent, Enforcement, Failure, Options, Verification, VerificationStatus, now, presence, sandbox, text,
+};
 
 const NOTEBOOK_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -273,8 +275,8 @@ impl Runner<'_> {
     fn judge<T>(&self, plan: impl FnOnce(Planner) -> Result<T, NotStarted>) -> Result<T, NotStarted> {
         let Self { spec, options, .. } = *self;
         let config = Config::load(options)?;
-        let approvals =
-            Store::join(&config.db_path, NOTEBOOK_PATIENCE).and_then(|store| store.read(|db| db.approvals()));
+        let approvals = Store::join(&config.db_path, &presence::System, NOTEBOOK_PATIENCE)
+            .and_then(|store| store.read(|db| db.approvals()));
         // Without them only the folders that need none are allowed, which is the safe side.
         let boundary = Boundary::new(options, &config, approvals.unwrap_or_default());
         let permit = policy::judge(&spec.proposal(), &boundary)?;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Hook, PATIENCE, fence, waiter};
 use crate::repo::Workspace;
 use crate::store::{Db, Reader, SessionRow, Told};
-use crate::{Message, Receipt, Result, text};
+use crate::{Message, Receipt, Result, presence, text};
 
 const MOST_MESSAGES: usize = 5;
 const MOST_PEERS: usize = 6;
@@ -26,7 +26,7 @@ impl Hook<'_> {
         let (session, briefing) = self.store.write_blocking(PATIENCE, |db| {
             crate::engine::sweep(db, &cleared)?;
             if self.agent.profile().client.daemon.is_some() {
-                db.resume_session(self.agent.as_str(), &self.folder, |quit| self.is_own(quit))?;
+                presence::resume(db, self.agent.as_str(), &self.folder, |quit| self.is_own(quit))?;
             }
             let session = self.enter(db)?;
             let briefing = self.gather(db, session.as_ref())?;
@@ -56,7 +56,7 @@ impl Hook<'_> {
         for task in db.announce_tasks(&reader)? {
             briefing.lines.push(format!("Your task {} is {}; check_task has its outcome.", task.task_id, task.status));
         }
-        let mut peers = db.sessions_in(&session.workspace)?;
+        let mut peers = db.sweep_sessions_in(&session.workspace)?;
         peers.retain(|peer| peer.id != session.id && peer.task_id.is_none() && !self.is_own(peer));
         if peers.iter().any(|peer| !told.peers.contains(&peer.id)) {
             briefing.add_peers(&peers);
@@ -69,6 +69,7 @@ impl Hook<'_> {
 
 impl Briefing {
     fn add_mail(&mut self, db: &Db, reader: &Reader, after: i64) -> Result<()> {
+        db.sweep_if_inbox_has_news(reader)?;
         let mut letters = db.mail_after(reader, after, MOST_MESSAGES)?;
         // With no session to remember what was told, the receipts have to.
         letters.retain(|letter| !reader.session.is_empty() || letter.message.receipt == Receipt::Queued);

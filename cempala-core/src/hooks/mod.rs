@@ -20,7 +20,7 @@ use crate::agents::hooks::{Answer, Context, HookProfile, Payload, Waking};
 use crate::config::Config;
 use crate::options::TASK_VARIABLE;
 use crate::store::Store;
-use crate::{Agent, Error, HookEvent, HookReply, Options, Result, files, now};
+use crate::{Agent, Error, HookEvent, HookReply, Options, Result, files, now, presence};
 
 /// How long a hook that the agent waits for waits for a locked notebook.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -65,8 +65,11 @@ fn attempt(options: &Options, agent: Agent, event: HookEvent, input: impl Read) 
         return Ok(HookReply::default());
     }
     let config = config::load(options);
-    let store =
-        if event == HookEvent::Idle { Store::open(&config.db_path) } else { Store::join(&config.db_path, PATIENCE) }?;
+    let store = if event == HookEvent::Idle {
+        Store::open(&config.db_path, &presence::System)
+    } else {
+        Store::join(&config.db_path, &presence::System, PATIENCE)
+    }?;
     let folder = files::resolve(&options.project.join(payload.folder.as_deref().unwrap_or("".into())));
     let hook = Hook { options, config, store, agent, profile, payload, folder };
     let answer = match event {

@@ -28,7 +28,7 @@ impl Hook<'_> {
 
     /// Finds the session, if its server has started, and notes that its hooks run.
     pub(super) fn enter(&self, db: &Db) -> Result<Option<SessionRow>> {
-        let open = db.sessions_of(self.agent.as_str(), "")?;
+        let open = db.sweep_sessions_of(self.agent.as_str(), "")?;
         let own = open.iter().filter(|session| self.is_own(session)).max_by_key(|session| session.opened_at);
         let Some(mut session) = own.or_else(|| self.likeliest_unnamed(&open)).cloned() else { return Ok(None) };
         if let Some(named) =

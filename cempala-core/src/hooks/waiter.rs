@@ -14,8 +14,8 @@ use crate::agents::hooks::Waking;
 use crate::bell::Bell;
 use crate::config::Config;
 use crate::error::IoContext;
-use crate::store::{Db, Hooks, SessionRow, WAKE_CAP};
-use crate::{Options, Result, agents, files};
+use crate::store::{Db, Hooks, Presence, SessionRow, WAKE_CAP};
+use crate::{Options, Result, agents, files, presence};
 
 /// How long a server may take to start after its client's first hook.
 const ARRIVAL_PATIENCE: Duration = Duration::from_secs(60);
@@ -57,8 +57,8 @@ impl Hook<'_> {
                 Some(session) if session.hooks == Some(Hooks::Attended) && self.can_wake() => {
                     let is_woken = self.stand_by(&session, idle_at).await;
                     // On Windows, a closing server may fail to remove files that its waiter has open.
-                    if !files::is_held(session.presence.as_ref()) {
-                        session.remove_files();
+                    if !presence::System.is_served(&session) {
+                        presence::System.remove_files(&session);
                     }
                     is_woken
                 }
@@ -123,12 +123,12 @@ impl Hook<'_> {
 
     fn look(&self, db: &Db, id: &str, post: &Post, cleared: &[crate::engine::Cleared]) -> Result<Next> {
         crate::engine::sweep(db, cleared)?;
-        let open = db.sessions_of(self.agent.as_str(), "")?;
+        let open = db.sweep_sessions_of(self.agent.as_str(), "")?;
         let is_ours = |it: &&SessionRow| it.id == id && it.waiter.as_deref() == Some(post.path.as_str());
         let Some(session) = open.iter().find(is_ours) else { return Ok(Next::Leave) };
         Ok(if session.wakes >= WAKE_CAP || !Config::load(self.options)?.wake {
             Next::Leave
-        } else if !session.is_on_screen(&open) {
+        } else if !presence::is_on_screen(session, &open) {
             Next::Doze
         } else if db.take_wake(session)? {
             Next::Wake

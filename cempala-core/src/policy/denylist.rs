@@ -3,7 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::config::Config;
-use crate::{Options, agents, files};
+use crate::{Options, agents, files, notebook_file};
 
 /// Relative to home.
 const CREDENTIALS: &[&str] = &[
@@ -123,7 +123,8 @@ impl Denylist {
         for names in [CREDENTIALS, BROWSERS_AND_KEYCHAINS, &[".cempala"]] {
             add_below_home(&mut roots, names);
         }
-        let moved_state = config.notebook_files().into_iter().chain([config.output_dir.clone()]);
+        let moved_state =
+            notebook_file::with_side_files(&config.db_path).into_iter().chain([config.output_dir.clone()]);
         let moved_state = moved_state.filter(|path| !path.starts_with(&options.state_dir));
         for root in moved_state.chain([options.state_dir.clone()]).chain(config.denylist.iter().cloned()) {
             if !roots[agents_own..].contains(&root) {

@@ -11,7 +11,7 @@ use super::report::{SetupStep, StepStatus};
 use crate::config::Config;
 use crate::error::IoContext;
 use crate::run::{RunFolder, TRAILING_RUN_PATIENCE};
-use crate::{Options, Result};
+use crate::{Options, Result, notebook_file};
 
 pub(super) const SUBJECT: &str = "history";
 const STATE: [&str; 17] = [
@@ -67,7 +67,7 @@ pub(super) fn purge(editor: Editor) -> Vec<SetupStep> {
 
 /// `CEMPALA_HOME` can name any folder, even the home, so there only Cempala's own names count.
 fn contents(options: &Options, config: &Config) -> Vec<Utf8PathBuf> {
-    let mut paths = Vec::from(config.notebook_files());
+    let mut paths = Vec::from(notebook_file::with_side_files(&config.db_path));
     paths.retain(|path| path.is_file());
     if options.state_dir == binary::root(options) {
         let entries = options.state_dir.read_dir_utf8().into_iter().flatten().flatten();

@@ -210,13 +210,9 @@ impl Db<'_> {
         Ok(self.run(sql, (agent, session, workspace, is_worker, after))? > 0)
     }
 
-    /// Inside a write, this also closes the agent's dead sessions, which frees the mail that was kept for them.
+    /// Mail that is kept for a session that has ended counts only after [`Self::sweep_for`].
     pub fn count_unread(&self, reader: &Reader) -> Result<u64> {
         let Reader { agent, session, workspace, is_worker } = reader;
-        if !self.value::<bool>("SELECT 1 FROM unread WHERE to_agent = ?", [agent])? {
-            return Ok(0);
-        }
-        self.sessions_of(agent, session)?;
         let sql = concat!("SELECT sum(messages) FROM unread AS m WHERE", is_for_reader!());
         self.value(sql, (agent, session, workspace, is_worker)).map(i64::unsigned_abs)
     }
@@ -231,12 +227,8 @@ impl Db<'_> {
         take: impl FnMut(Letter) -> ControlFlow<()>,
     ) -> Result<()> {
         let Reader { agent, session, workspace, is_worker } = reader;
-        if matches!(query, MailQuery::Unread | MailQuery::UnreadAfter(_)) {
-            if self.count_unread(reader)? == 0 {
-                return Ok(());
-            }
-        } else {
-            self.sessions_of(agent, session)?;
+        if matches!(query, MailQuery::Unread | MailQuery::UnreadAfter(_)) && self.count_unread(reader)? == 0 {
+            return Ok(());
         }
         let sql = match (query, thread) {
             (MailQuery::Unread, _) => {
@@ -368,7 +360,6 @@ impl Db<'_> {
     /// The copy that is for this reader, preferring one that names its session.
     pub fn copy_for(&self, reader: &Reader, id: &str) -> Result<Option<Letter>> {
         let Reader { agent, session, workspace, is_worker } = reader;
-        self.sessions_of(agent, session)?;
         let sql =
             letters!("INDEXED BY messages_by_id WHERE id = ?5 AND", is_for_reader!(), "ORDER BY to_session <> ?2");
         self.one(sql, (agent, session, workspace, is_worker, id), letter)

@@ -31,9 +31,10 @@ pub(crate) use hooks::Told;
 pub(crate) use messages::{Letter, MailFilter, MailQuery, NewMessage, Reader};
 pub(crate) use open::{approvals_in, check_health, compact};
 pub(crate) use prune::Prunable;
-pub(crate) use sessions::{Hooks, SessionRow, WAKE_CAP};
+pub(crate) use sessions::{Hooks, Presence, SessionRow, WAKE_CAP};
 pub(crate) use tasks::{Ending, NewRun, NewTask, Report, TaskFilter, TaskRow, Terms};
 
+use crate::notebook_file::OpenedFile;
 use crate::{Error, MessageKind, Owed, Result, TaskStatus, Via};
 
 /// How long a write waits for another process's lock before it is refused as `busy`.
@@ -44,19 +45,21 @@ const QUICK_RETRIES: u32 = 8;
 pub(crate) struct Store {
     connection: Mutex<Connection>,
     path: Utf8PathBuf,
-    file: open::OpenedFile,
+    file: OpenedFile,
+    presence: &'static dyn Presence,
 }
 
 /// The notebook, inside a read or a write.
 pub(crate) struct Db<'a> {
     connection: &'a Connection,
     path: &'a Utf8Path,
+    presence: &'a dyn Presence,
 }
 
 impl Store {
     /// Readers never wait for writers.
     pub fn read<T>(&self, work: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
-        work(&Db { connection: &self.connection.lock(), path: &self.path })
+        work(&Db { connection: &self.connection.lock(), path: &self.path, presence: self.presence })
     }
 
     /// Runs `work` in one transaction. It runs inline, which is faster than a thread hop; only the wait is async.
@@ -94,7 +97,7 @@ impl Store {
     /// Like [`Self::write`], but `None` at once if another process holds the lock.
     pub fn try_write<T>(&self, work: impl FnOnce(&Db) -> Result<T>) -> Option<Result<T>> {
         let connection = self.connection.lock();
-        let db = Db { connection: &connection, path: &self.path };
+        let db = Db { connection: &connection, path: &self.path, presence: self.presence };
         match db.run("BEGIN IMMEDIATE", []) {
             Err(Error::Busy { .. }) => None,
             begun => Some(begun.and_then(|_| {

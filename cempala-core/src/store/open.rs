@@ -2,18 +2,17 @@
 
 use std::time::{Duration, Instant};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
 use rusqlite::hooks::Wal;
 use rusqlite::wal::CheckpointMode;
 use rusqlite::{Connection, OpenFlags};
 
-use super::{Db, PATIENCE, Store, explain};
+use super::{Db, PATIENCE, Presence, SessionRow, Store, explain};
 use crate::agents::agent_id;
-use crate::config::beside_notebook::{BACKUP, BACKUP_DRAFT, LOCK, LOG, LOG_INDEX};
-use crate::error::IoContext;
-use crate::{Agent, Approval, Error, Result, files};
+use crate::notebook_file::{self, OpenedFile};
+use crate::{Agent, Approval, Error, Result};
 
 /// Step N takes `user_version` from N to N + 1. A released step never changes.
 const STEPS: &[&str] = &[include_str!("schema_1.sql"), include_str!("schema_2.sql")];
@@ -25,15 +24,11 @@ const TABLES_OF_0_5: [&str; 5] = ["messages", "tasks", "approved_paths", "audit_
 
 impl Store {
     /// Blocks while another process migrates.
-    pub fn open(path: &Utf8Path) -> Result<Self> {
-        // SQLite gives its side files the mode of the database, so that is made private first.
-        if files::make_private(path).is_err() {
-            let folder = path.parent().unwrap_or(path);
-            files::create_private_dir(folder).at("create", folder)?;
-        }
+    pub fn open(path: &Utf8Path, presence: &'static dyn Presence) -> Result<Self> {
+        notebook_file::prepare(path)?;
         let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
-        files::make_private(path).at("protect", path)?;
-        let db = Db { connection: &connection, path };
+        notebook_file::protect(path)?;
+        let db = Db::for_upkeep(&connection, path);
         // SQLite falls back to reading alone, and that connection would stay so after the file was made writable.
         if db.explain(connection.is_readonly(rusqlite::MAIN_DB))? {
             return Err(failure(path, rusqlite::ffi::SQLITE_READONLY, "it is read-only".into()));
@@ -41,31 +36,31 @@ impl Store {
         if db.format()? < FORMAT {
             db.migrate()?;
         }
-        Self::using(connection, path)
+        Self::using(connection, path, presence)
     }
 
     /// Opens a notebook that is there and up to date, for a caller that can wait for no more.
-    pub fn join(path: &Utf8Path, patience: Duration) -> Result<Self> {
+    pub fn join(path: &Utf8Path, presence: &'static dyn Presence, patience: Duration) -> Result<Self> {
         let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-        let db = Db { connection: &connection, path };
+        let db = Db::for_upkeep(&connection, path);
         db.explain(connection.busy_timeout(patience))?;
         if db.format()? < FORMAT {
             return Err(Error::storage(format!("{path} has yet to be brought up to date")));
         }
-        Self::using(connection, path)
+        Self::using(connection, path, presence)
     }
 
-    fn using(mut connection: Connection, path: &Utf8Path) -> Result<Self> {
+    fn using(mut connection: Connection, path: &Utf8Path, presence: &'static dyn Presence) -> Result<Self> {
         connection.wal_hook(Some(checkpoint_when_due)).map_err(|error| explain(path, error))?;
-        let db = Db { connection: &connection, path };
+        let db = Db::for_upkeep(&connection, path);
         db.batch("PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -1000")?;
         // From here on a lock is awaited by `write`, without blocking the host's executor.
         db.explain(connection.busy_timeout(Duration::ZERO))?;
         connection.set_prepared_statement_cache_capacity(96);
         // Otherwise a statement whose plan could depend on a parameter, such as a limit, is compiled again at each use.
         db.explain(connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true))?;
-        let file = OpenedFile { identity: identity(path), seen_at: Mutex::new(Instant::now()) };
-        Ok(Self { connection: Mutex::new(connection), path: path.to_owned(), file })
+        let file = OpenedFile::new(path);
+        Ok(Self { connection: Mutex::new(connection), path: path.to_owned(), file, presence })
     }
 }
 
@@ -78,40 +73,10 @@ fn checkpoint_when_due(log: &mut Wal, pages: std::ffi::c_int) -> rusqlite::Resul
     Ok(())
 }
 
-/// Notices that the notebook was deleted or replaced. SQLite would go on writing to a file that nobody can open.
-pub(super) struct OpenedFile {
-    identity: Option<u64>,
-    seen_at: Mutex<Instant>,
-}
-
-impl OpenedFile {
-    /// Looks once a second at most, so that a burst of writes pays nothing.
-    pub fn check(&self, path: &Utf8Path) -> Result<()> {
-        let mut seen_at = self.seen_at.lock();
-        if seen_at.elapsed() >= Duration::from_secs(1) {
-            if identity(path) != self.identity {
-                return Err(Error::storage(format!(
-                    "the notebook {path} was deleted or replaced; restart this session"
-                )));
-            }
-            *seen_at = Instant::now();
-        }
-        Ok(())
-    }
-}
-
-/// Windows lets nobody delete an open database, so any number serves there.
-fn identity(path: &Utf8Path) -> Option<u64> {
-    #[cfg(unix)]
-    return path.metadata().ok().as_ref().map(std::os::unix::fs::MetadataExt::ino);
-    #[cfg(not(unix))]
-    return path.exists().then_some(0);
-}
-
 /// Checks the format and integrity of an existing notebook without changing it.
 pub(crate) fn check_health(path: &Utf8Path) -> Result<()> {
     let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    let db = Db { connection: &connection, path };
+    let db = Db::for_upkeep(&connection, path);
     db.format()?;
     match db.value::<String>("PRAGMA quick_check(1)", [])? {
         finding if finding == "ok" => Ok(()),
@@ -122,14 +87,14 @@ pub(crate) fn check_health(path: &Utf8Path) -> Result<()> {
 /// The approvals in an existing notebook, which is not changed. 0.5 kept them in the same table.
 pub(crate) fn approvals_in(path: &Utf8Path) -> Result<Vec<Approval>> {
     let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    Db { connection: &connection, path }.approvals()
+    Db::for_upkeep(&connection, path).approvals()
 }
 
 /// Writes the notebook anew and empties its log, so that nothing deleted can be read in either and the space is
 /// returned. Deleting alone does neither, and erasing at each write would slow every call. It blocks.
 pub(crate) fn compact(path: &Utf8Path) -> Result<()> {
     let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    let db = Db { connection: &connection, path };
+    let db = Db::for_upkeep(&connection, path);
     db.batch("VACUUM")?;
     // A checkpoint gives up at once while another process makes one, which the pages just written bring about.
     let began = Instant::now();
@@ -153,7 +118,26 @@ fn connect(path: &Utf8Path, flags: OpenFlags) -> Result<Connection> {
         .map_err(|error| explain(path, error))
 }
 
-impl Db<'_> {
+/// Upkeep lists no sessions. If it did, it would close none.
+struct Unchecked;
+
+impl Presence for Unchecked {
+    fn is_served(&self, _: &SessionRow) -> bool {
+        true
+    }
+
+    fn is_alive(&self, _: u32) -> bool {
+        true
+    }
+
+    fn remove_files(&self, _: &SessionRow) {}
+}
+
+impl<'a> Db<'a> {
+    fn for_upkeep(connection: &'a Connection, path: &'a Utf8Path) -> Self {
+        Self { connection, path, presence: &Unchecked }
+    }
+
     fn batch(&self, sql: &str) -> Result<()> {
         self.explain(self.connection.execute_batch(sql))
     }
@@ -182,14 +166,9 @@ impl Db<'_> {
         )))
     }
 
-    fn beside(&self, suffix: &str) -> Utf8PathBuf {
-        format!("{}{suffix}", self.path).into()
-    }
-
     fn migrate(&self) -> Result<()> {
         // SQLite does not wait for a lock while it changes the journal mode, so starters take turns here.
-        let turn = self.beside(LOCK);
-        let _turn = files::hold_lock(&turn).at("lock", &turn)?;
+        let _lock = notebook_file::lock_for_migration(self.path)?;
         let format = self.format()?;
         if format == FORMAT {
             return Ok(());
@@ -202,7 +181,7 @@ impl Db<'_> {
             return Err(Error::storage(format!("{path} is not a Cempala notebook; move it, or set server.db_path")));
         }
         if is_from_0_5 {
-            self.back_up(&self.beside(BACKUP))?;
+            notebook_file::back_up(self.path, |draft| self.run("VACUUM INTO ?", [draft.as_str()]).map(drop))?;
         }
         // Most commits change a few bytes in each of several pages, so a new notebook gets small ones.
         self.batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = OFF; BEGIN IMMEDIATE")?;
@@ -218,18 +197,7 @@ impl Db<'_> {
             // server runs.
             let _still_being_read = self.batch("PRAGMA wal_checkpoint(TRUNCATE)");
         }
-        for side_file in [LOG, LOG_INDEX].map(|suffix| self.beside(suffix)) {
-            files::make_private(&side_file).at("protect", &side_file)?;
-        }
-        Ok(())
-    }
-
-    fn back_up(&self, backup: &Utf8Path) -> Result<()> {
-        let draft = self.beside(BACKUP_DRAFT);
-        let file = files::private_file().truncate(true).open(&draft).at("create", &draft)?;
-        self.run("VACUUM INTO ?", [draft.as_str()])
-            .and_then(|_| file.sync_all().and_then(|()| std::fs::rename(&draft, backup)).at("write", backup))
-            .inspect_err(|_| drop(std::fs::remove_file(&draft)))
+        notebook_file::protect_log(self.path)
     }
 
     /// Names such as `gemini-cli-mcp-client` have become aliases, and nobody could ask for what is stored under one.

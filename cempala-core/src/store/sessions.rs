@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use camino::Utf8Path;
 use rusqlite::{Params, Row};
 
 use super::{Db, Json, Reader, if_readable};
 use crate::agents::agent_id;
-use crate::{Agent, Intent, Result, files, now, text};
+use crate::{Agent, Intent, Result, now, text};
 
 /// How often a session can be woken between two prompts of its user's.
 pub(crate) const WAKE_CAP: u32 = 10;
@@ -20,6 +19,15 @@ words! {
         /// In a person's terminal.
         Attended = "attended",
     }
+}
+
+/// What only the system knows of a session. The store is given this, and looks at no file or process itself.
+pub(crate) trait Presence: Sync {
+    /// Whether its server is still running.
+    fn is_served(&self, session: &SessionRow) -> bool;
+    fn is_alive(&self, pid: u32) -> bool;
+    /// Clears up after a server that has gone.
+    fn remove_files(&self, session: &SessionRow);
 }
 
 #[derive(Clone, Debug, Default)]
@@ -52,21 +60,6 @@ impl SessionRow {
     pub fn reader(&self) -> Reader {
         let (agent, session, workspace) = (self.agent.clone(), self.id.clone(), self.workspace.clone());
         Reader { agent, session, workspace, is_worker: self.task_id.is_some() }
-    }
-
-    /// Whether a reason to wake it would do so now. `others` are its agent's sessions.
-    pub fn can_be_woken(&self, others: &[SessionRow]) -> bool {
-        self.wakes < WAKE_CAP
-            && self.waiter.as_ref().is_some_and(|lock| files::is_held(lock.as_ref()))
-            && self.is_on_screen(others)
-    }
-
-    pub fn remove_files(&self) {
-        let _already_removed = std::fs::remove_file(&self.presence);
-        // Any other client chooses its own name, which is no safe file name. It has no waiter either.
-        if Agent::named(&self.agent).is_some() {
-            let _never_had_a_waiter = std::fs::remove_dir_all(Utf8Path::new(&self.presence).with_file_name(&self.id));
-        }
     }
 
     /// A session is still open, and still holds its reservations, if what it says of itself is unreadable.
@@ -107,6 +100,9 @@ macro_rules! sessions {
         )
     };
 }
+
+const IN_WORKSPACE: &str = sessions!("WHERE workspace = ? ORDER BY opened_at");
+const OF_AGENT: &str = sessions!("WHERE agent = ? AND id <> ?");
 
 impl Db<'_> {
     pub fn note_identity(&self, agent: &str) -> Result<()> {
@@ -159,12 +155,12 @@ impl Db<'_> {
     }
 
     pub fn sessions_in(&self, workspace: &str) -> Result<Vec<SessionRow>> {
-        self.open_sessions(sessions!("WHERE workspace = ? ORDER BY opened_at"), [workspace])
+        self.open_sessions(IN_WORKSPACE, [workspace])
     }
 
     /// An agent's open sessions, but for one.
     pub fn sessions_of(&self, agent: &str, except: &str) -> Result<Vec<SessionRow>> {
-        self.open_sessions(sessions!("WHERE agent = ? AND id <> ?"), [agent, except])
+        self.open_sessions(OF_AGENT, [agent, except])
     }
 
     pub fn all_sessions(&self) -> Result<Vec<SessionRow>> {
@@ -179,19 +175,52 @@ impl Db<'_> {
         self.all(sessions!("quit_sessions", ""), [], SessionRow::read)
     }
 
-    /// Leaves out the sessions whose process or terminal is gone and, inside a write, closes them.
+    /// Leaves out the sessions that have ended, whose rows stay until a sweep.
     fn open_sessions(&self, sql: &str, params: impl Params) -> Result<Vec<SessionRow>> {
         let mut sessions = self.all(sql, params, SessionRow::read)?;
-        let is_served = |session: &SessionRow| files::is_held(session.presence.as_ref());
-        for gone in sessions.extract_if(.., |session| !is_served(session) || session.has_quit()) {
-            if !self.connection.is_autocommit() {
-                if is_served(&gone) {
-                    self.set_aside(&gone)?
-                } else {
-                    gone.remove_files()
-                }
-                self.close_session(&gone)?;
+        sessions.retain(|session| !self.has_ended(session));
+        Ok(sessions)
+    }
+
+    fn has_ended(&self, session: &SessionRow) -> bool {
+        !self.presence.is_served(session) || self.has_quit(session)
+    }
+
+    /// Closes the workspace's sessions that have ended, and gives the rest.
+    pub fn sweep_sessions_in(&self, workspace: &str) -> Result<Vec<SessionRow>> {
+        self.sweep_sessions(IN_WORKSPACE, [workspace])
+    }
+
+    /// Closes the agent's sessions that have ended, but for one, and gives the rest.
+    pub fn sweep_sessions_of(&self, agent: &str, except: &str) -> Result<Vec<SessionRow>> {
+        self.sweep_sessions(OF_AGENT, [agent, except])
+    }
+
+    pub fn sweep_all_sessions(&self) -> Result<()> {
+        self.sweep_sessions(sessions!(""), []).map(drop)
+    }
+
+    /// Mail and finished tasks are kept for a session until it is closed. So this comes before a reader is given any.
+    pub fn sweep_for(&self, reader: &Reader) -> Result<()> {
+        self.sweep_sessions_of(&reader.agent, &reader.session).map(drop)
+    }
+
+    /// [`Self::sweep_for`], before a look at only what is new. Most calls find nothing new, and skip the sweep.
+    pub fn sweep_if_inbox_has_news(&self, reader: &Reader) -> Result<()> {
+        let has_news = "SELECT EXISTS (SELECT 1 FROM unread WHERE to_agent = ?1)
+                            OR EXISTS (SELECT 1 FROM tasks WHERE created_by = ?1 AND uncollected)";
+        if self.value(has_news, [&reader.agent])? { self.sweep_for(reader) } else { Ok(()) }
+    }
+
+    fn sweep_sessions(&self, sql: &str, params: impl Params) -> Result<Vec<SessionRow>> {
+        let mut sessions = self.all(sql, params, SessionRow::read)?;
+        for ended in sessions.extract_if(.., |session| self.has_ended(session)) {
+            if self.presence.is_served(&ended) {
+                self.set_aside(&ended)?;
+            } else {
+                self.presence.remove_files(&ended);
             }
+            self.close_session(&ended)?;
         }
         Ok(sessions)
     }

@@ -407,7 +407,6 @@ impl Db<'_> {
         if !self.value::<bool>("SELECT 1 FROM tasks WHERE created_by = ? AND uncollected", [agent])? {
             return Ok(Vec::new());
         }
-        self.sessions_of(agent, session)?;
         self.all(
             "SELECT id, status FROM tasks WHERE created_by = ?1 AND uncollected
                AND (creator_session = ?2 OR NOT ?3 AND creator_session NOT IN (SELECT id FROM sessions WHERE agent = ?1))

@@ -1,37 +1,17 @@
 //! Sessions whose server outlives their terminal, as in Codex's daemon.
 
-use camino::Utf8Path;
-
 use super::{Db, SessionRow};
-use crate::{Result, agents, files, now, processes, text};
-
-/// By then Codex has unloaded a thread that no terminal shows, and its server has gone.
-const UNLOADED_WITHIN_MS: i64 = 90_000;
-
-impl SessionRow {
-    pub fn has_quit(&self) -> bool {
-        !self.terminals.is_empty() && !self.terminals.iter().any(|pid| processes::is_alive(*pid))
-    }
-
-    /// Whether its terminal is surely open, and has not gone on to one of the `others` as it does on `/new`.
-    pub fn is_on_screen(&self, others: &[SessionRow]) -> bool {
-        let has_taken_over = |other: &SessionRow| {
-            if other.terminals.is_empty() {
-                // It could be in any terminal, such as one that has moved to a new worktree.
-                let is_recent = other.opened_at > self.active_at.max(now() - UNLOADED_WITHIN_MS);
-                return is_recent && other.host_pid == self.host_pid && !self.terminals.is_empty();
-            }
-            other.active_at > self.active_at && other.terminals.iter().any(|pid| self.terminals.contains(pid))
-        };
-        self.terminals.iter().all(|pid| processes::is_alive(*pid)) && !others.iter().any(has_taken_over)
-    }
-}
+use crate::{Result, now, text};
 
 impl Db<'_> {
+    pub(super) fn has_quit(&self, session: &SessionRow) -> bool {
+        !session.terminals.is_empty() && !session.terminals.iter().any(|pid| self.presence.is_alive(*pid))
+    }
+
     /// Those of the candidates that are open and that no other session could have.
     pub fn unclaimed_terminals(&self, agent: &str, session: &str, candidates: &[u32]) -> Result<Vec<u32>> {
         let others = self.sessions_of(agent, session)?;
-        let is_free = |pid: &u32| processes::is_alive(*pid) && !others.iter().any(|it| it.terminals.contains(pid));
+        let is_free = |pid: &u32| self.presence.is_alive(*pid) && !others.iter().any(|it| it.terminals.contains(pid));
         Ok(candidates.iter().copied().filter(is_free).collect())
     }
 
@@ -56,9 +36,9 @@ impl Db<'_> {
     }
 
     pub fn forget_ended_sessions(&self) -> Result<()> {
-        for ended in self.quit_sessions()?.iter().filter(|quit| !files::is_held(quit.presence.as_ref())) {
+        for ended in self.quit_sessions()?.iter().filter(|quit| !self.presence.is_served(quit)) {
             self.run("DELETE FROM quit_sessions WHERE id = ?", [&ended.id])?;
-            ended.remove_files();
+            self.presence.remove_files(ended);
         }
         Ok(())
     }
@@ -67,15 +47,15 @@ impl Db<'_> {
     pub fn resume_session(
         &self,
         agent: &str,
-        project: &Utf8Path,
         is_meant: impl Fn(&SessionRow) -> bool,
+        terminals_of_host: impl FnOnce(Option<u32>) -> Vec<u32>,
     ) -> Result<()> {
-        self.sessions_of(agent, "")?;
+        self.sweep_sessions_of(agent, "")?;
         self.forget_ended_sessions()?;
         let Some(SessionRow { id, workspace, host_pid, .. }) = self.quit_sessions()?.into_iter().find(is_meant) else {
             return Ok(());
         };
-        let candidates = agents::terminals(agent, host_pid, project);
+        let candidates = terminals_of_host(host_pid);
         let own = self.unclaimed_terminals(agent, &id, &candidates)?;
         self.run("INSERT INTO sessions SELECT * FROM quit_sessions WHERE id = ?", [&id])?;
         self.run("DELETE FROM quit_sessions WHERE id = ?", [&id])?;

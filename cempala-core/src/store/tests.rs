@@ -1,11 +1,11 @@
-//! The searches of history use their indexes, so that they cost the same in a notebook of any size.
+//! The searches of history use their indexes, so that they cost the same in a notebook of any size. No read writes.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use camino::Utf8Path;
 
-use super::{AuditFilter, Db, Prunable, Reader, Store, TaskFilter, audit, messages, tasks};
+use super::{AuditFilter, Db, Prunable, Reader, SessionRow, Store, TaskFilter, audit, messages, tasks};
 use crate::TaskStatus;
 
 const EVERY_TABLE: [Prunable; 4] = [Prunable::Tasks, Prunable::Messages, Prunable::AuditEntries, Prunable::Events];
@@ -13,7 +13,8 @@ const EVERY_TABLE: [Prunable; 4] = [Prunable::Tasks, Prunable::Messages, Prunabl
 /// Has `rows` each of mail, tasks, events and audit log, with times from 1001 on.
 fn notebook(rows: u32) -> (tempfile::TempDir, Store) {
     let folder = tempfile::tempdir().unwrap();
-    let store = Store::open(Utf8Path::from_path(&folder.path().join("cempala.db")).unwrap()).unwrap();
+    let store =
+        Store::open(Utf8Path::from_path(&folder.path().join("cempala.db")).unwrap(), &crate::presence::System).unwrap();
     for insert in [
         "messages (id, from_agent, to_agent, content, created_at, read_at)
          SELECT printf('%08d-mail-%08d', i, i), 'codex', 'agent' || i % 3, '', i, i FROM n",
@@ -119,4 +120,27 @@ fn prune_finds_what_was_logged_after_the_clock_went_back() {
         assert!(db.has_old_event_text(401)?);
         Ok(())
     });
+}
+
+#[test]
+fn only_a_sweep_closes_a_session_that_has_ended() {
+    let (folder, store) = notebook(1);
+    let presence = folder.path().join("never-locked").to_str().unwrap().to_owned();
+    let (id, agent, workspace) = ("codex@abcdef".into(), "codex".into(), "/".into());
+    let ended = SessionRow { id, agent, workspace, presence, ..SessionRow::default() };
+    let reader = Reader { session: String::new(), ..ended.reader() };
+    let rows = |db: &Db| db.value::<i64>("SELECT count(*) FROM sessions", []);
+    let checked = store.try_write(|db| {
+        db.open_session(&ended)?;
+        let before = db.connection.total_changes();
+        assert!(db.sessions_in("/")?.is_empty() && db.sessions_of("codex", "")?.is_empty());
+        assert!(db.all_sessions()?.is_empty() && !db.is_open(&ended.id)?);
+        assert!(db.copy_for(&reader, "none")?.is_none());
+        assert_eq!((db.connection.total_changes(), rows(db)?), (before, 1));
+
+        db.sweep_for(&reader)?;
+        assert_eq!(rows(db)?, 0);
+        Ok(())
+    });
+    checked.unwrap().unwrap();
 }

@@ -24,7 +24,7 @@ use self::notebook::{Notebook, Seat};
 use super::Operation;
 use super::tasks::changes;
 use crate::store::{AuditRow, Db, Reader, Store};
-use crate::{Cempala, Error, Inbox, Options, Result, TaskStatus, files, now, text};
+use crate::{Cempala, Error, Inbox, Options, Result, TaskStatus, files, now, presence, text};
 
 /// What a reply needs besides its `data`: the envelope, and an inbox with empty lists.
 const ENVELOPE_BYTES: usize = 300;
@@ -254,7 +254,7 @@ impl<'a> Call<'a> {
             return self.read(work);
         }
         let path = self.notebook.config.db_path.clone();
-        self.cempala.blocking(move |_| Store::join(&path, SEARCH_PATIENCE)?.read(work)).await
+        self.cempala.blocking(move |_| Store::join(&path, &presence::System, SEARCH_PATIENCE)?.read(work)).await
     }
 
     /// A write that is not the call's last.
@@ -336,6 +336,7 @@ impl<'a> Call<'a> {
             db.note_identity(&row.agent)?;
         }
         let reader = seat.reader(row.agent.clone());
+        db.sweep_if_inbox_has_news(&reader)?;
         let (unread_messages, finished_tasks) = (db.count_unread(&reader)?, db.uncollected_tasks(&reader)?);
         let (waiting_tasks, tasks) =
             if reader.is_worker { Default::default() } else { db.waiting_tasks(&reader.agent)? };

@@ -13,8 +13,8 @@ use crate::error::IoContext;
 use crate::ops::tasks::questions::ShownQuestions;
 use crate::options::TASK_VARIABLE;
 use crate::repo::Workspace;
-use crate::store::{AuditRow, Reader, SessionRow, Store};
-use crate::{Caller, Options, Result, agents, files, now};
+use crate::store::{AuditRow, Presence, Reader, SessionRow, Store};
+use crate::{Caller, Options, Result, agents, files, now, presence};
 
 /// The name of a worker whose task is not in the notebook.
 const UNKNOWN_WORKER: &str = "worker";
@@ -69,7 +69,7 @@ impl Notebook {
         if options.home.starts_with(state) || files::is_shared(state) || files::make_private(state).is_err() {
             files::create_private_dir(state).at("create", state)?;
         }
-        let store = Store::open(&config.db_path)?;
+        let store = Store::open(&config.db_path, &presence::System)?;
         Ok(Self {
             store,
             config,
@@ -103,7 +103,7 @@ impl Notebook {
                 && !self.store.read(|db| db.is_open(&row.id))?
             {
                 let project = files::resolve(project);
-                self.store.write(|db| db.resume_session(&row.agent, &project, |quit| quit.id == row.id)).await?;
+                self.store.write(|db| presence::resume(db, &row.agent, &project, |quit| quit.id == row.id)).await?;
             }
             let is_unnamed = seat.conversation.lock().is_none();
             if let (true, Some(session), Some(named)) = (is_unnamed, seat.session(), &caller.conversation) {
@@ -157,8 +157,8 @@ impl Notebook {
         seat.session = Some((row.clone(), lock));
         let reader = seat.reader(row.agent.clone());
         let opened = self.store.write(|db| {
-            // Listing them closes the dead ones, so that they never pile up.
-            db.all_sessions()?;
+            // So that dead sessions never pile up.
+            db.sweep_all_sessions()?;
             db.forget_ended_sessions()?;
             db.note_identity(&row.agent)?;
             db.open_session(&row)?;
@@ -204,7 +204,7 @@ impl Drop for Notebook {
         }
         for (session, _) in self.seats.get_mut().iter().filter_map(|seat| seat.session.as_ref()) {
             let _closed_by_the_next_to_look = self.store.try_write(|db| db.close_session(session));
-            session.remove_files();
+            presence::System.remove_files(session);
             self.bell.ring();
         }
     }

@@ -116,6 +116,11 @@ fn page(
     let (is_peek, skip) = (request.peek.unwrap_or(false), request.offset.unwrap_or(0));
     let limit = request.limit.map_or(usize::MAX, |limit| limit as usize);
     let (mut letters, mut room, mut has_more) = (Vec::new(), call.room(), false);
+    if matches!(query, MailQuery::Unread) {
+        db.sweep_if_inbox_has_news(reader)?;
+    } else {
+        db.sweep_for(reader)?;
+    }
     db.scan_mail(reader, query, request.thread_id.as_deref(), skip, |mut letter| {
         if is_peek {
             letter.message = paging::preview(letter.message, PREVIEW_BYTES);
@@ -163,6 +168,7 @@ pub(in crate::ops) fn own_copy(db: &Db, reader: &Reader, id: &str) -> Result<Opt
 
 fn one_message(call: &Call, db: &Db, reader: &Reader, id: &str, offset: u64, is_peek: bool) -> Result<Vec<Message>> {
     let (mut first, mut others) = copies_of(db, id)?;
+    db.sweep_for(reader)?;
     if let Some(own) = own_copy(db, reader, &first.message.id)? {
         (first, others) = (own, Vec::new());
         if !is_peek {
@@ -185,6 +191,7 @@ pub(in crate::ops) async fn ack_message(call: &Call<'_>, request: AckMessageRequ
     let id = whole_id(call, &request.message_id)?;
     call.announce(|db| {
         let _exists = copies_of(db, &id)?;
+        db.sweep_for(&reader)?;
         let Some(mut copy) = own_copy(db, &reader, &id)? else {
             return Err(Error::forbidden(format!("message {id} was not sent to you, so it needs nothing from you")));
         };

@@ -7,7 +7,7 @@ use crate::ops::call::notebook::agent_of_session;
 use crate::ops::call::waiter::Waiter;
 use crate::ops::call::{Call, arguments, paging};
 use crate::store::{Db, Hooks, Letter, NewMessage, Reader, SessionRow, TaskRow};
-use crate::{Agent, Error, Message, MessageKind, Owed, Receipt, Result, text};
+use crate::{Agent, Error, Message, MessageKind, Owed, Receipt, Result, presence, text};
 
 const MOST_RECIPIENTS: usize = 32;
 
@@ -131,11 +131,11 @@ impl Address {
     /// The open sessions that mail from `from` is kept for, or else those that might ask for it.
     fn sessions(&self, db: &Db, from: &Reader) -> Result<Vec<SessionRow>> {
         let Self::One { agent, session } = self else {
-            let mut here = db.sessions_in(&from.workspace)?;
+            let mut here = db.sweep_sessions_in(&from.workspace)?;
             here.retain(|open| open.id != from.session && open.task_id.is_none());
             return Ok(here);
         };
-        let mut open = db.sessions_of(agent, &from.session)?;
+        let mut open = db.sweep_sessions_of(agent, &from.session)?;
         if let Some(named) = open.iter().find(|open| open.id == *session) {
             return Ok(vec![named.clone()]);
         }
@@ -211,11 +211,10 @@ pub(in crate::ops) fn post(db: &Db, message: &NewMessage, to: &Address, duplicat
     for open in sessions {
         let is_woken = open.waiter.is_some()
             && may_wake.as_ref().is_some_and(|only| only.is_empty() || *only == open.id)
-            && open.can_be_woken(&if open.terminals.is_empty() {
-                Vec::new()
-            } else {
-                db.sessions_of(&open.agent, "")?
-            });
+            && presence::can_be_woken(
+                &open,
+                &if open.terminals.is_empty() { Vec::new() } else { db.sessions_of(&open.agent, "")? },
+            );
         // An agent's sessions share one copy, so one of them is enough.
         may_wake.take_if(|_| is_woken && matches!(to, Address::One { .. }));
         let learns = match open.hooks {
@@ -418,6 +417,7 @@ fn store(db: &Db, from: &Reader, request: &SendMessageRequest, task: Option<&Tas
 }
 
 fn resolve(db: &Db, replier: &Reader, asked: &Message) -> Result<()> {
+    db.sweep_for(replier)?;
     match super::read::own_copy(db, replier, &asked.id)? {
         Some(mut copy) => db.advance(&mut copy, Receipt::Resolved),
         None if asked.from_agent == replier.agent

@@ -73,14 +73,14 @@ fn latest(db: &Db, task: &Task) -> Result<Option<String>> {
 
 /// A task's `question`, whole. Call it in the write that ends the call.
 pub(in crate::ops) fn show(call: &Call, db: &Db, task: &Task) -> Result<Option<Question>> {
-    let question = peek(call, db, task)?;
+    let Some(question) = peek(call, db, task)? else { return Ok(None) };
+    let me = call.me()?;
+    db.sweep_for(&me)?;
     // It stays unread, for a caller that looks for its questions with `check_messages`.
-    if let Some(question) = &question
-        && let Some(mut copy) = own_copy(db, &call.me()?, &question.message_id)?
-    {
+    if let Some(mut copy) = own_copy(db, &me, &question.message_id)? {
         db.advance(&mut copy, Receipt::Offered)?;
     }
-    Ok(question)
+    Ok(Some(question))
 }
 
 /// Like [`show`], where the notebook cannot be written.

@@ -108,7 +108,8 @@ pub(in crate::ops) async fn overview(call: &Call<'_>, request: OverviewRequest) 
 }
 
 fn look(db: &Db, me: &Reader, folder: &str) -> Result<Overview> {
-    let status::Status { sessions, reservations, protection, handoffs, decisions, .. } = status::gather(db, me, None)?;
+    let status::Status { sessions, reservations, protection, handoffs, decisions, .. } =
+        status::gather(db, me, db.sessions_in(&me.workspace)?, None)?;
     let mut tasks = db.tasks_in_flight(&me.workspace, MOST_IN_FLIGHT)?;
     let activity = |(task_id, run): (String, _)| {
         tasks.iter().find(|task| task.task_id == task_id)?;

@@ -152,13 +152,18 @@ pub(in crate::ops) async fn status(call: &Call<'_>, request: StatusRequest) -> R
     let limited_until = |agent| Limit::of(agent, call.options()).map(|limit| limit.resets_at);
     let presence = |agent| AgentPresence { agent, installed: is_installed(agent), limited_until: limited_until(agent) };
     let agents: Vec<_> = config.agents.all().map(presence).collect();
-    let status = call.finish(|db| gather(db, &me, request.cursor)).await?;
+    let status = call
+        .finish(|db| {
+            let sessions = db.sweep_sessions_in(&me.workspace)?;
+            db.sweep_for(&me)?;
+            gather(db, &me, sessions, request.cursor)
+        })
+        .await?;
     Ok(fit(Status { agents, ..status }, call.room()))
 }
 
 /// Each list is read with one more item than is shown, to know that there are more.
-pub(super) fn gather(db: &Db, me: &Reader, cursor: Option<u64>) -> Result<Status> {
-    let sessions = db.sessions_in(&me.workspace)?;
+pub(super) fn gather(db: &Db, me: &Reader, sessions: Vec<SessionRow>, cursor: Option<u64>) -> Result<Status> {
     let last = db.last_cursor(&me.workspace)?;
     let cursor = cursor.map_or(last.saturating_sub(RECENT_EVENTS), |cursor| cursor.min(last));
     let [mut attention, mut handoffs, mut decisions] = [Vec::new(), Vec::new(), Vec::new()];
