@@ -5,9 +5,9 @@ use std::io;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::AgentsConfig;
-use super::boundary::Boundary;
 use super::cache::Cache;
 use super::environment::Environment;
+use super::run_paths::RunPaths;
 use super::{Launch, RunSpec, Staging, draft, locate, prove};
 use crate::sandbox::{self, Bench, Helper, Kind, Policy, Proof, Sandbox, quote};
 use crate::written::Written;
@@ -19,7 +19,7 @@ pub(crate) fn plan(command: &str, spec: &RunSpec, options: &Options, config: &Ag
     if config.require_sandbox && proof.access_label() != Enforcement::Sandboxed {
         return Err(format!("require_sandbox is set. {}", proof.shortfall().unwrap_or_default()));
     }
-    let policy = draft::policy(spec, &Boundary::new(spec), config, options);
+    let policy = draft::policy(spec, &RunPaths::new(spec), config, options);
     let recorded = Written::record(options, policy.writable.iter().map(Utf8PathBuf::as_path));
     recorded.map_err(|cause| format!("cannot write to {}: {cause}", Written::path(options)))?;
     let mut launch = confine(proof.kind(), command, policy, spec, options).map_err(|cause| cause.to_string())?;
@@ -57,7 +57,7 @@ fn confine(kind: Kind, command: &str, policy: Policy, spec: &RunSpec, options: &
         env: env.into_pairs(),
         stdin: String::new(),
         reads_messages: false,
-        turn: None,
+        work_request: None,
         staging,
         sandbox: Some(confined.setup),
         network: Enforcement::NotEnforceable,
@@ -91,7 +91,7 @@ fn try_one(kind: Kind, user: &Options, folder: &Utf8Path) -> io::Result<Result<P
     let bench = Bench::new(folder, &path, user)?;
     let trial = prove::Trial::new(&bench, &[])?;
     let spec = trial.spec(prove::COMMAND_PATIENCE);
-    let policy = draft::policy(&spec, &Boundary::new(&spec), &AgentsConfig::default(), &bench.options);
+    let policy = draft::policy(&spec, &RunPaths::new(&spec), &AgentsConfig::default(), &bench.options);
     let launch = confine(kind, Bench::COMMAND, policy, &spec, &bench.options)?;
     let ending = trial.run(kind, None, &launch, &spec);
     Ok(ending.proof.map_err(|cause| ending.failure.map_or(cause, |failure| format!("Cempala {failure}"))))

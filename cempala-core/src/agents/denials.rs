@@ -86,7 +86,7 @@ pub(super) fn apply(denials: &[Denial], draft: &mut Draft, mut sandbox: Option<&
                 }
             }
         }
-        let project = draft.boundary.project();
+        let project = draft.run_paths.project();
         let names: Vec<_> = paths.iter().filter_map(|path| path.strip_prefix(project).ok()).collect();
         let writes = !draft.policy.writable.is_empty();
         let (source, listed) = (&denial.source, list(&names));

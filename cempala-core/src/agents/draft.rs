@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::AgentsConfig;
-use super::boundary::Boundary;
 use super::environment::Environment;
-use super::staging::Entry;
+use super::run_paths::RunPaths;
+use super::staging::RunFile;
 use super::{Cli, Launch, RunSpec, Staging, Unavailable, configured, of_every_agent};
 use crate::image::Image;
 use crate::options::{STATE_VARIABLE, TASK_VARIABLE};
@@ -23,7 +23,7 @@ pub(super) struct Draft<'a> {
     /// What a plan leaves of these two, the task has a note about.
     effort: Option<String>,
     images: &'a [Image],
-    pub boundary: Boundary<'a>,
+    pub run_paths: RunPaths<'a>,
     pub policy: Policy,
     /// The sandbox that is to hold its commands.
     pub kind: Option<Kind>,
@@ -37,7 +37,7 @@ pub(super) struct Draft<'a> {
     pub env: Environment,
     pub stdin: String,
     pub reads_messages: bool,
-    pub turn: Option<super::Turn>,
+    pub work_request: Option<super::WorkRequest>,
     pub staging: Staging,
     pub notes: Vec<String>,
     /// What the user or the project has set up for the CLI, and this run goes without.
@@ -54,8 +54,8 @@ impl<'a> Draft<'a> {
         options: &'a Options,
         config: &AgentsConfig,
     ) -> Self {
-        let boundary = Boundary::new(spec);
-        let mut policy = policy(spec, &boundary, config, options);
+        let run_paths = RunPaths::new(spec);
+        let mut policy = policy(spec, &run_paths, config, options);
         configured::protect(&mut policy, cli, options);
         let configured = config.of(cli.agent);
         Self {
@@ -65,7 +65,7 @@ impl<'a> Draft<'a> {
             model: spec.choices.model.clone().or(configured.model),
             effort: spec.choices.effort.clone().or(configured.effort),
             images: spec.images,
-            boundary,
+            run_paths,
             policy,
             kind,
             briefing: spec.briefing.unwrap_or_default().to_owned(),
@@ -75,7 +75,7 @@ impl<'a> Draft<'a> {
             env: Environment::for_worker(spec, options, cli),
             stdin: spec.prompt.to_owned(),
             reads_messages: false,
-            turn: None,
+            work_request: None,
             staging: Staging::new(spec),
             notes: Vec::new(),
             left_out: Vec::new(),
@@ -140,7 +140,7 @@ impl<'a> Draft<'a> {
             env: self.env.into_pairs(),
             stdin: self.stdin,
             reads_messages: self.reads_messages,
-            turn: self.turn,
+            work_request: self.work_request,
             staging: self.staging,
             sandbox: setup,
             network,
@@ -196,7 +196,7 @@ impl<'a> Draft<'a> {
     pub fn stage_images(&mut self) -> Vec<Utf8PathBuf> {
         let numbered = self.take_images().iter().zip(1..);
         let stage = |(image, number): (&Image, u32)| {
-            self.staging.add(&format!("image-{number}.{}", image.format), Entry::Base64(image.base64.clone()))
+            self.staging.add(&format!("image-{number}.{}", image.format), RunFile::Base64(image.base64.clone()))
         };
         numbered.map(stage).collect()
     }
@@ -226,10 +226,10 @@ impl<'a> Draft<'a> {
     }
 }
 
-pub(super) fn policy(spec: &RunSpec, boundary: &Boundary, config: &AgentsConfig, options: &Options) -> Policy {
+pub(super) fn policy(spec: &RunSpec, run_paths: &RunPaths, config: &AgentsConfig, options: &Options) -> Policy {
     let worktree = Sharing::of(spec.cwd, options);
     let borrowed = worktree.iter().flat_map(|worktree| &worktree.borrowed).filter(|objects| objects.is_dir());
-    let writable: Vec<Utf8PathBuf> = boundary.writable().into_iter().map(Utf8Path::to_owned).collect();
+    let writable: Vec<Utf8PathBuf> = run_paths.writable().into_iter().map(Utf8Path::to_owned).collect();
     let settings_in = |folder: &Utf8PathBuf| {
         let known = of_every_agent(|profile| profile.project_settings).map(|name| folder.join(name));
         let added = configured::project_settings(config.own_folders()).map(|name| folder.join(name));
@@ -237,13 +237,13 @@ pub(super) fn policy(spec: &RunSpec, boundary: &Boundary, config: &AgentsConfig,
     };
     Policy {
         cwd: spec.cwd.to_owned(),
-        readable: std::iter::once(boundary.project().to_owned())
+        readable: std::iter::once(run_paths.project().to_owned())
             .chain(spec.readable.iter().chain(borrowed).cloned())
             .collect(),
         worktree,
         protected: writable.iter().flat_map(settings_in).collect(),
         writable,
-        hidden: boundary.hidden().to_vec(),
+        hidden: run_paths.hidden().to_vec(),
         programs_own: Vec::new(),
         allow_network: spec.allow_network,
         hidden_variables: of_every_agent(|profile| profile.secret_variables).map(str::to_owned).collect(),

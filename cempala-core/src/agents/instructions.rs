@@ -28,12 +28,12 @@ impl<'a> Instructions<'a> {
 
     /// Adds a file that may come from the repository. It can import only from its own folder and the project.
     pub fn add_found(&mut self, path: &Utf8Path, with_imports: bool) -> bool {
-        let boundary = &self.draft.boundary;
+        let run_paths = &self.draft.run_paths;
         let is_near = |file: &Utf8Path| {
             let real = files::resolve(file);
-            real.starts_with(boundary.project()) || path.parent().is_some_and(|folder| real.starts_with(folder))
+            real.starts_with(run_paths.project()) || path.parent().is_some_and(|folder| real.starts_with(folder))
         };
-        let is_allowed = |file: &Utf8Path| boundary.may_read(file) && (file == path || is_near(file));
+        let is_allowed = |file: &Utf8Path| run_paths.may_read(file) && (file == path || is_near(file));
         self.add(path, &is_allowed, if with_imports { DEEPEST_IMPORT } else { 0 })
     }
 

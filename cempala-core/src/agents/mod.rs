@@ -3,7 +3,6 @@
 mod acp;
 mod answer;
 mod antigravity;
-mod boundary;
 mod cache;
 mod choices;
 mod claude;
@@ -30,6 +29,7 @@ mod profile;
 mod prove;
 mod qwen;
 pub(crate) mod registration;
+mod run_paths;
 mod settings;
 mod staging;
 #[cfg(test)]
@@ -43,7 +43,7 @@ use std::ffi::OsString;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use acp::Turn;
+pub(crate) use acp::WorkRequest;
 use cache::Cache;
 pub(crate) use choices::Choices;
 pub(crate) use command::plan as plan_command;
@@ -98,7 +98,7 @@ pub(crate) struct Launch {
     /// It goes on reading after `stdin`, and takes each further line as a message.
     pub reads_messages: bool,
     /// For a CLI that `stdin` only greets, and whose parser asks it for the work and answers its requests.
-    pub turn: Option<Turn>,
+    pub work_request: Option<WorkRequest>,
     pub staging: Staging,
     /// `None` for a run with no sandbox.
     pub sandbox: Option<Setup>,
@@ -220,7 +220,7 @@ fn shortfall(
 /// `usage_before` is the `usage_so_far` of the run that this one continues. A run with a sandbox has an `explainer`.
 pub(crate) fn parser(agent: Agent, usage_before: Option<Usage>, explainer: Option<Explainer>) -> Box<dyn Parser> {
     let expects_own_sandbox = explainer.as_ref().is_some_and(Explainer::is_for_vendor);
-    (agent.profile().parser)(output::Report::new(agent, usage_before, explainer), expects_own_sandbox)
+    (agent.profile().parser)(output::Observed::new(agent, usage_before, explainer), expects_own_sandbox)
 }
 
 /// Puts a CLI through the probes afresh, and keeps the results for later runs.

@@ -126,7 +126,7 @@ pub(super) struct Retry {
 }
 
 /// What has been learned of a run so far.
-pub(super) struct Report {
+pub(super) struct Observed {
     agent: Agent,
     pub usage_before: Usage,
     pub answer: Answer,
@@ -145,7 +145,7 @@ pub(super) struct Report {
     explainer: Option<Explainer>,
 }
 
-impl Report {
+impl Observed {
     pub fn new(agent: Agent, usage_before: Option<Usage>, explainer: Option<Explainer>) -> Self {
         Self {
             agent,

@@ -4,7 +4,7 @@ use camino::Utf8Path;
 use serde_json::{Map, Value};
 
 use super::hooks::HookProfile;
-use super::output::Report;
+use super::output::Observed;
 use super::registration::Registration;
 use super::{Draft, Parser, Unavailable};
 use crate::sandbox::{Sandbox, ToolCall};
@@ -74,7 +74,7 @@ pub(crate) struct Profile {
     /// Fills in the command line of a run, and leads its commands into Cempala's sandbox if it is given one.
     pub(super) plan: fn(&mut Draft, Option<&mut Sandbox>) -> Result<(), Unavailable>,
     /// Makes the parser of a run's output, which is told whether the CLI's own sandbox is meant to be on.
-    pub(super) parser: fn(Report, bool) -> Box<dyn Parser>,
+    pub(super) parser: fn(Observed, bool) -> Box<dyn Parser>,
     pub client: Client,
     pub registration: Option<&'static Registration>,
     pub hooks: Option<&'static HookProfile>,

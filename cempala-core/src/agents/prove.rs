@@ -236,10 +236,10 @@ fn run(agent: Option<Agent>, launch: &Launch, spec: &RunSpec) -> String {
         launch.sandbox.as_ref().map_or(Ok(()), |setup| setup.apply(spec.run_dir, spec.task_id))?;
         let mut command = Command::new(&launch.program);
         command.args(&launch.args).current_dir(spec.cwd).env_clear().envs(launch.env.iter().cloned());
-        match (&launch.turn, agent) {
-            (Some(turn), Some(agent)) => {
+        match (&launch.work_request, agent) {
+            (Some(work_request), Some(agent)) => {
                 let mut parser = super::parser(agent, None, None);
-                parser.begin(turn);
+                parser.begin(work_request);
                 super::acp::play(command, &launch.stdin, parser, spec.run_dir, spec.timeout)
             }
             _ => subprocess::run_with_input(

@@ -18,13 +18,13 @@ use crate::{Options, files};
 pub(crate) struct Staging {
     /// In the run's folder, and so hidden from the agent's tools.
     private: Utf8PathBuf,
-    entries: Vec<(Utf8PathBuf, Entry)>,
+    entries: Vec<(Utf8PathBuf, RunFile)>,
     scratch: Option<Utf8PathBuf>,
     litter: Vec<Litter>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Entry {
+pub(super) enum RunFile {
     Text(String),
     /// Any bytes, in a form that travels well as JSON.
     Base64(String),
@@ -45,12 +45,12 @@ impl Staging {
     }
 
     /// Returns the path that the entry will have.
-    pub(super) fn add(&mut self, name: &str, entry: Entry) -> Utf8PathBuf {
+    pub(super) fn add(&mut self, name: &str, entry: RunFile) -> Utf8PathBuf {
         self.add_at(self.private.join(name), entry)
     }
 
     /// Like `add`, for a path anywhere. Other runs may be using it, and it is not cleared.
-    pub(super) fn add_at(&mut self, path: Utf8PathBuf, entry: Entry) -> Utf8PathBuf {
+    pub(super) fn add_at(&mut self, path: Utf8PathBuf, entry: RunFile) -> Utf8PathBuf {
         self.entries.push((path.clone(), entry));
         path
     }
@@ -102,7 +102,7 @@ impl Staging {
     }
 }
 
-impl Entry {
+impl RunFile {
     fn create(&self, path: &Utf8Path) -> io::Result<()> {
         match self {
             Self::Text(text) => files::write_atomically(path, text.as_bytes()),

@@ -3,7 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Draft;
-use super::staging::Entry;
+use super::staging::RunFile;
 use crate::sandbox::toolchains::{self, Use};
 use crate::{files, repo};
 
@@ -26,22 +26,22 @@ pub(super) fn prepare(draft: &mut Draft, needed: impl IntoIterator<Item = Utf8Pa
     let (spec, options) = (draft.spec, draft.options);
     let folder = draft.staging.add_scratch(spec, options);
     // A short name, as a socket's path must fit below it.
-    let temporary = draft.staging.add_at(folder.join("t"), Entry::Folder);
+    let temporary = draft.staging.add_at(folder.join("t"), RunFile::Folder);
     draft.env.set("TMPDIR", &temporary);
     // zsh writes a here-document there, and empties the file that it was meant for if it cannot.
     draft.env.set("TMPPREFIX", temporary.join("zsh"));
     let (git_config, named_by_git) = repo::user_config_for_worker(spec.cwd, options);
-    draft.env.set("GIT_CONFIG_GLOBAL", draft.staging.add_at(folder.join("gitconfig"), Entry::Text(git_config)));
+    draft.env.set("GIT_CONFIG_GLOBAL", draft.staging.add_at(folder.join("gitconfig"), RunFile::Text(git_config)));
 
     let home = files::resolve(&options.home);
-    let repository = draft.boundary.checkout().filter(|checkout| checkout.root == draft.boundary.project());
+    let repository = draft.run_paths.checkout().filter(|checkout| checkout.root == draft.run_paths.project());
     let repository = repository.map(|checkout| checkout.common_dir.clone());
     let users = toolchains_of_user(draft).into_iter().chain(named_by_git).chain(repository);
-    let users = users.filter(|path| !draft.boundary.covers(&files::resolve(path)));
+    let users = users.filter(|path| !draft.run_paths.covers(&files::resolve(path)));
     let runs = draft.policy.readable.iter().chain(&draft.policy.writable).cloned();
     let all = users.chain(runs).chain(needed).chain(draft.cli.installation(options)).filter(|path| path.exists());
     let mut visible: Vec<_> = all.map(|path| files::resolve(&path)).chain([folder.clone()]).collect();
-    visible.retain(|path| !home.starts_with(path) && !draft.boundary.hidden().contains(path));
+    visible.retain(|path| !home.starts_with(path) && !draft.run_paths.hidden().contains(path));
     visible.sort();
     visible.dedup();
     Surroundings { home, visible, folder, temporary }

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Turn;
+use super::WorkRequest;
 use crate::transcript::Entry;
 use crate::{Failure, TEXT_LIMIT, Usage, text};
 
 /// Reads one CLI's standard output as it arrives, in bounded memory.
 pub(crate) trait Parser: Send {
     /// Comes first, for a launch that has a turn.
-    fn begin(&mut self, _turn: &Turn) {}
+    fn begin(&mut self, _turn: &WorkRequest) {}
 
     /// Takes one line, without its newline. It can be any bytes.
     fn line(&mut self, line: &[u8]) -> Signal;

@@ -16,10 +16,10 @@ const SUFFIX: &str = ".ear";
 
 pub(super) fn ring(folder: &Utf8Path) {
     let entries = folder.read_dir_utf8().into_iter().flatten().flatten();
-    for ear in entries.filter(|entry| entry.file_name().ends_with(SUFFIX)) {
-        let open = |read| File::options().read(read).write(true).custom_flags(libc::O_NONBLOCK).open(ear.path());
+    for fifo in entries.filter(|entry| entry.file_name().ends_with(SUFFIX)) {
+        let open = |read| File::options().read(read).write(true).custom_flags(libc::O_NONBLOCK).open(fifo.path());
         let _full_or_gone = match open(false) {
-            Err(error) if error.raw_os_error() == Some(libc::ENXIO) => fs::remove_file(ear.path()),
+            Err(error) if error.raw_os_error() == Some(libc::ENXIO) => fs::remove_file(fifo.path()),
             // Being a reader too rules out SIGPIPE, which would kill a C host if the waiter left just now.
             _ => open(true).and_then(|mut fifo| fifo.write_all(b"!")),
         };
@@ -57,12 +57,12 @@ fn make_fifo(path: &Utf8Path) -> io::Result<()> {
     if unsafe { libc::mkfifo(path.as_ptr(), 0o600) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-pub(crate) struct Ear {
+pub(crate) struct Subscription {
     _name: Name,
     fifo: pipe::Receiver,
 }
 
-impl Ear {
+impl Subscription {
     pub(super) fn new(folder: &Utf8Path) -> io::Result<Self> {
         let (fifo, _name) = listen(folder)?;
         Ok(Self { _name, fifo: pipe::Receiver::from_file(fifo)? })
@@ -77,12 +77,12 @@ impl Ear {
 }
 
 /// Its descriptor is readable once the bell has rung.
-pub(crate) struct ThreadEar {
+pub(crate) struct ThreadSubscription {
     _name: Name,
     fifo: File,
 }
 
-impl ThreadEar {
+impl ThreadSubscription {
     pub(super) fn new(folder: &Utf8Path) -> io::Result<Self> {
         listen(folder).map(|(fifo, _name)| Self { _name, fifo })
     }
@@ -93,7 +93,7 @@ impl ThreadEar {
     }
 }
 
-impl AsFd for ThreadEar {
+impl AsFd for ThreadSubscription {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.fifo.as_fd()
     }

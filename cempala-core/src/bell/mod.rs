@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 #[cfg(unix)]
 use fifo as platform;
 #[cfg(unix)]
-pub(crate) use fifo::ThreadEar;
-pub(crate) use platform::Ear;
+pub(crate) use fifo::ThreadSubscription;
+pub(crate) use platform::Subscription;
 #[cfg(windows)]
 use watched_file as platform;
 
@@ -51,38 +51,38 @@ impl Bell {
         platform::ring(&self.folder);
     }
 
-    pub fn subscribe(&self) -> Result<Ear> {
-        Ear::new(&self.folder).at("listen in", &self.folder)
+    pub fn subscribe(&self) -> Result<Subscription> {
+        Subscription::new(&self.folder).at("listen in", &self.folder)
     }
 
     /// Lets a plain thread sleep until the bell rings.
     pub fn sleeper(&self) -> Sleeper {
         Sleeper {
             #[cfg(unix)]
-            ear: self.subscribe_thread().ok(),
+            subscription: self.subscribe_thread().ok(),
         }
     }
 
     /// For a plain thread, outside any runtime.
     #[cfg(unix)]
-    pub fn subscribe_thread(&self) -> Result<ThreadEar> {
-        ThreadEar::new(&self.folder).at("listen in", &self.folder)
+    pub fn subscribe_thread(&self) -> Result<ThreadSubscription> {
+        ThreadSubscription::new(&self.folder).at("listen in", &self.folder)
     }
 }
 
 pub(crate) struct Sleeper {
     #[cfg(unix)]
-    ear: Option<ThreadEar>,
+    subscription: Option<ThreadSubscription>,
 }
 
 impl Sleeper {
     /// Where the bell cannot be heard, it returns soon, so that its caller looks again.
     pub fn sleep(&self, at_most: std::time::Duration) {
         #[cfg(unix)]
-        if let Some(ear) = &self.ear {
+        if let Some(subscription) = &self.subscription {
             use rustix::event::{PollFd, PollFlags, poll};
-            if poll(&mut [PollFd::new(ear, PollFlags::IN)], at_most.try_into().ok().as_ref()) == Ok(1) {
-                let _looked_at_either_way = ear.wait();
+            if poll(&mut [PollFd::new(subscription, PollFlags::IN)], at_most.try_into().ok().as_ref()) == Ok(1) {
+                let _looked_at_either_way = subscription.wait();
             }
             return;
         }
@@ -103,8 +103,8 @@ mod tests {
         bell.ring();
         let (mut first, mut second) = (bell.subscribe().unwrap(), bell.subscribe().unwrap());
         bell.ring();
-        for ear in [&mut first, &mut second] {
-            tokio::time::timeout(Duration::from_secs(30), ear.rung()).await.unwrap();
+        for subscription in [&mut first, &mut second] {
+            tokio::time::timeout(Duration::from_secs(30), subscription.rung()).await.unwrap();
         }
         #[cfg(unix)]
         assert!(tokio::time::timeout(Duration::from_millis(20), first.rung()).await.is_err());

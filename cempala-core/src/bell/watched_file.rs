@@ -28,12 +28,12 @@ fn listen(folder: &Utf8Path, on_ring: impl Fn() + Send + 'static) -> io::Result<
     Ok(watcher)
 }
 
-pub(crate) struct Ear {
+pub(crate) struct Subscription {
     _watcher: RecommendedWatcher,
     rings: Arc<Notify>,
 }
 
-impl Ear {
+impl Subscription {
     pub(super) fn new(folder: &Utf8Path) -> io::Result<Self> {
         let rings = Arc::new(Notify::new());
         let ringer = rings.clone();

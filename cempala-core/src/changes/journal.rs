@@ -12,19 +12,19 @@ const LOCK: &str = "transfer.lock";
 const JOURNAL: &str = "transfer.json";
 
 /// The right to change a folder, for as long as this is kept.
-pub(crate) struct Turn {
+pub(crate) struct TransferLock {
     _lock: File,
     journal: Utf8PathBuf,
 }
 
-impl Turn {
+impl TransferLock {
     /// It blocks.
     pub fn take(options: &Options) -> Result<Self> {
         let lock = options.state_dir.join(LOCK);
         Ok(Self { _lock: files::hold_lock(&lock).at("lock", &lock)?, journal: options.state_dir.join(JOURNAL) })
     }
 
-    /// Keeps anyone from taking a turn, for as long as the result is kept. Several may hold this at once.
+    /// Keeps anyone from taking the lock, for as long as the result is kept. Several may hold this at once.
     pub(super) fn keep_others_waiting(options: &Options) -> Option<File> {
         let lock = files::private_file().read(true).open(options.state_dir.join(LOCK)).ok()?;
         lock.lock_shared().ok().map(|()| lock)

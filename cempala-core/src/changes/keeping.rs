@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::contents::{Contents, hex};
-use crate::repo::{BlobId, Blobs, Checkout, Content, File, Kind, Stamp, Tree, View, since_1970};
+use crate::repo::{BlobId, Blobs, Checkout, Content, File, Kind, Scanner, Stamp, Tree, since_1970};
 use crate::{Options, Result};
 
 const LARGEST_FILE: u64 = 1 << 30;
@@ -58,10 +58,10 @@ impl Checkouts {
 }
 
 /// Afterwards no content is `Staged`, and one that is `Unknown` is past the limits or cannot be read.
-pub(super) fn keep(tree: &mut Tree, view: &View, earlier: &Tree, contents: &Contents, options: &Options) {
-    let checkouts = Checkouts::of(tree, view.checkout.as_ref());
+pub(super) fn keep(tree: &mut Tree, scanner: &Scanner, earlier: &Tree, contents: &Contents, options: &Options) {
+    let checkouts = Checkouts::of(tree, scanner.checkout.as_ref());
     let mut due = take_over_known(tree, earlier);
-    wait_out_recent_writes(&mut due, view.opened_at);
+    wait_out_recent_writes(&mut due, scanner.opened_at);
 
     let mut by_checkout: BTreeMap<_, Vec<&mut Due>> = BTreeMap::new();
     for item in due.iter_mut().filter(|item| matches!(item.file.content, Content::Staged(_))) {
@@ -83,7 +83,7 @@ pub(super) fn keep(tree: &mut Tree, view: &View, earlier: &Tree, contents: &Cont
     due.sort_by_key(|item| (item.file.is_ignored, item.file.stamp.size));
     let mut budget = Budget::new();
     for Due { prefix, file } in due {
-        let path = view.root.as_std_path().join(prefix).join(&file.name);
+        let path = scanner.root.as_std_path().join(prefix).join(&file.name);
         let copy = if budget.spend(file.stamp.size) { copy(&path, file, contents) } else { None };
         file.content = copy.map_or(Content::Unknown, Content::Copied);
     }

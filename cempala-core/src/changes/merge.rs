@@ -9,7 +9,7 @@ use similar::TextMerge;
 use super::contents::{self, Contents, hex};
 use super::patch::lined_bytes;
 use super::path::RelativePath;
-use super::record::{Entry, Version};
+use super::record::{FileChange, Version};
 use super::write::DRAFT;
 use crate::Result;
 use crate::error::IoContext;
@@ -18,7 +18,7 @@ use crate::repo::{Kind, Stamp};
 /// From how the folder is to how it is to be.
 #[derive(Default)]
 pub(super) struct Merged {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<FileChange>,
     pub conflicts: Vec<RelativePath>,
 }
 
@@ -42,7 +42,7 @@ struct Merger<'a> {
     twins: HashSet<String>,
 }
 
-pub(super) fn merge(wanted: &[Entry], root: &Path, contents: &Contents) -> Result<Merged> {
+pub(super) fn merge(wanted: &[FileChange], root: &Path, contents: &Contents) -> Result<Merged> {
     let merger = Merger { root, contents, twins: twins(wanted) };
     let mut merged = Merged::default();
     for entry in wanted {
@@ -57,7 +57,7 @@ pub(super) fn merge(wanted: &[Entry], root: &Path, contents: &Contents) -> Resul
         };
         match merger.decide(entry, now.as_ref()).at("merge", location.display())? {
             Verdict::Becomes(after) if after == now => {}
-            Verdict::Becomes(after) => merged.entries.push(Entry { before: now, after, ..entry.clone() }),
+            Verdict::Becomes(after) => merged.entries.push(FileChange { before: now, after, ..entry.clone() }),
             Verdict::Conflict => merged.conflicts.push(entry.path.clone()),
         }
     }
@@ -71,14 +71,14 @@ fn lower_case(path: &Path) -> String {
     path.to_string_lossy().to_lowercase()
 }
 
-fn twins(entries: &[Entry]) -> HashSet<String> {
+fn twins(entries: &[FileChange]) -> HashSet<String> {
     let mut seen = HashSet::new();
     entries.iter().map(|entry| lower_case(entry.path.as_path())).filter(|path| !seen.insert(path.clone())).collect()
 }
 
 impl Merger<'_> {
     /// Keeps the content that it finds, unless the record has it, so that the change can be taken back.
-    fn look(&self, entry: &Entry) -> io::Result<Found> {
+    fn look(&self, entry: &FileChange) -> io::Result<Found> {
         let path = entry.path.as_path();
         if !entry.path.is_plain() {
             return Ok(Found::Special);
@@ -122,7 +122,7 @@ impl Merger<'_> {
         Ok(folder.read_dir()?.flatten().any(|entry| Some(&*entry.file_name()) == path.file_name()))
     }
 
-    fn decide(&self, entry: &Entry, now: Option<&Version>) -> io::Result<Verdict> {
+    fn decide(&self, entry: &FileChange, now: Option<&Version>) -> io::Result<Verdict> {
         let (base, wanted) = (entry.before.as_ref(), entry.after.as_ref());
         if now == base || now == wanted {
             return Ok(Verdict::Becomes(wanted.cloned()));
@@ -200,7 +200,7 @@ impl Merger<'_> {
         let planned: HashMap<PathBuf, bool> = (merged.entries.iter())
             .map(|entry| (entry.path.as_path().to_owned(), entry.after.as_ref().is_some_and(Version::is_folder)))
             .collect();
-        let is_blocked = |entry: &Entry| {
+        let is_blocked = |entry: &FileChange| {
             let mut from_the_top: Vec<_> = entry.path.as_path().ancestors().skip(1).collect();
             from_the_top.reverse();
             let mut is_new = false;

@@ -23,11 +23,11 @@ mod transfer;
 mod worktree;
 mod write;
 
-pub(crate) use journal::Turn;
+pub(crate) use journal::TransferLock;
 pub(crate) use pool::prune_pools;
 pub(crate) use record::Record;
 pub(crate) use shelf::Shelf;
 pub(crate) use snapshot::{Site, Snapshot};
-pub(crate) use summary::{Outcome, conclude_lost};
+pub(crate) use summary::{ChangeSummary, conclude_lost};
 pub(crate) use transfer::Transfer;
 pub(crate) use worktree::WorktreeChanges;

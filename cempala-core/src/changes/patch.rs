@@ -7,7 +7,7 @@ use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::contents::Contents;
 use super::path::RelativePath;
-use super::record::{Entry, Record, Version};
+use super::record::{FileChange, Record, Version};
 use crate::repo::Kind;
 
 /// A larger file is not compared or merged line by line.
@@ -51,7 +51,7 @@ pub(super) fn write(record: &Record, contents: &Contents, out: &mut impl Write) 
     Ok(())
 }
 
-fn what_happened(entry: &Entry) -> &'static str {
+fn what_happened(entry: &FileChange) -> &'static str {
     match entry.files() {
         [None, _] => "added",
         [_, None] => "deleted",
@@ -59,7 +59,7 @@ fn what_happened(entry: &Entry) -> &'static str {
     }
 }
 
-fn reason_to_leave_out(entry: &Entry, contents: &Contents) -> io::Result<Option<String>> {
+fn reason_to_leave_out(entry: &FileChange, contents: &Contents) -> io::Result<Option<String>> {
     if entry.is_ignored {
         return Ok(Some("git ignores it, so its content is not shown".into()));
     }
@@ -143,7 +143,7 @@ fn compare(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
     similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE))
 }
 
-pub(super) fn count_lines(entry: &Entry, contents: &Contents) -> io::Result<Lines> {
+pub(super) fn count_lines(entry: &FileChange, contents: &Contents) -> io::Result<Lines> {
     let mut lines = Lines::default();
     let [before, after] = entry.files();
     if let (Some(old), Some(new)) = (text_of(before, contents)?, text_of(after, contents)?) {

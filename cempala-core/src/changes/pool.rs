@@ -29,7 +29,7 @@ impl Pool {
     }
 
     /// Makes the pool if need be. Hold this while adding to it or sweeping it.
-    pub fn take_turn(&self) -> io::Result<File> {
+    pub fn take_lock(&self) -> io::Result<File> {
         files::create_private_dir(&self.contents().0)?;
         files::create_private_dir(&self.0.join("users"))?;
         files::hold_lock(&self.0.join("lock"))
@@ -87,7 +87,7 @@ pub(crate) fn prune_pools(cutoff: SystemTime, options: &Options) {
     for entry in options.state_dir.join(POOLS).read_dir_utf8().into_iter().flatten().flatten() {
         let pool = Pool(entry.into_path());
         let is_old = pool.0.metadata().and_then(|found| found.modified()).is_ok_and(|at| at <= cutoff);
-        let Ok(_turn) = pool.take_turn() else { continue };
+        let Ok(_turn) = pool.take_lock() else { continue };
         if is_old && pool.users().is_empty() {
             // The list of contents goes first, so that a kill leaves none that names a missing copy.
             let _there_was_none = fs::remove_file(pool.latest());

@@ -18,14 +18,14 @@ pub(crate) struct Record {
     /// Where the paths start.
     pub root: Utf8PathBuf,
     /// Sorted by path.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<FileChange>,
     /// Files that changed, and of which a version could not be kept.
     pub not_kept: Vec<RelativePath>,
     pub git: Option<Move>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Entry {
+pub(crate) struct FileChange {
     pub path: RelativePath,
     /// `None` where there was nothing.
     pub before: Option<Version>,
@@ -53,7 +53,7 @@ impl Version {
     }
 }
 
-impl Entry {
+impl FileChange {
     /// The two versions, with a folder taken for nothing, as git does.
     pub fn files(&self) -> [Option<&Version>; 2] {
         [&self.before, &self.after].map(|version| version.as_ref().filter(|version| !version.is_folder()))
@@ -67,7 +67,7 @@ impl Entry {
 impl Record {
     /// Puts both versions of each difference on the snapshot's shelf.
     pub(super) fn make(snapshot: &Snapshot, differences: &[Difference]) -> Self {
-        let root = snapshot.view.root.clone();
+        let root = snapshot.scanner.root.clone();
         let changed: Vec<_> = differences.iter().filter(|it| !is_only_touched(it, &root)).collect();
         fetch_from_git(snapshot, &changed);
 
@@ -89,7 +89,7 @@ impl Record {
             match (before, after.transpose()) {
                 (Ok(before), Ok(after)) if before == after => {}
                 (Ok(before), Ok(after)) => {
-                    record.entries.push(Entry { path, before, after, is_ignored: difference.is_ignored() });
+                    record.entries.push(FileChange { path, before, after, is_ignored: difference.is_ignored() });
                 }
                 _ => record.not_kept.push(path),
             }
@@ -100,13 +100,13 @@ impl Record {
     }
 
     pub(super) fn reversed(self) -> Self {
-        let reverse = |entry: Entry| Entry { before: entry.after, after: entry.before, ..entry };
+        let reverse = |entry: FileChange| FileChange { before: entry.after, after: entry.before, ..entry };
         Self { entries: self.entries.into_iter().map(reverse).collect(), git: self.git.map(Move::reversed), ..self }
     }
 
     /// Whether nothing would be lost with the folder that it was made in.
     pub fn is_empty(&self) -> bool {
-        !self.entries.iter().any(Entry::concerns_a_file)
+        !self.entries.iter().any(FileChange::concerns_a_file)
             && self.not_kept.is_empty()
             && !self.git.as_ref().is_some_and(Move::moves_head)
     }

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::contents::hex;
 use super::pool::Pool;
-use super::{Shelf, Turn, WorktreeChanges, keeping};
-use crate::repo::{self, Checkout, Content, Position, Tree, View, since_1970};
+use super::{Shelf, TransferLock, WorktreeChanges, keeping};
+use crate::repo::{self, Checkout, Content, Position, Scanner, Tree, since_1970};
 use crate::{Options, files};
 
 /// The start of a snapshot's file. The number changes when [`Stored`] does.
@@ -28,7 +28,7 @@ pub(crate) enum Site {
 }
 
 pub(crate) struct Snapshot {
-    pub(super) view: View,
+    pub(super) scanner: Scanner,
     pub(super) stored: Stored,
     pub(super) shelf: Shelf,
     pub(super) pool: Pool,
@@ -49,21 +49,21 @@ pub(super) struct Stored {
 
 impl Snapshot {
     /// The error says why the run cannot be undone.
-    pub fn take(view: View, site: Site, shelf: Shelf, options: &Options) -> Result<Self, String> {
+    pub fn take(scanner: Scanner, site: Site, shelf: Shelf, options: &Options) -> Result<Self, String> {
         let _span = tracing::info_span!("snapshot").entered();
-        let _no_undo_is_half_done = Turn::keep_others_waiting(options);
-        let tree = view.scan(&Tree::new())?;
-        let pool = Pool::of(&view.folder, options);
+        let _no_undo_is_half_done = TransferLock::keep_others_waiting(options);
+        let tree = scanner.scan(&Tree::new())?;
+        let pool = Pool::of(&scanner.folder, options);
         let stored = Stored {
             site,
-            folder: view.folder.clone(),
-            checkout: view.checkout.clone(),
-            position: view.checkout.as_ref().and_then(|checkout| Position::read(checkout, options)),
+            folder: scanner.folder.clone(),
+            checkout: scanner.checkout.clone(),
+            position: scanner.checkout.as_ref().and_then(|checkout| Position::read(checkout, options)),
             taken_at: Duration::ZERO,
             had_company: false,
             tree,
         };
-        let mut snapshot = Self { view, stored, shelf, pool, options: options.clone() };
+        let mut snapshot = Self { scanner, stored, shelf, pool, options: options.clone() };
         snapshot.keep().map_err(|cause| format!("cannot write in {}: {cause}", snapshot.pool.path()))?;
         Ok(snapshot)
     }
@@ -71,18 +71,18 @@ impl Snapshot {
     /// The one that is on a shelf, for a process that did not take it.
     pub(super) fn load(shelf: Shelf, options: &Options) -> io::Result<Self> {
         let stored = Stored::read(&shelf.snapshot())?;
-        let within = stored.checkout.clone().and_then(|checkout| View::within(checkout, &stored.folder, options));
-        let view = within.unwrap_or_else(|| View::on_its_own(&stored.folder, options));
-        Ok(Self { view, pool: Pool::of(&stored.folder, options), stored, shelf, options: options.clone() })
+        let within = stored.checkout.clone().and_then(|checkout| Scanner::within(checkout, &stored.folder, options));
+        let scanner = within.unwrap_or_else(|| Scanner::on_its_own(&stored.folder, options));
+        Ok(Self { scanner, pool: Pool::of(&stored.folder, options), stored, shelf, options: options.clone() })
     }
 
     fn keep(&mut self) -> io::Result<()> {
-        let Self { view, stored, shelf, pool, options } = self;
-        let _turn = pool.take_turn()?;
+        let Self { scanner, stored, shelf, pool, options } = self;
+        let _turn = pool.take_lock()?;
         let latest = Stored::read(&pool.latest()).ok();
         let nothing = Tree::new();
         let earlier = latest.as_ref().map_or(&nothing, |latest| &latest.tree);
-        keeping::keep(&mut stored.tree, view, earlier, &pool.contents(), options);
+        keeping::keep(&mut stored.tree, scanner, earlier, &pool.contents(), options);
         stored.taken_at = since_1970(SystemTime::now());
         stored.had_company = stored.site == Site::InPlace && !pool.users().is_empty();
 

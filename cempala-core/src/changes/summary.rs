@@ -7,7 +7,7 @@ use camino::Utf8Path;
 
 use super::compare::{self, Before, Difference};
 use super::path::RelativePath;
-use super::record::Entry;
+use super::record::FileChange;
 use super::{Record, Shelf, Site, Snapshot, patch};
 use crate::repo::{Shared, Sharing, Tree};
 use crate::{Changes, ChangesState, Options, files, text};
@@ -18,7 +18,7 @@ const MOST_NAMES: usize = 20;
 const MANY_OF_A_NAME: usize = 3;
 
 /// What a task's result says of its changes.
-pub(crate) struct Outcome {
+pub(crate) struct ChangeSummary {
     pub changes: Changes,
     /// Sorted, and without the ignored ones.
     pub changed_files: Vec<String>,
@@ -26,7 +26,7 @@ pub(crate) struct Outcome {
     pub notes: Vec<String>,
 }
 
-impl Outcome {
+impl ChangeSummary {
     /// For a check that passed, which is easy once the tests are gone.
     pub fn note_on_deleted_tests(&self) -> Option<String> {
         let tests: Vec<_> = self.deleted_files.iter().filter(|path| is_test(path)).cloned().collect();
@@ -53,7 +53,7 @@ impl Snapshot {
     }
 
     /// Call it once no process of the task is left.
-    pub fn conclude(mut self) -> Result<Outcome, String> {
+    pub fn conclude(mut self) -> Result<ChangeSummary, String> {
         let (record, mut outcome) = self.record()?;
         let shelf = &self.shelf;
         shelf.write_record(&record).map_err(|error| error.to_string())?;
@@ -72,33 +72,33 @@ impl Snapshot {
     }
 
     /// Compares the folder with how it was.
-    pub(super) fn record(&mut self) -> Result<(Record, Outcome), String> {
+    pub(super) fn record(&mut self) -> Result<(Record, ChangeSummary), String> {
         let _span = tracing::info_span!("changed_files").entered();
-        if files::resolve(&self.view.folder) != self.view.folder {
-            return Err(format!("{} was replaced by a symlink during the run", self.view.folder));
+        if files::resolve(&self.scanner.folder) != self.scanner.folder {
+            return Err(format!("{} was replaced by a symlink during the run", self.scanner.folder));
         }
-        self.view.refresh();
+        self.scanner.refresh();
         let before = &self.stored.tree;
-        let after = self.view.scan(before)?;
+        let after = self.scanner.scan(before)?;
         let mut differences = compare::differences(before, &after, self.stored.taken_at);
-        let shared = Sharing::of(&self.view.folder, &self.options).map(|sharing| sharing.shared).unwrap_or_default();
+        let shared = Sharing::of(&self.scanner.folder, &self.options).map(|sharing| sharing.shared).unwrap_or_default();
         differences.retain(|difference| !is_mount_point(difference, &shared));
         let record = Record::make(self, &differences);
 
         let deleted =
             record.entries.iter().filter(|entry| !entry.is_ignored && matches!(entry.files(), [Some(_), None]));
-        let outcome = Outcome {
+        let outcome = ChangeSummary {
             changes: self.sum_up(&record, &after, &shared),
             changed_files: changed_files(&record, &differences, before, &after),
             deleted_files: deleted.map(|entry| entry.path.to_string()).collect(),
-            notes: losses(&record, before, &self.view.root),
+            notes: losses(&record, before, &self.scanner.root),
         };
         Ok((record, outcome))
     }
 
     fn sum_up(&self, record: &Record, after: &Tree, shared: &[Shared]) -> Changes {
         let files = record.entries.iter().filter(|entry| entry.concerns_a_file());
-        let (ignored, shown): (Vec<&Entry>, Vec<&Entry>) = files.partition(|entry| entry.is_ignored);
+        let (ignored, shown): (Vec<&FileChange>, Vec<&FileChange>) = files.partition(|entry| entry.is_ignored);
         let not_kept = record.not_kept.iter().map(RelativePath::to_string);
         let mut unseen = unseen_folders(&self.stored.tree, after);
         unseen.extend(shared.iter().map(|it| format!("{}{}", it.path, if it.is_folder { "/" } else { "" })));
@@ -138,7 +138,7 @@ impl Snapshot {
 }
 
 /// Does what the dead supervisor of a run could not. `None` if it had taken no snapshot.
-pub(crate) fn conclude_lost(shelf: Shelf, options: &Options) -> Option<Result<Outcome, String>> {
+pub(crate) fn conclude_lost(shelf: Shelf, options: &Options) -> Option<Result<ChangeSummary, String>> {
     Some(Snapshot::load(shelf, options).ok()?.conclude())
 }
 

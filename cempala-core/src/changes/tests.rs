@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use proptest::prelude::*;
 
 use super::*;
-use crate::repo::View;
+use crate::repo::Scanner;
 use crate::repo::tests::Project;
 use crate::{ChangesState, Error, Result};
 
@@ -155,18 +155,18 @@ impl Project {
         state_of(self.root.as_std_path())
     }
 
-    fn run_in_place(&self, work: impl FnOnce()) -> (Shelf, Outcome) {
-        let (snapshot, shelf) = self.snapshot_of(View::of(&self.root, &self.options));
+    fn run_in_place(&self, work: impl FnOnce()) -> (Shelf, ChangeSummary) {
+        let (snapshot, shelf) = self.snapshot_of(Scanner::of(&self.root, &self.options));
         work();
         (shelf, snapshot.conclude().unwrap())
     }
 
     /// Undoes, and the next time applies.
     fn reverse(&self, shelf: &Shelf) -> Result<Vec<String>> {
-        let turn = Turn::take(&self.options)?;
+        let lock = TransferLock::take(&self.options)?;
         let mut transfer = Transfer::reversal(shelf.clone(), "task", ChangesState::Undone, &self.options)?.unwrap();
-        transfer.make(&turn, &self.options)?;
-        turn.end().map(|()| transfer.notes)
+        transfer.make(&lock, &self.options)?;
+        lock.end().map(|()| transfer.notes)
     }
 
     /// So many clean files that their content is left to git.
@@ -404,7 +404,7 @@ fn a_failure_half_way_puts_back_what_was_done() {
     let after = project.files();
     assert!(project.reverse(&shelf).unwrap_err().to_string().starts_with("nothing was changed"));
     assert_eq!(project.files(), after);
-    assert!(!Turn::is_abandoned(&project.options));
+    assert!(!TransferLock::is_abandoned(&project.options));
 }
 
 #[test]

@@ -4,8 +4,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::path::RelativePath;
-use super::record::Entry;
-use super::{Record, Shelf, Turn, WorktreeChanges, merge, write};
+use super::record::FileChange;
+use super::{Record, Shelf, TransferLock, WorktreeChanges, merge, write};
 use crate::repo::Move;
 use crate::{ChangesState, Error, Options, Result, files, text};
 
@@ -121,16 +121,16 @@ impl Transfer {
         self.worktree.is_some()
     }
 
-    /// After an error the folder is as it was. After success, the caller tells the notebook and ends the `turn`.
-    pub fn make(&mut self, turn: &Turn, options: &Options) -> Result<()> {
+    /// After an error the folder is as it was. After success, the caller tells the notebook and calls `lock.end`.
+    pub fn make(&mut self, lock: &TransferLock, options: &Options) -> Result<()> {
         let _span = tracing::info_span!("transfer").entered();
-        turn.begin(self)?;
+        lock.begin(self)?;
         let made = self.write(&self.record.entries, self.record.git.as_ref(), options);
         if let Err(error) = made.and_then(|()| self.shelf.write(LATEST, self)) {
             let back = self.record.clone().reversed();
             let merged = self.merge(&back.entries);
             return match merged.and_then(|merged| self.write(&merged.entries, back.git.as_ref(), options)) {
-                Ok(()) => turn.end().and(Err(Error::storage(format!("nothing was changed: {error}")).caused_by(error))),
+                Ok(()) => lock.end().and(Err(Error::storage(format!("nothing was changed: {error}")).caused_by(error))),
                 Err(_) => Err(Error::storage(format!("it stopped half-way, and the next call finishes it: {error}"))),
             };
         }
@@ -159,11 +159,11 @@ impl Transfer {
         Ok(())
     }
 
-    fn merge(&self, entries: &[Entry]) -> Result<merge::Merged> {
+    fn merge(&self, entries: &[FileChange]) -> Result<merge::Merged> {
         merge::merge(entries, self.root().as_std_path(), &self.shelf.contents())
     }
 
-    fn write(&self, entries: &[Entry], git: Option<&Move>, options: &Options) -> Result<()> {
+    fn write(&self, entries: &[FileChange], git: Option<&Move>, options: &Options) -> Result<()> {
         if !self.writes {
             return Ok(());
         }
@@ -184,7 +184,7 @@ impl Transfer {
 /// The worktree goes once it is applied, so all in it must arrive.
 fn refuse_what_would_be_lost(record: &Record, folder: &Utf8Path) -> Result<()> {
     let root = &record.root;
-    let is_outside = |entry: &&Entry| !root.as_std_path().join(entry.path.as_path()).starts_with(folder);
+    let is_outside = |entry: &&FileChange| !root.as_std_path().join(entry.path.as_path()).starts_with(folder);
     let outside: Vec<_> = record.entries.iter().filter(is_outside).map(|entry| entry.path.clone()).collect();
     let (paths, problem) = if !outside.is_empty() {
         (&outside, "lie outside the task's folder")

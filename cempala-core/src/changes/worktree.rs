@@ -7,7 +7,7 @@ use std::path::Path;
 use camino::Utf8Path;
 
 use super::pool::Pool;
-use super::record::Entry;
+use super::record::FileChange;
 use super::{Record, Shelf, Snapshot};
 use crate::error::IoContext;
 use crate::repo::{Tree, Worktree};
@@ -51,7 +51,7 @@ impl WorktreeChanges {
             let file = self.start.get(&prefix).zip(path.file_name()).and_then(|(listing, name)| listing.file(name));
             file.is_some_and(|file| file.is_ignored)
         };
-        let is_the_checkouts = |entry: &Entry| {
+        let is_the_checkouts = |entry: &FileChange| {
             let path = entry.path.as_path();
             let is_in_both = entry.before.is_none() && origin.as_std_path().join(path).symlink_metadata().is_ok();
             entry.is_ignored && (is_in_both || path.ancestors().any(was_ignored))
@@ -59,7 +59,7 @@ impl WorktreeChanges {
         let (mut aside, rest): (Vec<_>, _) =
             std::mem::take(&mut self.record.entries).into_iter().partition(is_the_checkouts);
         self.record.entries = rest;
-        aside.retain(Entry::concerns_a_file);
+        aside.retain(FileChange::concerns_a_file);
         if aside.is_empty() {
             return Ok(None);
         }

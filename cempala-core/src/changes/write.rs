@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use super::contents::Contents;
-use super::record::{Entry, Version};
+use super::record::{FileChange, Version};
 use crate::error::IoContext;
 use crate::repo::Kind;
 use crate::{Result, files};
@@ -13,9 +13,9 @@ use crate::{Result, files};
 /// A new version is written beside its file under this name, which is the same each time so that none is left behind.
 pub(super) const DRAFT: &str = ".cempala-draft";
 
-pub(super) fn write(entries: &[Entry], root: &Path, contents: &Contents) -> Result<()> {
+pub(super) fn write(entries: &[FileChange], root: &Path, contents: &Contents) -> Result<()> {
     let is_folder = |version: &Option<Version>| version.as_ref().is_some_and(Version::is_folder);
-    let locate = |entry: &Entry| root.join(entry.path.as_path());
+    let locate = |entry: &FileChange| root.join(entry.path.as_path());
     for entry in entries.iter().filter(|entry| is_folder(&entry.before)) {
         files::make_folder_writable(locate(entry));
     }
@@ -42,7 +42,7 @@ pub(super) fn write(entries: &[Entry], root: &Path, contents: &Contents) -> Resu
 }
 
 /// Deletes the drafts that a kill may have left while it made these changes.
-pub(super) fn clear_drafts(entries: &[Entry], root: &Path) {
+pub(super) fn clear_drafts(entries: &[FileChange], root: &Path) {
     for entry in entries {
         let folder = root.join(entry.path.as_path().parent().unwrap_or(Path::new("")));
         if dunce::canonicalize(&folder).is_ok_and(|real| real == folder) {
@@ -52,7 +52,7 @@ pub(super) fn clear_drafts(entries: &[Entry], root: &Path) {
 }
 
 /// Makes the missing folders above an entry, and fails at anything else that is not a real folder.
-fn make_way(root: &Path, entry: &Entry) -> io::Result<()> {
+fn make_way(root: &Path, entry: &FileChange) -> io::Result<()> {
     let mut folder = root.to_owned();
     for name in entry.path.as_path().parent().into_iter().flatten() {
         folder.push(name);

@@ -1,6 +1,6 @@
 //! Decides a task's next step. It reads nothing and starts nothing.
 
-use super::history::{Entry, History};
+use super::history::{History, PastAttempt};
 use super::{Spec, Turn, prompts};
 use crate::{Agent, Failure, VerificationStatus};
 
@@ -16,8 +16,8 @@ pub(super) fn advance(spec: &Spec, agent: Option<Agent>, history: &History, mess
     let may_retry = history.rejections() <= spec.terms.retries() as usize;
     let next = match history.last() {
         None => agent.map(|agent| Step::Agent(spec.first_turn(agent))),
-        Some(Entry::Skipped { .. }) => fall_back(spec, agent, history),
-        Some(Entry::Turn { outcome, .. }) => match outcome.verdict.failure {
+        Some(PastAttempt::Skipped { .. }) => fall_back(spec, agent, history),
+        Some(PastAttempt::Turn { outcome, .. }) => match outcome.verdict.failure {
             _ if outcome.cancelled => None,
             Some(Failure::Quota | Failure::Auth | Failure::CliUnavailable) => fall_back(spec, agent, history),
             Some(Failure::OutputSchema) if may_retry => {
@@ -27,13 +27,13 @@ pub(super) fn advance(spec: &Spec, agent: Option<Agent>, history: &History, mess
             Some(_) => None,
             None => deliver(agent, history, messages).or_else(|| spec.terms.verify.as_ref().map(|_| Step::Verify)),
         },
-        Some(Entry::Reported(_)) => Some(Step::Verify),
-        Some(Entry::Check { outcome, .. })
+        Some(PastAttempt::Reported(_)) => Some(Step::Verify),
+        Some(PastAttempt::Check { outcome, .. })
             if outcome.cancelled || outcome.verdict.failure == Some(Failure::Timeout) =>
         {
             None
         }
-        Some(Entry::Check { verification, .. }) => {
+        Some(PastAttempt::Check { verification, .. }) => {
             if verification.status == VerificationStatus::Failed && may_retry {
                 resume(agent, history, prompts::mend(verification))
             } else {

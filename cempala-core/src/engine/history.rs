@@ -5,7 +5,7 @@ use crate::agents::Verdict;
 use crate::run::{ExitRecord, Labels};
 use crate::{Agent, Attempt, AttemptKind, Failure, TaskStatus, Verification, VerificationStatus};
 
-pub(super) enum Entry {
+pub(super) enum PastAttempt {
     /// `labels` is `None` if it never started.
     Turn {
         agent: Agent,
@@ -28,7 +28,7 @@ pub(super) enum Entry {
 
 #[derive(Default)]
 pub(super) struct History {
-    entries: Vec<Entry>,
+    entries: Vec<PastAttempt>,
     /// When the first attempt began, in Unix milliseconds.
     pub started_at: Option<i64>,
     /// What has changed since then, as far as it has been looked at.
@@ -38,29 +38,29 @@ pub(super) struct History {
 }
 
 impl History {
-    pub fn push(&mut self, entry: Entry) {
-        self.entries.push(entry);
+    pub fn push(&mut self, past: PastAttempt) {
+        self.entries.push(past);
     }
 
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[PastAttempt] {
         &self.entries
     }
 
-    pub fn last(&self) -> Option<&Entry> {
+    pub fn last(&self) -> Option<&PastAttempt> {
         self.entries.last()
     }
 
     pub fn has_asked(&self, wanted: Agent) -> bool {
         self.entries
             .iter()
-            .any(|entry| matches!(entry, Entry::Turn { agent, .. } | Entry::Skipped { agent, .. } if *agent == wanted))
+            .any(|past| matches!(past, PastAttempt::Turn { agent, .. } | PastAttempt::Skipped { agent, .. } if *agent == wanted))
     }
 
     /// How often a check has failed or an answer has not fitted its schema.
     pub fn rejections(&self) -> usize {
-        let is_rejection = |entry: &&Entry| match entry {
-            Entry::Check { verification, .. } => verification.status == VerificationStatus::Failed,
-            Entry::Turn { outcome, .. } => outcome.verdict.failure == Some(Failure::OutputSchema),
+        let is_rejection = |past: &&PastAttempt| match past {
+            PastAttempt::Check { verification, .. } => verification.status == VerificationStatus::Failed,
+            PastAttempt::Turn { outcome, .. } => outcome.verdict.failure == Some(Failure::OutputSchema),
             _ => false,
         };
         self.entries.iter().filter(is_rejection).count()
@@ -76,8 +76,8 @@ impl History {
     }
 
     fn turns(&self) -> impl DoubleEndedIterator<Item = (Agent, &ExitRecord)> {
-        self.entries.iter().filter_map(|entry| match entry {
-            Entry::Turn { agent, outcome, .. } => Some((*agent, outcome)),
+        self.entries.iter().filter_map(|past| match past {
+            PastAttempt::Turn { agent, outcome, .. } => Some((*agent, outcome)),
             _ => None,
         })
     }
@@ -85,19 +85,19 @@ impl History {
     /// The task's outcome, were it to end now.
     pub fn outcome(&self) -> ExitRecord {
         let mut whole = ExitRecord { started_at: self.started_at, never_started: true, ..ExitRecord::default() };
-        for entry in &self.entries {
-            match entry {
-                Entry::Turn { agent, labels, outcome } => add_turn(&mut whole, *agent, *labels, outcome),
-                Entry::Reported(answer) => whole.verdict.result.clone_from(answer),
-                Entry::Check { verification, outcome } => add_check(&mut whole, verification, outcome),
-                Entry::Skipped { reason, .. } => add_note(&mut whole, reason),
+        for past in &self.entries {
+            match past {
+                PastAttempt::Turn { agent, labels, outcome } => add_turn(&mut whole, *agent, *labels, outcome),
+                PastAttempt::Reported(answer) => whole.verdict.result.clone_from(answer),
+                PastAttempt::Check { verification, outcome } => add_check(&mut whole, verification, outcome),
+                PastAttempt::Skipped { reason, .. } => add_note(&mut whole, reason),
             }
         }
         if let Some((_, conversation)) = self.conversation() {
             whole.verdict.conversation = Some(conversation.id);
             whole.verdict.usage_so_far = conversation.usage_so_far;
         }
-        if let ([Entry::Skipped { failure, reason, .. }, ..], true) =
+        if let ([PastAttempt::Skipped { failure, reason, .. }, ..], true) =
             (self.entries.as_slice(), whole.attempts.is_empty())
         {
             whole.verdict.failure = Some(*failure);

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 
 use super::supervisor::{HostOptions, PROTOCOL, Prepared};
 use super::{Assignment, Queue};
-use crate::run::{Home, process};
+use crate::run::{RunsIn, process};
 use crate::{Options, text};
 
 /// A supervisor that holds its task and its folder's lock, and waits for the word. Dropped, it starts nothing.
@@ -58,7 +58,7 @@ impl Standby {
         let prepared = Prepared::new(assignment, options.clone()).map_err(io::Error::other)?;
         let (word, heard) = mpsc::channel();
         std::thread::Builder::new().spawn(move || match heard.recv() {
-            Ok(queue) => prepared.run(queue, Home::Host),
+            Ok(queue) => prepared.run(queue, RunsIn::Host),
             Err(_) => prepared.abandon(),
         })?;
         Ok(Self::Thread { word })

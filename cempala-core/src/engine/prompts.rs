@@ -1,7 +1,7 @@
 //! What Cempala says to an agent besides the task's own prompt.
 
 use super::Spec;
-use super::history::{Entry, History};
+use super::history::{History, PastAttempt};
 use crate::Verification;
 use crate::schema::Schema;
 use crate::text::{self, fenced};
@@ -46,14 +46,14 @@ pub(super) fn take_over(spec: &Spec, history: &History) -> String {
     if spec.follows.is_some() {
         account.push("This continues an earlier conversation with another agent, which you cannot see.".to_owned());
     }
-    for entry in history.entries() {
-        match entry {
-            Entry::Turn { agent, outcome, .. } if outcome.has_worked() => {
+    for past in history.entries() {
+        match past {
+            PastAttempt::Turn { agent, outcome, .. } if outcome.has_worked() => {
                 account.push(format!("{} began this task and could not go on.", agent.title()));
                 let words = text::clip(outcome.verdict.words().trim(), ACCOUNT_BYTES);
                 account.extend((!words.is_empty()).then(|| format!("It had said:\n{}", fenced(&words))));
             }
-            Entry::Check { verification, .. } => {
+            PastAttempt::Check { verification, .. } => {
                 let output = text::tail(&verification.output, ACCOUNT_BYTES);
                 account.push(format!("The task's check was {}:\n{}", verification.status, fenced(output)));
             }

@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::advance::{Step, advance};
-use super::history::{Entry, History};
+use super::history::{History, PastAttempt};
 use super::narrator::Narrator;
 use super::{Limit, NotStarted, Planner, Queue, Review, Spec, Turn};
 use crate::agents::{Launch, Unavailable};
 use crate::bell::Bell;
 use crate::config::Config;
 use crate::policy::{self, Boundary};
-use crate::run::{self, Baseline, ExitRecord, Home, Job, Labels, Program, RunFolder};
+use crate::run::{self, Baseline, ExitRecord, Job, Labels, Program, RunFolder, RunsIn};
 use crate::store::Store;
 use crate::{
     Access, Agent, Enforcement, Failure, Options, Verification, VerificationStatus, now, presence, sandbox, text,
@@ -44,7 +44,7 @@ pub(crate) enum Opening {
 struct Runner<'a> {
     spec: &'a Spec,
     options: &'a Options,
-    home: Home,
+    runs_in: RunsIn,
     /// The agent that the task asks for.
     agent: Option<Agent>,
     /// The first attempt, if the host's plan of it is still fresh.
@@ -58,7 +58,7 @@ struct Runner<'a> {
 }
 
 /// Returns when the outcome is recorded and no process or file of the sandbox is left.
-pub(super) fn run(assignment: Assignment, queue: Queue, options: &Options, home: Home) {
+pub(super) fn run(assignment: Assignment, queue: Queue, options: &Options, runs_in: RunsIn) {
     let _span = tracing::info_span!("task", id = %assignment.spec.task_id).entered();
     let Assignment { spec, opening } = assignment;
     let folder = &spec.folder;
@@ -66,7 +66,7 @@ pub(super) fn run(assignment: Assignment, queue: Queue, options: &Options, home:
     let (agent, mut planned) = match opening {
         Opening::Agent(agent, planned) => (Some(agent), planned),
         Opening::Reported(answer) => {
-            history.push(Entry::Reported(answer));
+            history.push(PastAttempt::Reported(answer));
             (None, None)
         }
         Opening::Review(review) => {
@@ -84,7 +84,7 @@ pub(super) fn run(assignment: Assignment, queue: Queue, options: &Options, home:
     let mut runner = Runner {
         spec: &spec,
         options,
-        home,
+        runs_in,
         agent,
         planned,
         floor,
@@ -116,7 +116,7 @@ impl Runner<'_> {
         while !folder.is_cancelled() && !folder.is_closed() {
             let mailbox = folder.mailbox();
             let messages = mailbox.waiting();
-            let entry = match advance(self.spec, self.agent, &self.history, messages.text().as_deref()) {
+            let past = match advance(self.spec, self.agent, &self.history, messages.text().as_deref()) {
                 Step::Settle if mailbox.close_after(&messages) => return,
                 // A message came in this very moment.
                 Step::Settle => continue,
@@ -129,12 +129,12 @@ impl Runner<'_> {
                 }
                 Step::Verify => self.verify(),
             };
-            self.history.push(entry);
+            self.history.push(past);
             self.prepare_account_for_a_fallback();
         }
     }
 
-    fn take_turn(&mut self, turn: &Turn, messages: Option<&str>) -> Entry {
+    fn take_turn(&mut self, turn: &Turn, messages: Option<&str>) -> PastAttempt {
         let _span = tracing::info_span!("attempt", agent = %turn.agent).entered();
         let agent = turn.agent;
         let model = self.spec.terms.choices.model.clone().filter(|_| !turn.is_fallback);
@@ -150,12 +150,12 @@ impl Runner<'_> {
                     let notes = launch.notes.clone();
                     (launch, notes)
                 }
-                Err(entry) => {
-                    if let Entry::Turn { outcome, .. } = &*entry {
+                Err(past) => {
+                    if let PastAttempt::Turn { outcome, .. } = &*past {
                         self.narrator.turn_begins(agent, None);
                         self.narrator.turn_ended(outcome);
                     }
-                    return *entry;
+                    return *past;
                 }
             },
         };
@@ -174,7 +174,7 @@ impl Runner<'_> {
             outcome.verdict.result = answer;
         }
         self.hold_to_schema(&mut outcome);
-        Entry::Turn { agent, labels: Some(labels), outcome }
+        PastAttempt::Turn { agent, labels: Some(labels), outcome }
     }
 
     /// Makes a turn's answer the bare JSON, or fails the turn.
@@ -197,7 +197,7 @@ impl Runner<'_> {
     }
 
     /// A task with no fallback still asks its agent, as the limit may have been lifted.
-    fn skip_while_limited(&self, turn: &Turn, model: Option<&str>) -> Option<Entry> {
+    fn skip_while_limited(&self, turn: &Turn, model: Option<&str>) -> Option<PastAttempt> {
         let has_fallback = self.spec.terms.fallback.iter().any(|other| Some(*other) != self.agent);
         if !has_fallback || self.history.has_asked(turn.agent) {
             return None;
@@ -205,19 +205,19 @@ impl Runner<'_> {
         let limit = Limit::of(turn.agent, self.options).filter(|limit| limit.model.as_deref() == model)?;
         let until = text::moment(limit.resets_at);
         let reason = format!("{} was skipped: its provider's limit lasts until {until}.", turn.agent.title());
-        Some(Entry::Skipped { agent: turn.agent, failure: Failure::Quota, reason })
+        Some(PastAttempt::Skipped { agent: turn.agent, failure: Failure::Quota, reason })
     }
 
     /// The error is what the history should hold in the turn's place.
-    fn plan_turn(&self, turn: &Turn) -> Result<Launch, Box<Entry>> {
+    fn plan_turn(&self, turn: &Turn) -> Result<Launch, Box<PastAttempt>> {
         let agent = turn.agent;
         let is_new_fallback = turn.is_fallback && !self.history.has_asked(agent);
         let refuse = |failure, cause: String| {
             if is_new_fallback {
                 let reason = format!("{} was skipped: {cause}", agent.title());
-                return Box::new(Entry::Skipped { agent, failure, reason });
+                return Box::new(PastAttempt::Skipped { agent, failure, reason });
             }
-            Box::new(Entry::Turn { agent, labels: None, outcome: ExitRecord::not_started(failure, cause) })
+            Box::new(PastAttempt::Turn { agent, labels: None, outcome: ExitRecord::not_started(failure, cause) })
         };
         let planned = self.judge(|planner| match self.widens_terms(agent, planner.config) {
             Some(cause) => {
@@ -251,7 +251,7 @@ impl Runner<'_> {
         }
     }
 
-    fn verify(&mut self) -> Entry {
+    fn verify(&mut self) -> PastAttempt {
         let _span = tracing::info_span!("attempt").entered();
         let command = self.spec.terms.verify.clone().unwrap_or_default();
         self.narrator.check_begins(&command);
@@ -268,7 +268,7 @@ impl Runner<'_> {
         let exit_code = outcome.exit_code.filter(|_| status != VerificationStatus::Inconclusive);
         let verification = Verification { status, command, exit_code, output: outcome.verdict.text() };
         self.narrator.check_ended(&verification);
-        Entry::Check { verification, outcome }
+        PastAttempt::Check { verification, outcome }
     }
 
     /// Asks policy afresh, since the config or an approval may have changed since the task was accepted.
@@ -299,7 +299,7 @@ impl Runner<'_> {
         if self.history.last().is_none() {
             worktree::explain_paths_in_transcript(&job, &mut self.narrator);
         }
-        let mut outcome = run::attempt(&job, self.home, &mut self.baseline);
+        let mut outcome = run::attempt(&job, self.runs_in, &mut self.baseline);
         worktree::explain_paths(&job, &mut outcome);
         outcome
     }
@@ -313,8 +313,8 @@ impl Runner<'_> {
 
     fn prepare_account_for_a_fallback(&mut self) {
         let has_failed = match self.history.last() {
-            Some(Entry::Turn { outcome, .. }) => outcome.verdict.failure.is_some(),
-            Some(Entry::Skipped { .. }) => true,
+            Some(PastAttempt::Turn { outcome, .. }) => outcome.verdict.failure.is_some(),
+            Some(PastAttempt::Skipped { .. }) => true,
             _ => false,
         };
         if has_failed && !self.spec.terms.fallback.is_empty() {
@@ -333,7 +333,7 @@ impl Runner<'_> {
         }
         // The call that closed it may have died before its commit, and unchecked work must not then pass for complete.
         let awaits_check =
-            self.spec.terms.verify.is_some() && !matches!(self.history.last(), Some(Entry::Check { .. }));
+            self.spec.terms.verify.is_some() && !matches!(self.history.last(), Some(PastAttempt::Check { .. }));
         outcome.cancelled |= awaits_check && outcome.verdict.failure.is_none();
         let undelivered = self.spec.folder.mailbox().close();
         if undelivered > 0 {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Assignment, Queue, runner};
 use crate::bell::Bell;
 use crate::error::IoContext;
-use crate::run::{Home, process};
+use crate::run::{RunsIn, process};
 use crate::{Options, Result, sandbox};
 
 /// The first line that a host sends. The number changes when a [`Greeting`] does, as the binary may have been replaced.
@@ -70,8 +70,8 @@ impl Prepared {
     }
 
     /// Runs the task to its end, and tells those who wait for its processes to be gone.
-    pub fn run(self, queue: Queue, home: Home) {
-        runner::run(self.assignment, queue, &self.options, home);
+    pub fn run(self, queue: Queue, runs_in: RunsIn) {
+        runner::run(self.assignment, queue, &self.options, runs_in);
         drop(self.lock);
         Bell::common(&self.options).ring();
     }
@@ -103,7 +103,7 @@ pub fn supervise() -> io::Result<()> {
     crate::logging::to_run_folder(&prepared.options, prepared.assignment.spec.folder.path());
     // The host sends the task's place in the queue once its row is written. If that fails, it hangs up instead.
     match answered.and_then(|()| read_line(&mut input)) {
-        Ok(queue) => prepared.run(queue, Home::OwnProcess),
+        Ok(queue) => prepared.run(queue, RunsIn::OwnProcess),
         Err(_) => prepared.abandon(),
     }
     Ok(())

@@ -33,7 +33,7 @@ enum Next {
     Leave,
     Sleep,
     /// Until anything at all happens, as the end of a task rings only the common bell.
-    Doze,
+    Poll,
 }
 
 /// The lock that shows senders that the waiter is alive.
@@ -74,20 +74,20 @@ impl Hook<'_> {
     }
 
     async fn arrival(&self) -> Result<Option<SessionRow>> {
-        let (mut ear, deadline) = (Bell::common(self.options).subscribe()?, Instant::now() + ARRIVAL_PATIENCE);
+        let (mut subscription, deadline) = (Bell::common(self.options).subscribe()?, Instant::now() + ARRIVAL_PATIENCE);
         loop {
             let session = self.store.write(|db| self.enter(db)).await?;
             let can_come = self.payload.host_pid.is_some_and(crate::processes::is_alive);
             if session.is_some() || !can_come || Instant::now() >= deadline {
                 return Ok(session);
             }
-            let _look_again = timeout_at(deadline.min(Instant::now() + RECHECK), ear.rung()).await;
+            let _look_again = timeout_at(deadline.min(Instant::now() + RECHECK), subscription.rung()).await;
         }
     }
 
     async fn stand_by(&self, session: &SessionRow, idle_at: i64) -> Result<bool> {
         let bell = Bell::of_session(self.options, &session.id);
-        let mut own_ear = bell.subscribe()?;
+        let mut own_subscription = bell.subscribe()?;
         let path = bell.folder().join(uuid::Uuid::new_v4().simple().to_string());
         let post = Post { _lock: files::hold_lock(&path).at("create", &path)?, path };
         let begin = |db: &Db| {
@@ -97,25 +97,25 @@ impl Hook<'_> {
             return Ok(false);
         }
         dismiss(self.options, session);
-        let (mut ended, mut common_ear) = (end_of(session)?, None);
+        let (mut ended, mut common_subscription) = (end_of(session)?, None);
         loop {
             let cleared = crate::engine::clear_abandoned(&self.store, self.options).unwrap_or_default();
             let next = match self.store.write(|db| self.look(db, &session.id, &post, &cleared)).await {
-                Err(crate::Error::Busy { .. }) => Next::Doze,
+                Err(crate::Error::Busy { .. }) => Next::Poll,
                 next => next?,
             };
-            match (next, &mut common_ear) {
+            match (next, &mut common_subscription) {
                 (next @ (Next::Wake | Next::Leave), _) => return Ok(next == Next::Wake),
-                (Next::Doze, None) => common_ear = Some(Bell::common(self.options).subscribe()?),
-                (Next::Doze, Some(ear)) => tokio::select! {
-                    () = own_ear.rung() => {}
-                    () = ear.rung() => {}
+                (Next::Poll, None) => common_subscription = Some(Bell::common(self.options).subscribe()?),
+                (Next::Poll, Some(subscription)) => tokio::select! {
+                    () = own_subscription.rung() => {}
+                    () = subscription.rung() => {}
                     () = sleep(RECHECK) => {}
                     _ = &mut ended => return Ok(false),
                 },
                 (Next::Sleep, _) => {
-                    common_ear = None;
-                    tokio::select! { () = own_ear.rung() => {}, _ = &mut ended => return Ok(false) }
+                    common_subscription = None;
+                    tokio::select! { () = own_subscription.rung() => {}, _ = &mut ended => return Ok(false) }
                 }
             }
         }
@@ -129,11 +129,11 @@ impl Hook<'_> {
         Ok(if session.wakes >= WAKE_CAP || !Config::load(self.options)?.wake {
             Next::Leave
         } else if !presence::is_on_screen(session, &open) {
-            Next::Doze
+            Next::Poll
         } else if db.take_wake(session)? {
             Next::Wake
         } else if db.has_tasks_in_flight(id)? {
-            Next::Doze
+            Next::Poll
         } else {
             Next::Sleep
         })

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::binary;
 use super::editor::Editor;
-use super::entry::{self, Entry, NAME};
+use super::entry::{self, NAME, ServerEntry};
 use super::report::{SetupStep, StepStatus, notable};
 use crate::agents::registration::{AddedBy, ForwardedBy, Registration};
 use crate::options::STATE_VARIABLE;
@@ -41,7 +41,7 @@ fn not_found(agent: Agent) -> SetupStep {
     SetupStep::new(agent.as_str(), StepStatus::Skipped, format!("{} was not found", agent.title()))
 }
 
-fn merge(editor: Editor, registration: &Registration, entries: &[Entry], binary: &Utf8Path) -> Result<bool> {
+fn merge(editor: Editor, registration: &Registration, entries: &[ServerEntry], binary: &Utf8Path) -> Result<bool> {
     let Some(last) = entries.last() else {
         let fresh = registration.fresh(editor.options, binary);
         let file = &(registration.files)(editor.options)[0];
@@ -52,7 +52,7 @@ fn merge(editor: Editor, registration: &Registration, entries: &[Entry], binary:
         return Ok(changed);
     };
     let commands: Vec<_> = entries.iter().filter(|entry| !entry.command_line().is_empty()).collect();
-    let runs_ours = |entry: &Entry| entry.command_line().iter().any(|word| word.contains(binary.as_str()));
+    let runs_ours = |entry: &ServerEntry| entry.command_line().iter().any(|word| word.contains(binary.as_str()));
     match commands.last() {
         Some(entry) if entry.is_direct() || runs_ours(entry) => {
             commands.iter().try_fold(false, |changed, entry| Ok(entry.update(editor, binary)? | changed))

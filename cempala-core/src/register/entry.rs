@@ -14,7 +14,7 @@ use crate::{Options, Result, files, settings_file};
 pub(super) const NAME: &str = "cempala";
 
 /// Cempala's entry in one file, as JSON whatever the file's format.
-pub(super) struct Entry {
+pub(super) struct ServerEntry {
     registration: &'static Registration,
     pub file: Utf8PathBuf,
     value: Value,
@@ -59,14 +59,18 @@ impl Registration {
     }
 
     /// Reads the files itself: starting a CLI is slow, and writes to the home.
-    pub(super) fn find(&'static self, options: &Options) -> Result<Vec<Entry>> {
+    pub(super) fn find(&'static self, options: &Options) -> Result<Vec<ServerEntry>> {
         let parse = |text: &str| match self.format {
             Format::Toml => Ok(json!(toml_text::parse(text)?).pointer(&self.pointer()).cloned()),
             Format::Json => Ok(Jsonc::parse(text)?.get(&self.pointer())),
         };
         let mut entries = Vec::new();
         for file in (self.files)(options) {
-            entries.extend(settings_file::read(&file, parse)?.map(|value| Entry { registration: self, file, value }));
+            entries.extend(settings_file::read(&file, parse)?.map(|value| ServerEntry {
+                registration: self,
+                file,
+                value,
+            }));
         }
         Ok(entries)
     }
@@ -94,7 +98,7 @@ impl Registration {
     }
 }
 
-impl Entry {
+impl ServerEntry {
     /// Empty for an entry that only adds settings to another file's.
     pub fn command_line(&self) -> Vec<&str> {
         let words = [&self.value["command"], &self.value["args"]];

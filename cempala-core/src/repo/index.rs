@@ -21,13 +21,13 @@ const SUBMODULE_MODE: u32 = 0o160_000;
 #[derive(Default)]
 pub(super) struct Index {
     /// Sorted by path.
-    entries: Vec<Entry>,
+    entries: Vec<IndexEntry>,
     paths: Vec<u8>,
     stamp: Option<Stamp>,
     is_split: bool,
 }
 
-pub(super) struct Entry {
+pub(super) struct IndexEntry {
     /// How many bytes before the end of its file it starts.
     from_end: usize,
     path: Range<usize>,
@@ -65,12 +65,12 @@ impl Index {
         self.entries.len()
     }
 
-    pub(super) fn get(&self, path: &[u8]) -> Option<&Entry> {
+    pub(super) fn get(&self, path: &[u8]) -> Option<&IndexEntry> {
         self.first_from(path).filter(|entry| self.path(entry) == path)
     }
 
     /// Like `get`, but quick when paths are asked for in order. `next` is the position after the last one found.
-    pub(super) fn get_next(&self, path: &[u8], next: &mut usize) -> Option<&Entry> {
+    pub(super) fn get_next(&self, path: &[u8], next: &mut usize) -> Option<&IndexEntry> {
         let is_at = |at: usize| self.entries.get(at).filter(|entry| self.path(entry) == path);
         let at = if is_at(*next).is_some() { *next } else { self.position(path) };
         is_at(at).inspect(|_| *next = at + 1)
@@ -93,7 +93,7 @@ impl Index {
 
     /// Whether both surely stage the same, whatever times they hold.
     pub(super) fn has_same_entries(&self, other: &Self) -> bool {
-        let is_same = |(ours, theirs): (&Entry, &Entry)| {
+        let is_same = |(ours, theirs): (&IndexEntry, &IndexEntry)| {
             ours.blob.is_some()
                 && (ours.blob, ours.mode, ours.stage) == (theirs.blob, theirs.mode, theirs.stage)
                 && self.path(ours) == other.path(theirs)
@@ -104,7 +104,7 @@ impl Index {
             && self.entries.iter().zip(&other.entries).all(is_same)
     }
 
-    fn first_from(&self, path: &[u8]) -> Option<&Entry> {
+    fn first_from(&self, path: &[u8]) -> Option<&IndexEntry> {
         self.entries.get(self.position(path))
     }
 
@@ -112,7 +112,7 @@ impl Index {
         self.entries.partition_point(|entry| self.path(entry) < path)
     }
 
-    fn path(&self, entry: &Entry) -> &[u8] {
+    fn path(&self, entry: &IndexEntry) -> &[u8] {
         &self.paths[entry.path.clone()]
     }
 
@@ -141,7 +141,7 @@ impl Index {
         }
     }
 
-    fn entry(&mut self, input: &mut Input, version: u32, id_len: usize, previous: Range<usize>) -> Option<Entry> {
+    fn entry(&mut self, input: &mut Input, version: u32, id_len: usize, previous: Range<usize>) -> Option<IndexEntry> {
         let len_before = input.0.len();
         let (changed, modified) = (input.time()?, input.time()?);
         let (_device_and_inode, mode, _owner) = (input.take(8)?, input.number()?, input.take(8)?);
@@ -160,7 +160,7 @@ impl Index {
         input.take(if version == 4 { 1 } else { 8 - (len_before - input.0.len()) % 8 })?;
         let path = start..self.paths.len();
         let stage = flags >> 4 & 3;
-        (path.end <= MAX_BYTES).then_some(Entry {
+        (path.end <= MAX_BYTES).then_some(IndexEntry {
             from_end: len_before,
             path,
             changed,
@@ -174,7 +174,7 @@ impl Index {
     }
 }
 
-impl Entry {
+impl IndexEntry {
     /// The file's content, if the file has not been written since git read it. Flags such as
     /// assume-unchanged play no part.
     pub(super) fn blob_if_clean(&self, stamp: &Stamp) -> Option<BlobId> {

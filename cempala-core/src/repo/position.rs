@@ -184,7 +184,7 @@ impl Move {
     fn stage(&self, shelf: &Utf8Path, options: &Options) -> Result<()> {
         let git = || Git::on_real(&self.checkout, options);
         let on_index = |end: &End| git()?.on_index(&shelf.join(&end.index).join("index"));
-        let changes = staged::Changes::between(&on_index(&self.from)?, &on_index(&self.to)?, &self.checkout.root)?;
+        let changes = staged::IndexChanges::between(&on_index(&self.from)?, &on_index(&self.to)?, &self.checkout.root)?;
         let found = Blobs::of(&self.checkout, options)?.sizes(changes.objects())?;
         let missing = changes.objects().filter(|id| !found.contains_key(id)).collect();
         let scratch = shelf.join("scratch");

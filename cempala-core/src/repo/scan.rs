@@ -15,7 +15,7 @@ use parking_lot::{Condvar, Mutex};
 use serde::{Deserialize, Serialize};
 
 use super::ignore::Rules;
-use super::index::{Entry, Index};
+use super::index::{Index, IndexEntry};
 use super::settings::Settings;
 use super::stamp::{BlobId, Stamp};
 use super::{Checkout, skipping};
@@ -272,7 +272,7 @@ impl Scan<'_> {
 }
 
 impl File {
-    fn new(name: OsString, stamp: Stamp, tracked: Option<&Entry>, is_ignored: bool) -> Self {
+    fn new(name: OsString, stamp: Stamp, tracked: Option<&IndexEntry>, is_ignored: bool) -> Self {
         let content = tracked.and_then(|entry| entry.blob_if_clean(&stamp)).map_or(Content::Unknown, Content::Staged);
         Self { name, stamp, content, is_ignored, is_unsettled: false }
     }

@@ -34,7 +34,7 @@ pub(crate) struct Subject {
 
 /// What a review adds to its task.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Outcome {
+pub(crate) struct Conclusion {
     /// `None` if no reviewer answered.
     pub findings: Option<Vec<ReviewFinding>>,
     pub conversations: Vec<ReviewerConversation>,

@@ -6,11 +6,11 @@ use std::thread::JoinHandle;
 use camino::Utf8PathBuf;
 
 use super::input::Input;
-use super::process::Home;
+use super::process::RunsIn;
 use super::{Job, RunFolder};
 use crate::Options;
-use crate::changes::{Outcome, Shelf, Site, Snapshot};
-use crate::repo::View;
+use crate::changes::{ChangeSummary, Shelf, Site, Snapshot};
+use crate::repo::Scanner;
 
 /// From this many tracked files on, the look is worth a thread.
 const LARGE_REPOSITORY: usize = 1000;
@@ -36,36 +36,37 @@ pub(crate) enum Impact {
     Unknown,
     /// A sandbox kept it from writing.
     Untouched,
-    Changed(Box<Outcome>),
+    Changed(Box<ChangeSummary>),
     Failed(String),
 }
 
 impl Baseline {
     /// Gives an attempt's standard input, and takes the snapshot if no earlier one has.
-    pub(super) fn prepare(&mut self, job: &Job, home: Home) -> io::Result<Input> {
+    pub(super) fn prepare(&mut self, job: &Job, runs_in: RunsIn) -> io::Result<Input> {
         let (folder, site) = match self {
             Self::NotStarted(folder, site) => (folder.clone(), *site),
             Self::Impossible(folder) => (folder.clone(), Site::InPlace),
-            _ => return Input::new(job, home),
+            _ => return Input::new(job, runs_in),
         };
         // A worktree needs its snapshot even so: its follow-ups may write, and it must be known when it can go.
         if job.cannot_write() && site == Site::InPlace {
             *self = Self::Impossible(folder);
-            return Input::new(job, home);
+            return Input::new(job, runs_in);
         }
-        let view = View::of(&folder, job.options);
-        let may_be_large = view.checkout.is_none() || view.tracked_files() >= LARGE_REPOSITORY;
+        let scanner = Scanner::of(&folder, job.options);
+        let may_be_large = scanner.checkout.is_none() || scanner.tracked_files() >= LARGE_REPOSITORY;
         let (shelf, options) = (Shelf::of_run(job.folder.path()), job.options.clone());
-        let take = move || Snapshot::take(view, site, shelf, &options);
+        let take = move || Snapshot::take(scanner, site, shelf, &options);
         // Only the CLIs that can be sandboxed are known to wait for the end of a prompt.
-        let can_hold_back = job.program.agent().is_some() && job.launch.sandbox.is_some() && Input::can_be_piped(home);
+        let can_hold_back =
+            job.program.agent().is_some() && job.launch.sandbox.is_some() && Input::can_be_piped(runs_in);
         if can_hold_back && may_be_large {
             let (input, thread) = Input::held_back(job, take)?;
             *self = Self::Looking(thread);
             return Ok(input);
         }
         *self = Self::from(take());
-        Input::new(job, home)
+        Input::new(job, runs_in)
     }
 
     /// Call it between attempts.
@@ -82,7 +83,7 @@ impl Baseline {
         match self.joined() {
             // Only a worktree with a snapshot can be told to be empty, and removed.
             Self::NotStarted(folder, site @ Site::NewWorktree) => {
-                let taken = Snapshot::take(View::of(&folder, options), site, Shelf::of_run(run.path()), options);
+                let taken = Snapshot::take(Scanner::of(&folder, options), site, Shelf::of_run(run.path()), options);
                 taken.and_then(Snapshot::conclude).into()
             }
             Self::Since(snapshot) => snapshot.conclude().into(),
@@ -108,8 +109,8 @@ impl From<Result<Snapshot, String>> for Baseline {
     }
 }
 
-impl From<Result<Outcome, String>> for Impact {
-    fn from(concluded: Result<Outcome, String>) -> Self {
+impl From<Result<ChangeSummary, String>> for Impact {
+    fn from(concluded: Result<ChangeSummary, String>) -> Self {
         concluded.map_or_else(Self::Failed, |outcome| Self::Changed(outcome.into()))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::JoinHandle;
 
 use super::Job;
-use super::process::{self, Home};
+use super::process::{self, RunsIn};
 use crate::subprocess;
 
 pub(super) struct Input {
@@ -16,8 +16,8 @@ pub(super) struct Input {
 }
 
 impl Input {
-    pub fn new(job: &Job, home: Home) -> io::Result<Self> {
-        if job.launch.turn.is_some() || job.launch.reads_messages && Self::can_be_piped(home) {
+    pub fn new(job: &Job, runs_in: RunsIn) -> io::Result<Self> {
+        if job.launch.work_request.is_some() || job.launch.reads_messages && Self::can_be_piped(runs_in) {
             return Self::held_back(job, || ()).map(|(input, _thread)| input);
         }
         // A nameless file, which no agent can leave a writer blocked on.
@@ -28,8 +28,8 @@ impl Input {
     }
 
     /// A host may not survive SIGPIPE.
-    pub fn can_be_piped(home: Home) -> bool {
-        home == Home::OwnProcess
+    pub fn can_be_piped(runs_in: RunsIn) -> bool {
+        runs_in == RunsIn::OwnProcess
     }
 
     /// Does `first` while the CLI starts. The CLI gets the text at once, as Claude Code gives up on a silent input, but
@@ -38,7 +38,7 @@ impl Input {
         job: &Job,
         first: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<(Self, JoinHandle<T>)> {
-        let has_turn = job.launch.turn.is_some();
+        let has_turn = job.launch.work_request.is_some();
         let (mut pipe, stdio): (Box<dyn Write + Send>, Stdio) = if has_turn {
             subprocess::input_channel().map(|(ours, theirs)| (Box::new(ours) as _, theirs))?
         } else {

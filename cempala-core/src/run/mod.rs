@@ -16,6 +16,6 @@ mod watch;
 pub(crate) use changes::{Baseline, Impact};
 pub(crate) use folder::{RunFolder, RunState};
 pub(crate) use job::{Job, Program};
-pub(crate) use process::Home;
+pub(crate) use process::RunsIn;
 pub(crate) use record::{ExitRecord, Labels};
 pub(crate) use watch::{TRAILING_RUN_PATIENCE, attempt};

@@ -27,7 +27,7 @@ pub(crate) struct ExitRecord {
     /// The weakest of any attempt.
     pub labels: Option<Labels>,
     pub attempts: Vec<Attempt>,
-    pub review: Option<crate::review::Outcome>,
+    pub review: Option<crate::review::Conclusion>,
     pub verification: Option<Verification>,
     pub changes: Option<Changes>,
 }

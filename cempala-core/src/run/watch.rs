@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::command_output::CommandOutput;
-use super::process::{Family, Home};
+use super::process::{Family, RunsIn};
 use super::recorder::Recorder;
 use super::steering::Steering;
 use super::{Baseline, ExitRecord, Job, Program};
@@ -12,7 +12,7 @@ use crate::{Failure, agents, sandbox, text, transcript};
 
 /// How often the agent's activity is published, and a cancellation looked for that no bell has told of.
 const TICK: Duration = Duration::from_millis(250);
-/// A run that is over by then never pays for an ear.
+/// A run that is over by then never pays for an subscription.
 const FIRST_TICK: Duration = Duration::from_millis(20);
 /// How long an exit is awaited after the final event. The CLI is then stopped, so that it can change nothing later.
 const EXIT_MOMENT: Duration = Duration::from_millis(250);
@@ -45,9 +45,9 @@ enum End {
 }
 
 /// Returns once no process of it is left. Its sandbox's files are the caller's to clear up, after the answer is out.
-pub(crate) fn attempt(job: &Job, home: Home, changes: &mut Baseline) -> ExitRecord {
+pub(crate) fn attempt(job: &Job, runs_in: RunsIn, changes: &mut Baseline) -> ExitRecord {
     let began = Instant::now();
-    match run_program(job, home, changes) {
+    match run_program(job, runs_in, changes) {
         Ok((mut program, end)) => {
             let mut outcome = program.outcome(job, end);
             outcome.duration_ms = began.elapsed().as_millis().try_into().ok();
@@ -62,10 +62,10 @@ pub(crate) fn attempt(job: &Job, home: Home, changes: &mut Baseline) -> ExitReco
 }
 
 /// Gives the program once all its processes are gone.
-fn run_program(job: &Job, home: Home, changes: &mut Baseline) -> Result<(Watched, End), (Failure, String)> {
+fn run_program(job: &Job, runs_in: RunsIn, changes: &mut Baseline) -> Result<(Watched, End), (Failure, String)> {
     let mut starts = 0;
     loop {
-        let mut program = Watched::start(job, home, changes)?;
+        let mut program = Watched::start(job, runs_in, changes)?;
         starts += 1;
         let end = program.wait(job, job.deadline);
         match end {
@@ -87,7 +87,7 @@ struct Watched {
 }
 
 impl Watched {
-    fn start(job: &Job, home: Home, changes: &mut Baseline) -> Result<Self, (Failure, String)> {
+    fn start(job: &Job, runs_in: RunsIn, changes: &mut Baseline) -> Result<Self, (Failure, String)> {
         let launch = &job.launch;
         let unprepared =
             |error| (Failure::AgentError, format!("cannot prepare the run in {}: {error}", job.folder.path()));
@@ -98,7 +98,7 @@ impl Watched {
             let unavailable = |error| (Failure::SandboxUnavailable, format!("cannot prepare the sandbox: {error}"));
             setup.apply(job.folder.path(), job.task_id).map_err(unavailable)?;
         }
-        let input = changes.prepare(job, home).map_err(unprepared)?;
+        let input = changes.prepare(job, runs_in).map_err(unprepared)?;
         let mut command = Command::new(&launch.program);
         command
             .args(&launch.args)
@@ -107,7 +107,7 @@ impl Watched {
             .envs(launch.env.iter().map(|(name, value)| (name, value)));
         command.stdin(input.stdio).stdout(Stdio::piped()).stderr(Stdio::piped());
 
-        let family = Family::spawn(command, job.task_id, home).map_err(|error| {
+        let family = Family::spawn(command, job.task_id, runs_in).map_err(|error| {
             let (program, cwd) = (&launch.program, job.cwd);
             (Failure::CliUnavailable, format!("cannot start {program} in {cwd}: {error}; see `cempala doctor`"))
         })?;
@@ -116,9 +116,9 @@ impl Watched {
             Program::Agent { agent, usage_before } => agents::parser(agent, usage_before, explainer),
             Program::Command => Box::new(CommandOutput::new(explainer)),
         };
-        let (messages, replies) = match &launch.turn {
-            Some(turn) => {
-                parser.begin(turn);
+        let (messages, replies) = match &launch.work_request {
+            Some(work_request) => {
+                parser.begin(work_request);
                 (None, input.more)
             }
             None => (input.more, None),

@@ -110,7 +110,7 @@ pub(crate) struct Report {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<Attempt>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub review: Option<review::Outcome>,
+    pub review: Option<review::Conclusion>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verification: Option<Verification>,
 }

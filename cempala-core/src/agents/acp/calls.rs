@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::Dialect;
 use super::message::Update;
-use crate::agents::output::{self, Lazy, Report, Text};
+use crate::agents::output::{self, Lazy, Observed, Text};
 use crate::text;
 use crate::transcript::{CommandEnd, Entry};
 
@@ -145,14 +145,14 @@ impl Call {
         }
     }
 
-    pub fn refuse(&mut self, reason: &str, report: &mut Report) {
+    pub fn refuse(&mut self, reason: &str, observed: &mut Observed) {
         self.is_refused = true;
-        report.deny(format!("{} ({reason})", self.describe()));
-        self.record_failure(format!("Cempala refused it: {reason}."), report);
+        observed.deny(format!("{} ({reason})", self.describe()));
+        self.record_failure(format!("Cempala refused it: {reason}."), observed);
     }
 
-    fn record_failure(&self, error: String, report: &mut Report) {
-        report.entries.push(match self.kind {
+    fn record_failure(&self, error: String, observed: &mut Observed) {
+        observed.entries.push(match self.kind {
             Kind::Execute => self.command_ended(error, CommandEnd::Failed),
             _ => Entry::ToolFailed { call: self.describe(), error },
         });
@@ -162,17 +162,17 @@ impl Call {
         Entry::CommandEnded { id: self.id.clone(), command: self.command.clone(), output, end }
     }
 
-    fn record_end(&self, update: &Update, dialect: &Dialect, report: &mut Report) {
+    fn record_end(&self, update: &Update, dialect: &Dialect, observed: &mut Observed) {
         let mut text = update.shown_text();
         let has_failed = &*update.status == "failed";
         if self.kind == Kind::Execute {
             let (printed, end) = (dialect.command_result)(update.raw_output, &text);
             if !has_failed || end != CommandEnd::Unknown {
                 if end == CommandEnd::Exited(0) || end == CommandEnd::Unknown {
-                    report.command_ran();
+                    observed.command_ran();
                 }
-                report.tool_finished(&self.describe(), &self.command, &printed);
-                return report.entries.push(self.command_ended(printed, end));
+                observed.tool_finished(&self.describe(), &self.command, &printed);
+                return observed.entries.push(self.command_ended(printed, end));
             }
         }
         if has_failed {
@@ -180,16 +180,16 @@ impl Call {
                 text = output::read::<RawError>(update.raw_output).message.to_string();
             }
             if dialect.refusals.iter().any(|words| text.contains(words)) {
-                report.deny(format!("{} ({})", self.describe(), output::brief(&text)));
+                observed.deny(format!("{} ({})", self.describe(), output::brief(&text)));
             } else if let Some(path) = self.paths.first() {
-                report.tool_finished(&self.describe(), path, &text);
+                observed.tool_finished(&self.describe(), path, &text);
             }
-            return self.record_failure(text, report);
+            return self.record_failure(text, observed);
         }
         match (self.kind, self.paths.first()) {
-            (Kind::Edit, Some(path)) => report.entries.push(Entry::Edited(path.clone())),
-            (Kind::Delete, Some(path)) => report.entries.push(Entry::Deleted(path.clone())),
-            _ => report.entries.push(Entry::Used(self.describe())),
+            (Kind::Edit, Some(path)) => observed.entries.push(Entry::Edited(path.clone())),
+            (Kind::Delete, Some(path)) => observed.entries.push(Entry::Deleted(path.clone())),
+            _ => observed.entries.push(Entry::Used(self.describe())),
         }
     }
 }
@@ -206,17 +206,17 @@ pub(super) struct Calls(VecDeque<Call>);
 
 impl Calls {
     /// Adds what an update says to its call, and gives that.
-    pub fn update(&mut self, update: &Update, report: &mut Report) -> &mut Call {
+    pub fn update(&mut self, update: &Update, observed: &mut Observed) -> &mut Call {
         let id = text::head(&update.tool_call_id, LONGEST_ID);
         let known = self.0.iter().position(|call| call.id == id).and_then(|index| self.0.remove(index));
         let mut call = known.unwrap_or_else(|| {
-            report.answer.tool_called();
+            observed.answer.tool_called();
             Call { id: id.to_owned(), ..Call::default() }
         });
         let had_command = !call.command.is_empty();
         call.take(update);
         if call.kind == Kind::Execute && !had_command && !call.command.is_empty() {
-            report.entries.push(Entry::CommandStarted { id: call.id.clone(), command: call.command.clone() });
+            observed.entries.push(Entry::CommandStarted { id: call.id.clone(), command: call.command.clone() });
         }
         self.0.truncate(MOST_OPEN_CALLS - 1);
         self.0.push_front(call);
@@ -224,9 +224,9 @@ impl Calls {
     }
 
     /// Ends the call that was updated last.
-    pub fn end(&mut self, update: &Update, dialect: &Dialect, report: &mut Report) {
+    pub fn end(&mut self, update: &Update, dialect: &Dialect, observed: &mut Observed) {
         if let Some(call) = self.0.pop_front().filter(|call| !call.is_refused) {
-            call.record_end(update, dialect, report);
+            call.record_end(update, dialect, observed);
         }
     }
 

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::calls::Calls;
 use super::message::{self, Fault, Greeting, Message, PermissionRequest, Session, Tokens, TurnEnd, Update};
-use super::{Dialect, Notice, Turn};
+use super::{Dialect, Notice, WorkRequest};
 use crate::agents::answer::Joint;
-use crate::agents::output::{self, Lazy, Report, Retry};
+use crate::agents::output::{self, Lazy, Observed, Retry};
 use crate::agents::{Parser, Position, Signal, Verdict};
 use crate::transcript::Entry;
 use crate::{Failure, Usage, now};
@@ -36,9 +36,9 @@ enum Stage {
 }
 
 pub(in crate::agents) struct Driver {
-    report: Report,
+    observed: Observed,
     dialect: &'static Dialect,
-    turn: Turn,
+    work_request: WorkRequest,
     stage: Stage,
     /// The id of the one request of Cempala's that has no reply yet.
     awaited: u64,
@@ -62,11 +62,11 @@ pub(in crate::agents) struct Driver {
 
 impl Driver {
     /// The CLI is sent `initialize` as it starts.
-    pub fn new(report: Report, dialect: &'static Dialect) -> Self {
+    pub fn new(observed: Observed, dialect: &'static Dialect) -> Self {
         Self {
-            report,
+            observed,
             dialect,
-            turn: Turn::default(),
+            work_request: WorkRequest::default(),
             stage: Stage::Greeting,
             awaited: message::FIRST_ID,
             input: Vec::new(),
@@ -92,7 +92,7 @@ impl Driver {
     }
 
     fn give_up(&mut self, failure: Failure, cause: &str) -> Signal {
-        self.report.fail(failure, cause);
+        self.observed.fail(failure, cause);
         self.stage = Stage::Over;
         Signal::Hopeless
     }
@@ -110,7 +110,9 @@ impl Driver {
         if reply.error.is_some() {
             let (failure, cause) = output::read::<Fault>(reply.error).explain();
             let context = match self.stage {
-                Stage::OpeningSession if self.turn.conversation.is_some() => "it could not continue its session: ",
+                Stage::OpeningSession if self.work_request.conversation.is_some() => {
+                    "it could not continue its session: "
+                }
                 Stage::ChoosingModel => "it refused the model: ",
                 _ => "",
             };
@@ -132,12 +134,12 @@ impl Driver {
         let capabilities = greeting.capabilities();
         self.can_load_sessions = capabilities["loadSession"] == true;
         let is_image = |block: &Value| block["type"] == "image";
-        if capabilities["promptCapabilities"]["image"] != true && self.turn.prompt.iter().any(is_image) {
-            self.turn.prompt.retain(|block| !is_image(block));
-            self.report.verdict.notes.push("The agent takes no images, so it did not see the attachments.".into());
+        if capabilities["promptCapabilities"]["image"] != true && self.work_request.prompt.iter().any(is_image) {
+            self.work_request.prompt.retain(|block| !is_image(block));
+            self.observed.verdict.notes.push("The agent takes no images, so it did not see the attachments.".into());
         }
-        let mut params = json!({"cwd": self.turn.cwd, "mcpServers": self.turn.servers});
-        match &self.turn.conversation {
+        let mut params = json!({"cwd": self.work_request.cwd, "mcpServers": self.work_request.servers});
+        match &self.work_request.conversation {
             None => self.ask(Stage::OpeningSession, "session/new", params),
             Some(id) if self.can_load_sessions => {
                 params["sessionId"] = json!(id);
@@ -148,14 +150,14 @@ impl Driver {
     }
 
     fn enter_session(&mut self, session: &Session) -> Signal {
-        self.session = self.turn.conversation.clone().unwrap_or_else(|| session.session_id.to_string());
+        self.session = self.work_request.conversation.clone().unwrap_or_else(|| session.session_id.to_string());
         if self.session.is_empty() || self.session.len() > LONGEST_ID {
             return self.give_up(Failure::AgentError, "it gave its session no usable id");
         }
         if self.can_load_sessions {
-            self.report.conversation(&self.session);
+            self.observed.conversation(&self.session);
         }
-        let Some(model) = self.turn.model.take() else { return self.send_first_prompt() };
+        let Some(model) = self.work_request.model.take() else { return self.send_first_prompt() };
         let (method, params) = match session.model_option() {
             Some(id) => {
                 ("session/set_config_option", json!({"sessionId": self.session, "configId": id, "value": model}))
@@ -166,7 +168,7 @@ impl Driver {
     }
 
     fn send_first_prompt(&mut self) -> Signal {
-        let blocks = std::mem::take(&mut self.turn.prompt);
+        let blocks = std::mem::take(&mut self.work_request.prompt);
         self.send_prompt(blocks)
     }
 
@@ -177,21 +179,21 @@ impl Driver {
     fn end_prompt(&mut self, end: &TurnEnd) -> Signal {
         if let Some(tokens) = output::read::<Option<Tokens>>(end.usage) {
             if self.dialect.has_running_totals {
-                self.report.verdict.usage = None;
+                self.observed.verdict.usage = None;
             }
-            self.report.add_usage(Usage::from(tokens));
+            self.observed.add_usage(Usage::from(tokens));
         }
         self.calls.forget_all();
         self.is_between_steps = false;
-        let has_just_stopped = matches!(&*end.stop_reason, "end_turn" | "cancelled") && self.report.error.is_none();
+        let has_just_stopped = matches!(&*end.stop_reason, "end_turn" | "cancelled") && self.observed.error.is_none();
         if let Some(refusal) = self.refusal.take().filter(|_| has_just_stopped) {
             return self.continue_after(&refusal);
         }
         self.stage = Stage::Over;
         let fault = match &*end.stop_reason {
-            _ if self.report.error.is_some() => return Signal::Final,
+            _ if self.observed.error.is_some() => return Signal::Final,
             "end_turn" => {
-                self.report.succeeded = true;
+                self.observed.succeeded = true;
                 return Signal::Final;
             }
             "max_tokens" => "the model reached its output limit; resume_task can continue it".into(),
@@ -199,7 +201,7 @@ impl Driver {
             "refusal" => "the model refused the request".into(),
             reason => format!("its turn ended early, with the reason {:?}", output::brief(reason)),
         };
-        self.report.fail(Failure::AgentError, &fault);
+        self.observed.fail(Failure::AgentError, &fault);
         Signal::Final
     }
 
@@ -235,9 +237,9 @@ impl Driver {
 
     fn judge(&mut self, asked: &Update) -> bool {
         self.is_between_steps = false;
-        let call = self.calls.update(asked, &mut self.report);
-        let Err(reason) = self.turn.terms.judge(call) else { return true };
-        call.refuse(reason, &mut self.report);
+        let call = self.calls.update(asked, &mut self.observed);
+        let Err(reason) = self.work_request.terms.judge(call) else { return true };
+        call.refuse(reason, &mut self.observed);
         self.refusal = Some(format!("{:?}: {reason}", call.describe()));
         false
     }
@@ -261,10 +263,10 @@ impl Driver {
     fn take_notice(&mut self, notice: Notice) -> Signal {
         match notice {
             Notice::Aside(words) => self.aside = Some(words),
-            Notice::Used(usage) => self.report.add_usage(usage),
+            Notice::Used(usage) => self.observed.add_usage(usage),
             Notice::Failed { failure, message } => {
-                if self.report.error.is_none() {
-                    self.report.fail(failure, &message);
+                if self.observed.error.is_none() {
+                    self.observed.fail(failure, &message);
                     self.aside = Some(message);
                 }
             }
@@ -278,9 +280,9 @@ impl Driver {
         if failure == Failure::Quota && self.age - *self.limited_since.get_or_insert(self.age) >= LASTING_LIMIT {
             return self.give_up(failure, &cause);
         }
-        self.report.answer.expect(Joint::NewParagraph);
+        self.observed.answer.expect(Joint::NewParagraph);
         let at = now().saturating_add(wait.as_millis().try_into().unwrap_or(i64::MAX));
-        let signal = self.report.retrying(Retry { failure, cause, at });
+        let signal = self.observed.retrying(Retry { failure, cause, at });
         if signal == Signal::Hopeless {
             self.stage = Stage::Over;
         }
@@ -288,7 +290,7 @@ impl Driver {
     }
 
     fn hear_from_provider(&mut self) {
-        self.report.retry = None;
+        self.observed.retry = None;
         self.limited_since = None;
     }
 
@@ -299,9 +301,9 @@ impl Driver {
         self.hear_from_provider();
         self.refusal = None;
         self.is_between_steps = false;
-        self.report.answer.say(words);
-        self.report.answer.expect(Joint::Continuation);
-        self.report.entries.push(Entry::SaidPiece(words.to_owned()));
+        self.observed.answer.say(words);
+        self.observed.answer.expect(Joint::Continuation);
+        self.observed.entries.push(Entry::SaidPiece(words.to_owned()));
         Signal::Activity("writing".into())
     }
 
@@ -311,11 +313,11 @@ impl Driver {
         if &*update.session_update == "tool_call" && !has_ended {
             self.refusal = None;
         }
-        let description = self.calls.update(update, &mut self.report).describe();
+        let description = self.calls.update(update, &mut self.observed).describe();
         if has_ended {
-            self.calls.end(update, self.dialect, &mut self.report);
+            self.calls.end(update, self.dialect, &mut self.observed);
         }
-        if self.report.verdict.unconfined {
+        if self.observed.verdict.unconfined {
             self.stage = Stage::Over;
             return Signal::Hopeless;
         }
@@ -325,8 +327,8 @@ impl Driver {
 }
 
 impl Parser for Driver {
-    fn begin(&mut self, turn: &Turn) {
-        self.turn = turn.clone();
+    fn begin(&mut self, work_request: &WorkRequest) {
+        self.work_request = work_request.clone();
     }
 
     fn line(&mut self, line: &[u8]) -> Signal {
@@ -334,7 +336,7 @@ impl Parser for Driver {
             return Signal::Nothing;
         }
         let line = String::from_utf8_lossy(line);
-        let message: Message = self.report.event(&line).unwrap_or_default();
+        let message: Message = self.observed.event(&line).unwrap_or_default();
         let id = message.id.map(|id| id.get());
         // An error with no id says that a request could not even be read.
         let is_awaited = id.map_or(message.error.is_some(), |id| id.parse() == Ok(self.awaited));
@@ -363,7 +365,7 @@ impl Parser for Driver {
     }
 
     fn take_entries(&mut self) -> Vec<Entry> {
-        std::mem::take(&mut self.report.entries)
+        std::mem::take(&mut self.observed.entries)
     }
 
     fn position(&self) -> Position {
@@ -373,8 +375,8 @@ impl Parser for Driver {
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {
         if self.stage == Stage::Greeting {
-            self.report.verdict.notes.push("It never answered the Agent Client Protocol's first message.".into());
+            self.observed.verdict.notes.push("It never answered the Agent Client Protocol's first message.".into());
         }
-        self.report.finish(exit_code, stderr_tail)
+        self.observed.finish(exit_code, stderr_tail)
     }
 }

@@ -6,16 +6,16 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
 use super::Plan;
-use crate::agents::staging::Entry;
+use crate::agents::staging::RunFile;
 use crate::agents::{Draft, Unavailable, settings};
 
-pub(in crate::agents) struct Home {
+pub(in crate::agents) struct PrivateHome {
     /// The user's own folder.
     own: Utf8PathBuf,
     private: Utf8PathBuf,
 }
 
-impl Home {
+impl PrivateHome {
     /// `name` is where the stand-in lies in the run's private folder.
     pub fn new(plan: &mut Plan, own: Utf8PathBuf, name: &str) -> Self {
         let private = plan.draft.staging.private().join(name);
@@ -39,7 +39,7 @@ impl Home {
     }
 
     pub fn write(&self, plan: &mut Plan, name: &str, text: String) {
-        plan.draft.staging.add_at(self.private.join(name), Entry::Text(text));
+        plan.draft.staging.add_at(self.private.join(name), RunFile::Text(text));
     }
 
     /// Lets the CLI read those of these files and folders that the user has.
@@ -64,7 +64,7 @@ impl Home {
     }
 
     fn link(&self, plan: &mut Plan, name: &str) {
-        plan.draft.staging.add_at(self.private.join(name), Entry::Link(self.own(name)));
+        plan.draft.staging.add_at(self.private.join(name), RunFile::Link(self.own(name)));
     }
 }
 
@@ -97,7 +97,7 @@ pub(in crate::agents) fn take_from_project(
     code: &[&str],
 ) -> Result<(), Unavailable> {
     let file = draft.spec.cwd.join(name);
-    if !draft.boundary.may_read(&file) {
+    if !draft.run_paths.may_read(&file) {
         return Ok(());
     }
     let mut project = settings::json(&file)?;

@@ -20,14 +20,14 @@ use serde_json::Value;
 
 pub(super) use dialect::{Dialect, Notice};
 pub(super) use driver::Driver;
-pub(super) use home::{Home, set_aside, take_from_project};
+pub(super) use home::{PrivateHome, set_aside, take_from_project};
 pub(super) use message::{Tokens, Update};
 pub(super) use plan::Plan;
 pub(super) use play::play;
 
 /// What an agent is asked, and on which terms.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Turn {
+pub(crate) struct WorkRequest {
     cwd: Utf8PathBuf,
     /// The session to continue.
     conversation: Option<String>,

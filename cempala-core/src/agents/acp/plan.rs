@@ -4,10 +4,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
 use super::terms::{TemporaryFolder, Terms};
-use super::{Dialect, Turn, message};
+use super::{Dialect, WorkRequest, message};
 use crate::agents::cloud::Cloud;
 use crate::agents::instructions::Instructions;
-use crate::agents::staging::Entry;
+use crate::agents::staging::RunFile;
 use crate::agents::{Draft, settings};
 use crate::files;
 use crate::sandbox::{Mechanism, Sandbox, View};
@@ -50,7 +50,7 @@ impl<'a, 'b> Plan<'a, 'b> {
 
     /// Has Node run a script before the CLI's own code.
     pub fn preload_in_node(&mut self, name: &str, script: String) {
-        let file = self.draft.staging.add(name, Entry::Text(script));
+        let file = self.draft.staging.add(name, RunFile::Text(script));
         let others = self.draft.env.get("NODE_OPTIONS").unwrap_or_default();
         // Node reads a quoted word there much as JSON does.
         let options = format!("{others} --require {}", json!(file));
@@ -69,7 +69,7 @@ impl<'a, 'b> Plan<'a, 'b> {
     pub fn show_writable(&mut self, path: &Utf8Path) {
         let real = files::resolve(path);
         if !real.exists() {
-            self.draft.staging.add_at(real.clone(), Entry::Folder);
+            self.draft.staging.add_at(real.clone(), RunFile::Folder);
         }
         if let Some(sandbox) = &mut self.sandbox {
             sandbox.program_view().replace_writable(path, &real);
@@ -124,7 +124,7 @@ impl<'a, 'b> Plan<'a, 'b> {
     /// Puts the project's instruction files in the briefing, for a CLI that will not read them itself.
     pub fn pass_on_instructions(&mut self, names: &[&str]) {
         let mut all = Instructions::new(self.draft, INSTRUCTIONS_ROOM);
-        for folder in self.draft.boundary.folders_up().collect::<Vec<_>>().into_iter().rev() {
+        for folder in self.draft.run_paths.folders_up().collect::<Vec<_>>().into_iter().rev() {
             names.iter().for_each(|name| _ = all.add_found(&folder.join(name), false));
         }
         self.draft.briefing = all.finish().unwrap_or_default();
@@ -165,7 +165,7 @@ impl<'a, 'b> Plan<'a, 'b> {
         let images = draft.take_images().iter();
         let images = images.map(|image| json!({"type": "image", "mimeType": image.media_type(), "data": image.base64}));
         let prompt = texts.into_iter().chain(images).collect();
-        draft.turn = Some(Turn {
+        draft.work_request = Some(WorkRequest {
             cwd: self.session_folder,
             conversation: draft.spec.conversation.map(str::to_owned),
             servers: servers.into_iter().collect(),

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::driver::{LASTING_LIMIT, MOST_CONTINUATIONS, MOST_REQUESTS, MOST_STRAY_LINES, START_PATIENCE};
 use super::terms::{TemporaryFolder, Terms};
-use super::{Dialect, Driver, Notice, Turn};
-use crate::agents::output::Report;
+use super::{Dialect, Driver, Notice, WorkRequest};
+use crate::agents::output::Observed;
 use crate::agents::{self, Parser, Signal, Verdict};
 use crate::sandbox::{Policy, View};
 use crate::{Agent, Failure, files};
@@ -31,15 +31,15 @@ struct Talk {
 }
 
 impl Talk {
-    fn new(turn: &Turn) -> Self {
-        let mut driver = Box::new(Driver::new(Report::new(Agent::Copilot, None, None), &DIALECT));
-        driver.begin(turn);
+    fn new(work_request: &WorkRequest) -> Self {
+        let mut driver = Box::new(Driver::new(Observed::new(Agent::Copilot, None, None), &DIALECT));
+        driver.begin(work_request);
         Self { driver, awaited: json!(1), sent: Vec::new() }
     }
 
     /// One whose agent has been given its prompt.
-    fn working(turn: &Turn) -> Self {
-        let mut talk = Self::new(turn);
+    fn working(work_request: &WorkRequest) -> Self {
+        let mut talk = Self::new(work_request);
         talk.greet();
         talk.reply(json!({"sessionId": "s1"}));
         assert_eq!(talk.last()["method"], "session/prompt");
@@ -102,7 +102,8 @@ impl Talk {
 
 #[test]
 fn a_loaded_sessions_old_answers_are_not_the_new_one() {
-    let mut talk = Talk::new(&Turn { conversation: Some("old".into()), model: Some("m".into()), ..Turn::default() });
+    let mut talk =
+        Talk::new(&WorkRequest { conversation: Some("old".into()), model: Some("m".into()), ..WorkRequest::default() });
     talk.greet();
     assert_eq!(talk.last()["method"], "session/load");
     talk.say("an old answer");
@@ -130,12 +131,12 @@ fn each_error_and_early_ending_is_a_failure_of_its_kind() {
         (json!("no"), Failure::AgentError),
     ];
     for (error, failure) in errors {
-        let mut talk = Talk::working(&Turn::default());
+        let mut talk = Talk::working(&WorkRequest::default());
         assert_eq!(talk.send(&json!({"id": talk.awaited, "error": error})), Signal::Hopeless);
         talk.assert_failed(failure, "Copilot failed");
     }
     for (reason, words) in [("max_tokens", "output limit"), ("refusal", "refused"), ("cancelled", "ended early")] {
-        let mut talk = Talk::working(&Turn::default());
+        let mut talk = Talk::working(&WorkRequest::default());
         talk.say("half");
         talk.reply(json!({"stopReason": reason}));
         talk.assert_failed(Failure::AgentError, words);
@@ -145,7 +146,7 @@ fn each_error_and_early_ending_is_a_failure_of_its_kind() {
 #[test]
 fn a_limit_is_waited_out_for_a_minute_and_no_longer() {
     let limited = json!({"method": "limited"});
-    let mut talk = Talk::working(&Turn::default());
+    let mut talk = Talk::working(&WorkRequest::default());
     talk.send(&limited);
     talk.say("it has lifted");
     for age in [LASTING_LIMIT, 2 * LASTING_LIMIT - Duration::from_secs(1)] {
@@ -159,12 +160,12 @@ fn a_limit_is_waited_out_for_a_minute_and_no_longer() {
 
 #[test]
 fn an_agent_that_opens_no_session_is_given_up_but_one_that_works_is_not() {
-    let mut talk = Talk::new(&Turn::default());
+    let mut talk = Talk::new(&WorkRequest::default());
     talk.greet();
     assert_eq!(talk.driver.tick(START_PATIENCE / 2), Signal::Nothing);
     assert_eq!(talk.driver.tick(START_PATIENCE), Signal::Hopeless);
     talk.assert_failed(Failure::AgentError, "no session");
-    assert_eq!(Talk::working(&Turn::default()).driver.tick(100 * START_PATIENCE), Signal::Nothing);
+    assert_eq!(Talk::working(&WorkRequest::default()).driver.tick(100 * START_PATIENCE), Signal::Nothing);
 }
 
 #[test]
@@ -176,11 +177,11 @@ fn nonsense_and_floods_end_the_run() {
         (json!({"id": "x".repeat(1000), "method": "any"}), 1, "no usable id"),
     ];
     for (message, count, words) in floods {
-        let mut talk = Talk::working(&Turn::default());
+        let mut talk = Talk::working(&WorkRequest::default());
         assert_eq!((1..=count).find(|_| talk.send(&message) == Signal::Hopeless), Some(count), "{words}");
         talk.assert_failed(Failure::AgentError, words);
     }
-    let mut talk = Talk::new(&Turn::default());
+    let mut talk = Talk::new(&WorkRequest::default());
     talk.reply(json!({"protocolVersion": 2}));
     talk.assert_failed(Failure::AgentError, "version 1");
 }
@@ -188,7 +189,7 @@ fn nonsense_and_floods_end_the_run() {
 #[test]
 fn a_turn_that_ends_at_a_refusal_is_taken_up_again_but_not_for_ever() {
     let fetch = json!({"kind": "fetch", "title": "Fetch a page"});
-    let mut talk = Talk::working(&Turn::default());
+    let mut talk = Talk::working(&WorkRequest::default());
     for _ in 0..MOST_CONTINUATIONS {
         assert!(!talk.is_allowed(fetch.clone()));
         talk.end_turn();
@@ -198,7 +199,7 @@ fn a_turn_that_ends_at_a_refusal_is_taken_up_again_but_not_for_ever() {
     assert_eq!(talk.end_turn(), Signal::Hopeless);
     talk.assert_failed(Failure::Denied, "kept asking");
 
-    let mut talk = Talk::working(&Turn::default());
+    let mut talk = Talk::working(&WorkRequest::default());
     talk.is_allowed(fetch);
     talk.say("I could not.");
     assert_eq!(talk.end_turn(), Signal::Final);
@@ -209,7 +210,7 @@ fn a_turn_that_ends_at_a_refusal_is_taken_up_again_but_not_for_ever() {
 }
 
 /// A writable run in `top/project`, with a sandbox whose `/scratch` is `top/temporary`.
-fn turn_in(top: &Utf8Path) -> Turn {
+fn work_request_in(top: &Utf8Path) -> WorkRequest {
     let project = top.join("project");
     for folder in ["project/.git", "project/secret", "own", "system", "temporary"] {
         std::fs::create_dir_all(top.join(folder)).unwrap();
@@ -226,7 +227,10 @@ fn turn_in(top: &Utf8Path) -> Turn {
         ..Policy::default()
     };
     let temporary = Some(TemporaryFolder { inside: "/scratch".into(), on_host: top.join("temporary") });
-    Turn { terms: Terms { policy, visible, private: vec![top.join("own")], temporary }, ..Turn::default() }
+    WorkRequest {
+        terms: Terms { policy, visible, private: vec![top.join("own")], temporary },
+        ..WorkRequest::default()
+    }
 }
 
 fn folder() -> (tempfile::TempDir, Utf8PathBuf) {
@@ -239,7 +243,7 @@ fn folder() -> (tempfile::TempDir, Utf8PathBuf) {
 #[test]
 fn a_file_tool_is_judged_by_its_real_path() {
     let (_kept, top) = folder();
-    let mut talk = Talk::working(&turn_in(&top));
+    let mut talk = Talk::working(&work_request_in(&top));
     for (link, target) in [
         ("project/to-own", top.join("own")),
         ("project/to-nothing-yet", top.join("own/new")),
@@ -278,9 +282,9 @@ fn a_file_tool_is_judged_by_its_real_path() {
 #[test]
 fn what_cannot_be_judged_or_held_is_refused() {
     let (_kept, top) = folder();
-    let mut turn = turn_in(&top);
+    let mut work_request = work_request_in(&top);
     let command = json!({"kind": "execute", "rawInput": {"command": "ls"}});
-    let mut talk = Talk::working(&turn);
+    let mut talk = Talk::working(&work_request);
     assert!(talk.is_allowed(command.clone()));
     assert!(talk.is_allowed(json!({"title": "status (cempala MCP Server)"})));
     assert!(talk.is_allowed(json!({"title": "{}", "_meta": {"toolName": "mcp__cempala__status"}})));
@@ -291,14 +295,14 @@ fn what_cannot_be_judged_or_held_is_refused() {
         !talk
             .is_allowed(json!({"kind": "read", "rawInput": {"paths": Vec::from_iter((0..99).map(|n| n.to_string()))}}))
     );
-    turn.terms.temporary = None;
-    assert!(!Talk::working(&turn).is_allowed(command));
+    work_request.terms.temporary = None;
+    assert!(!Talk::working(&work_request).is_allowed(command));
 }
 
 #[test]
 fn fuzz_the_driver() {
     let (_kept, top) = folder();
-    let turn = turn_in(&top);
+    let work_request = work_request_in(&top);
     let own_captures = |agent: &Agent| {
         let file =
             format!("{}/tests/fixtures/captures/{agent}/tool_calls_and_a_refusal.jsonl", env!("CARGO_MANIFEST_DIR"));
@@ -309,7 +313,7 @@ fn fuzz_the_driver() {
     for (agent, capture) in captures {
         crate::fuzz::each(&[&capture], |output| {
             let mut parser = agents::parser(agent, None, Some(crate::sandbox::Explainer::for_test()));
-            parser.begin(&turn);
+            parser.begin(&work_request);
             let mut has_ended = false;
             for line in output.split(|byte| *byte == b'\n') {
                 let signal = parser.line(line);

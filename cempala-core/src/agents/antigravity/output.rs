@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::agents::answer::{Answer, Joint};
-use crate::agents::output::{self, Lazy, Report, Text};
+use crate::agents::output::{self, Lazy, Observed, Text};
 use crate::agents::{Parser, Position, Signal, Verdict};
 use crate::transcript::{CommandEnd, Entry};
 use crate::{Failure, Usage, now};
@@ -17,7 +17,7 @@ const OPENINGS: [(&str, Failure); 3] = [
 const EDIT_TOOLS: [&str; 3] = ["write_to_file", "replace_file_content", "multi_replace_file_content"];
 
 pub(in crate::agents) struct Output {
-    report: Report,
+    observed: Observed,
     is_between_steps: bool,
 }
 
@@ -73,51 +73,51 @@ struct Tokens {
 }
 
 impl Output {
-    pub fn new(report: Report) -> Self {
-        Self { report, is_between_steps: false }
+    pub fn new(observed: Observed) -> Self {
+        Self { observed, is_between_steps: false }
     }
 
     fn take_step(&mut self, step: &Event) -> Signal {
         self.is_between_steps = !step.tool_name.is_empty() && &*step.state == "DONE";
         if step.tool_name.is_empty() {
-            self.report.answer.expect(Joint::Continuation);
-            self.report.answer.say(&step.text_delta);
-            self.report.entries.push(Entry::SaidPiece(step.text_delta.to_string()));
+            self.observed.answer.expect(Joint::Continuation);
+            self.observed.answer.say(&step.text_delta);
+            self.observed.entries.push(Entry::SaidPiece(step.text_delta.to_string()));
             return Signal::Nothing;
         }
-        self.report.answer.tool_called();
-        self.report.entries.extend(entry_of_tool(step));
+        self.observed.answer.tool_called();
+        self.observed.entries.extend(entry_of_tool(step));
         let Tool { parameters: Parameters { command_line, target_file }, output, error } = output::read(step.tool_info);
         let subject = if command_line.is_empty() { &target_file } else { &command_line };
         let call = output::brief(&format!("{}: {}", &*step.tool_name, &**subject));
         if error.is_some() && !subject.is_empty() {
-            self.report.tool_finished(&call, subject, &words(error));
+            self.observed.tool_finished(&call, subject, &words(error));
         } else if &*step.state == "DONE" && !command_line.is_empty() {
-            self.report.tool_finished(&call, subject, &output);
+            self.observed.tool_finished(&call, subject, &output);
         }
         output::activity(&step.tool_name)
     }
 
     fn take_result(&mut self, result: &Event) {
-        let report = &mut self.report;
-        report.conversation(&result.conversation_id);
+        let observed = &mut self.observed;
+        observed.conversation(&result.conversation_id);
         if !result.response.trim().is_empty() {
-            if report.answer.is_missing() {
-                report.entries.push(Entry::Said(result.response.to_string()));
+            if observed.answer.is_missing() {
+                observed.entries.push(Entry::Said(result.response.to_string()));
             }
-            report.answer = Answer::default();
-            report.answer.say(&result.response);
+            observed.answer = Answer::default();
+            observed.answer.say(&result.response);
         }
         if let Some(Tokens { input_tokens, output_tokens }) = result.usage {
-            report.set_running_totals(Usage { input_tokens, output_tokens, ..Usage::default() });
+            observed.set_running_totals(Usage { input_tokens, output_tokens, ..Usage::default() });
         }
         for action in output::read::<Vec<Lazy>>(result.denied_actions) {
-            report.deny(output::brief(&words(action)));
+            observed.deny(output::brief(&words(action)));
         }
         match (&*result.status, &*result.finished_reason) {
-            (_, "print_timeout") => report.fail(Failure::Timeout, "it reached its own time limit"),
+            (_, "print_timeout") => observed.fail(Failure::Timeout, "it reached its own time limit"),
             ("WAITING" | "RUNNING", _) => {}
-            ("SUCCESS", reason) if !matches!(reason, "interrupted" | "error") => report.succeeded = true,
+            ("SUCCESS", reason) if !matches!(reason, "interrupted" | "error") => observed.succeeded = true,
             (status, reason) => {
                 let error = Some(words(result.error)).filter(|error| !error.is_empty());
                 let error = error.unwrap_or_else(|| format!("it ended with status {status} {reason}"));
@@ -138,8 +138,8 @@ impl Output {
     }
 
     fn fail(&mut self, failure: Failure, error: &str) {
-        self.report.fail(failure, error);
-        self.report.verdict.resets_at = reset_time(error).or(self.report.verdict.resets_at);
+        self.observed.fail(failure, error);
+        self.observed.verdict.resets_at = reset_time(error).or(self.observed.verdict.resets_at);
     }
 }
 
@@ -183,8 +183,8 @@ impl Parser for Output {
     // Never `Final`: only its exit and standard error tell an empty answer from a silent refusal.
     fn line(&mut self, line: &[u8]) -> Signal {
         let line = String::from_utf8_lossy(line);
-        let Some(event) = self.report.event::<Event>(&line) else { return Signal::Nothing };
-        self.report.conversation(&event.conversation_id);
+        let Some(event) = self.observed.event::<Event>(&line) else { return Signal::Nothing };
+        self.observed.conversation(&event.conversation_id);
         match &*event.event {
             "step_update" if event.step_update.is_some() => return self.take_step(&output::read(event.step_update)),
             "step_update" => return self.take_step(&event),
@@ -196,7 +196,7 @@ impl Parser for Output {
     }
 
     fn take_entries(&mut self) -> Vec<Entry> {
-        std::mem::take(&mut self.report.entries)
+        std::mem::take(&mut self.observed.entries)
     }
 
     fn position(&self) -> Position {
@@ -205,22 +205,22 @@ impl Parser for Output {
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {
         let provider_error = stderr_tail.lines().rev().find_map(|line| line.strip_prefix("AGY_ERROR: "));
-        if let Some(json) = provider_error.filter(|_| !self.report.succeeded) {
+        if let Some(json) = provider_error.filter(|_| !self.observed.succeeded) {
             self.take_provider_error(json);
         }
-        let report = &mut self.report;
+        let observed = &mut self.observed;
         if stderr_tail.contains("--mode plan has no effect") {
-            report.verdict.notes.push("Antigravity said that its plan mode had no effect, so it could write.".into());
+            observed.verdict.notes.push("Antigravity said that its plan mode had no effect, so it could write.".into());
         }
         let refusal = stderr_tail.lines().find(|line| line.contains("auto-denied"));
         if let Some(refusal) = refusal {
-            report.deny(output::brief(refusal));
+            observed.deny(output::brief(refusal));
         }
-        if report.succeeded && report.answer.is_missing() && !report.verdict.denied_actions.is_empty() {
-            report.fail(Failure::Denied, refusal.unwrap_or("it was refused a tool, and gave no answer"));
-        } else if exit_code == Some(2) && report.error.is_none() {
-            report.verdict.notes.push("Antigravity refused its command line; Cempala needs 1.1.15 or later.".into());
+        if observed.succeeded && observed.answer.is_missing() && !observed.verdict.denied_actions.is_empty() {
+            observed.fail(Failure::Denied, refusal.unwrap_or("it was refused a tool, and gave no answer"));
+        } else if exit_code == Some(2) && observed.error.is_none() {
+            observed.verdict.notes.push("Antigravity refused its command line; Cempala needs 1.1.15 or later.".into());
         }
-        self.report.finish(exit_code, stderr_tail)
+        self.observed.finish(exit_code, stderr_tail)
     }
 }

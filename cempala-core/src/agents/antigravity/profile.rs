@@ -29,7 +29,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
         plan(draft);
         Ok(())
     },
-    parser: |report, _| Box::new(Output::new(report)),
+    parser: |observed, _| Box::new(Output::new(observed)),
     client: Client {
         longest_wait_seconds: 170,
         reply_budget: 10_000,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{extend, user};
 use crate::agents::Draft;
 use crate::agents::cloud::Cloud;
-use crate::agents::staging::Entry;
+use crate::agents::staging::RunFile;
 use crate::files;
 use crate::sandbox::{Sandbox, quote};
 
@@ -22,7 +22,7 @@ const CERTIFICATE_VARIABLES: [&str; 3] = ["CLAUDE_CODE_CLIENT_CERT", "CLAUDE_COD
 pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, settings: &mut Value) {
     show_own_files(draft, sandbox);
     // A rule also refuses any whole command that names its path, so there is one only for what is there to be read.
-    let shown = draft.boundary.hidden().iter().filter(|root| sandbox.program_view().shows(root));
+    let shown = draft.run_paths.hidden().iter().filter(|root| sandbox.program_view().shows(root));
     let own = files::resolve(&user::folder(draft.options));
     extend(&mut settings["permissions"]["deny"], shown.filter(|root| **root != own).map(|root| super::read_rule(root)));
     hide_credentials(&settings["sandbox"], sandbox);
@@ -53,7 +53,7 @@ fn show_own_files(draft: &mut Draft, sandbox: &mut Sandbox) {
     let options = draft.options;
     let own = user::folder(options);
     let real = files::resolve(&own);
-    draft.staging.add_at(real.clone(), Entry::Folder);
+    draft.staging.add_at(real.clone(), RunFile::Folder);
     let view = sandbox.program_view();
     view.replace_writable(&own, &real);
     CODE.iter().for_each(|name| view.protect(&real.join(name)));
@@ -62,7 +62,7 @@ fn show_own_files(draft: &mut Draft, sandbox: &mut Sandbox) {
     // It rewrites this file at every start, and the file names MCP servers. So it gets a copy.
     let state = options.home.join(".claude.json");
     if state.is_file() {
-        draft.staging.add_at(sandbox.program_home().join(".claude.json"), Entry::CopyOf(state));
+        draft.staging.add_at(sandbox.program_home().join(".claude.json"), RunFile::CopyOf(state));
     }
     for (variable, cloud) in CLOUDS {
         if draft.env.get(variable).is_some() {

@@ -19,7 +19,7 @@ use output::Output;
 
 use super::cache::Cache;
 use super::locate::version_numbers;
-use super::staging::Entry;
+use super::staging::RunFile;
 use super::{Draft, Unavailable, denials, version};
 use crate::sandbox::Sandbox;
 use crate::schema::Form;
@@ -71,14 +71,14 @@ pub(super) fn plan(draft: &mut Draft, mut sandbox: Option<&mut Sandbox>) -> Resu
     if let Some(server) = &draft.server {
         let entry = json!({"command": server, "env": draft.worker_variables()});
         // A file, as quotes may not survive npm's `claude.cmd` on Windows.
-        let file = draft.staging.add("mcp.json", Entry::Text(json!({"mcpServers": {"cempala": entry}}).to_string()));
+        let file = draft.staging.add("mcp.json", RunFile::Text(json!({"mcpServers": {"cempala": entry}}).to_string()));
         draft.add(["--mcp-config", file.as_str()]);
         extend(&mut settings["permissions"]["allow"], ["mcp__cempala"]);
     }
     let text = format!("{}\n\n{}", user::instructions(draft).unwrap_or_default(), output::BACKGROUND_RULE);
-    let file = draft.staging.add("instructions.md", Entry::Text(text));
+    let file = draft.staging.add("instructions.md", RunFile::Text(text));
     draft.add(["--append-system-prompt-file", file.as_str()]);
-    let file = draft.staging.add("settings.json", Entry::Text(settings.to_string()));
+    let file = draft.staging.add("settings.json", RunFile::Text(settings.to_string()));
     draft.add(["--settings", file.as_str()]);
     draft.add_model("--model");
     let effort = draft.take_effort();
@@ -136,7 +136,7 @@ fn choose_tools(draft: &mut Draft, settings: &mut Value) {
 fn deny_reading_keys(draft: &Draft, settings: &mut Value) {
     // A rule has no exceptions, and Claude Code reads a long tool result back from its own folder.
     let needed = [draft.spec.cwd.to_owned(), files::resolve(&user::folder(draft.options))];
-    let roots = draft.boundary.hidden().iter().filter(|root| !needed.iter().any(|path| path.starts_with(root)));
+    let roots = draft.run_paths.hidden().iter().filter(|root| !needed.iter().any(|path| path.starts_with(root)));
     extend(&mut settings["permissions"]["deny"], roots.map(|root| read_rule(root)));
 }
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::agents::answer::Joint;
-use crate::agents::output::{self, Lazy, Report, Retry, Text};
+use crate::agents::output::{self, Lazy, Observed, Retry, Text};
 use crate::agents::{Parser, Position, Signal, Verdict};
 use crate::image::Image;
 use crate::transcript::{CommandEnd, Entry};
@@ -22,7 +22,7 @@ const NO_OUTPUT: &str = "(Bash completed with no output)";
 const MOST_OPEN_CALLS: usize = 32;
 
 pub(in crate::agents) struct Output {
-    report: Report,
+    observed: Observed,
     expects_sandbox: bool,
     /// The background commands that are running. The end of one leads to another turn and another result.
     jobs: Vec<String>,
@@ -156,9 +156,9 @@ struct Tokens {
 }
 
 impl Output {
-    pub fn new(report: Report, expects_sandbox: bool) -> Self {
+    pub fn new(observed: Observed, expects_sandbox: bool) -> Self {
         Self {
-            report,
+            observed,
             expects_sandbox,
             jobs: Vec::new(),
             jobs_left: Vec::new(),
@@ -176,13 +176,13 @@ impl Output {
     fn take_system(&mut self, event: &Event) -> Signal {
         match &*event.subtype {
             "init" => {
-                self.report.conversation(&event.session_id);
-                self.report.succeeded = false;
+                self.observed.conversation(&event.session_id);
+                self.observed.succeeded = false;
                 self.jobs_left.clear();
                 // An administrator's settings outrank Cempala's.
                 if self.expects_sandbox && event.sandbox_enabled == Some(false) {
-                    self.report.verdict.unconfined = true;
-                    self.report
+                    self.observed.verdict.unconfined = true;
+                    self.observed
                         .fail(Failure::SandboxUnavailable, "it started without its sandbox, so Cempala stopped it");
                     return Signal::Hopeless;
                 }
@@ -193,18 +193,18 @@ impl Output {
             "api_retry" => {
                 let error: Text = output::read(event.error);
                 if &*error == "authentication_failed" && std::mem::replace(&mut self.was_refused, true) {
-                    self.report.fail(Failure::Auth, "the provider refused its credentials");
+                    self.observed.fail(Failure::Auth, "the provider refused its credentials");
                     return Signal::Hopeless;
                 }
                 let status = event.error_status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
-                return self.report.retrying(Retry {
+                return self.observed.retrying(Retry {
                     failure: failure_of(&error, event.error_status),
                     cause: format!("the request to its provider failed with {}{status}", &*error),
                     at: now().saturating_add(event.retry_delay_ms as i64),
                 });
             }
             "model_fallback" | "model_refusal_fallback" => {
-                self.report.model_changed(&output::read::<Text>(event.content))
+                self.observed.model_changed(&output::read::<Text>(event.content))
             }
             "background_tasks_changed" => {
                 let jobs: Vec<Job> = output::read(event.tasks);
@@ -219,7 +219,7 @@ impl Output {
     fn take_assistant(&mut self, event: &Event) -> Signal {
         self.was_refused = false;
         self.position.is_between_steps = false;
-        self.report.retry = None;
+        self.observed.retry = None;
         // An error is dressed as a message, and comes again in the result.
         self.error_kind = output::brief(&output::read::<Text>(event.error));
         if event.error.is_some() {
@@ -233,11 +233,11 @@ impl Output {
             } else if &*block.r#type == "text" {
                 // A citation splits one sentence into several blocks.
                 if !message.id.is_empty() && self.message_id == *message.id {
-                    self.report.answer.expect(Joint::Continuation);
+                    self.observed.answer.expect(Joint::Continuation);
                 }
                 self.message_id = output::brief(&message.id);
-                self.report.answer.say(&block.text);
-                self.report.entries.push(Entry::Said(block.text.to_string()));
+                self.observed.answer.say(&block.text);
+                self.observed.entries.push(Entry::Said(block.text.to_string()));
                 signal = output::activity(&block.text);
             }
         }
@@ -245,7 +245,7 @@ impl Output {
     }
 
     fn take_tool_call(&mut self, block: &Block) -> String {
-        self.report.answer.tool_called();
+        self.observed.answer.tool_called();
         let description = output::describe(&block.name, block.input);
         let call = Call {
             id: output::brief(&block.id),
@@ -253,7 +253,7 @@ impl Output {
             command_or_path: output::command_or_path(block.input).unwrap_or_default(),
             tool: Tool::named(&block.name),
         };
-        self.report.entries.extend(match call.tool {
+        self.observed.entries.extend(match call.tool {
             Tool::Shell => Some(Entry::CommandStarted { id: call.id.clone(), command: call.command_or_path.clone() }),
             // Only its result says whether the file was changed.
             Tool::Edit => None,
@@ -273,12 +273,12 @@ impl Output {
     fn take_user(&mut self, event: &Event) {
         for block in output::read::<Message>(event.message).content {
             if block.text.contains(ASKS_FOR_THE_REST) {
-                self.report.answer.expect(Joint::Continuation);
+                self.observed.answer.expect(Joint::Continuation);
             }
             let position = self.open_calls.iter().position(|call| call.id == *block.id);
             if let Some(call) = position.and_then(|position| self.open_calls.remove(position)) {
                 self.take_tool_result(&call, &block);
-                self.report.entries.extend(entry_of_result(call, &block, event.tool_use_result));
+                self.observed.entries.extend(entry_of_result(call, &block, event.tool_use_result));
                 self.position.is_between_steps = self.open_calls.is_empty();
             }
         }
@@ -292,69 +292,69 @@ impl Output {
         let printed: Text = output::read(result.content);
         if let Some((_, violations)) = printed.rsplit_once("<sandbox_violations>") {
             let first = violations.trim().lines().next().unwrap_or_default();
-            self.report.deny(format!("{} ({})", call.description, output::brief(first)));
+            self.observed.deny(format!("{} ({})", call.description, output::brief(first)));
         }
         // One that it puts in the background may not have started yet.
         if !result.is_error && !printed.contains("background") {
-            self.report.command_ran();
+            self.observed.command_ran();
         }
-        self.report.tool_finished(&call.description, &call.command_or_path, &printed);
+        self.observed.tool_finished(&call.description, &call.command_or_path, &printed);
     }
 
     fn take_rate_limit(&mut self, event: &Event) {
         let limit: RateLimit = output::read(event.rate_limit_info);
-        self.report.verdict.resets_at = match &*limit.status {
+        self.observed.verdict.resets_at = match &*limit.status {
             "rejected" => limit.resets_at.map(|seconds| seconds.saturating_mul(1000)),
             _ => None,
         };
     }
 
     fn take_usage(&mut self, event: &Event) {
-        let report = &mut self.report;
+        let observed = &mut self.observed;
         let tokens: Tokens = output::read(event.usage);
         let cache = tokens.cache_read_input_tokens.saturating_add(tokens.cache_creation_input_tokens);
-        report.add_usage(Usage {
+        observed.add_usage(Usage {
             input_tokens: tokens.input_tokens.saturating_add(cache),
             cached_input_tokens: tokens.cache_read_input_tokens,
             output_tokens: tokens.output_tokens,
             cost_usd: None,
         });
         // Tokens are this turn's, but the cost is the whole conversation's.
-        if let (Some(total), Some(usage)) = (event.total_cost_usd, &mut report.verdict.usage) {
-            let before = report.usage_before.cost_usd.filter(|before| *before <= total).unwrap_or(0.0);
+        if let (Some(total), Some(usage)) = (event.total_cost_usd, &mut observed.verdict.usage) {
+            let before = observed.usage_before.cost_usd.filter(|before| *before <= total).unwrap_or(0.0);
             usage.cost_usd = Some(((total - before) * 1e9).round() / 1e9);
-            report.verdict.usage_so_far = Some(Usage { cost_usd: Some(total), ..Usage::default() });
+            observed.verdict.usage_so_far = Some(Usage { cost_usd: Some(total), ..Usage::default() });
         }
     }
 
     fn take_result(&mut self, event: &Event) -> Signal {
         self.take_usage(event);
-        let report = &mut self.report;
+        let observed = &mut self.observed;
         for denial in output::read::<Vec<Block>>(event.permission_denials) {
-            report.deny(output::describe(&denial.name, denial.input));
+            observed.deny(output::describe(&denial.name, denial.input));
         }
         let text: Text = output::read(event.result);
-        report.succeeded = !event.is_error && !event.subtype.starts_with("error");
-        if report.succeeded {
-            report.conversation(&event.session_id);
+        observed.succeeded = !event.is_error && !event.subtype.starts_with("error");
+        if observed.succeeded {
+            observed.conversation(&event.session_id);
             if let Some(output) = event.structured_output {
-                report.answer.end_turn();
-                report.answer.say(output.get());
-                report.answer.end_turn();
+                observed.answer.end_turn();
+                observed.answer.say(output.get());
+                observed.answer.end_turn();
             } else {
-                report.answer.end_turn_with(&text);
+                observed.answer.end_turn_with(&text);
             }
-            report.error = None;
-            if report.answer.is_missing() && !report.verdict.denied_actions.is_empty() {
-                report.fail(Failure::Denied, "it was refused a tool, and gave no answer");
+            observed.error = None;
+            if observed.answer.is_missing() && !observed.verdict.denied_actions.is_empty() {
+                observed.fail(Failure::Denied, "it was refused a tool, and gave no answer");
             }
         } else {
             let errors: Vec<Text> = output::read(event.errors);
             let cause = errors.iter().chain([&text, &event.subtype]).find(|it| !it.is_empty()).map_or("", |it| it);
             if cause.starts_with("Sandbox required") {
-                report.fail(Failure::SandboxUnavailable, cause);
+                observed.fail(Failure::SandboxUnavailable, cause);
             } else {
-                report.fail(failure_of(&self.error_kind, event.error_status), cause);
+                observed.fail(failure_of(&self.error_kind, event.error_status), cause);
             }
         }
         self.jobs_left.clone_from(&self.jobs);
@@ -364,7 +364,7 @@ impl Output {
             Signal::Nothing
         } else if !self.has_had_jobs {
             Signal::Final
-        } else if report.succeeded && !self.jobs.is_empty() && says_it_is_waiting(&text) {
+        } else if observed.succeeded && !self.jobs.is_empty() && says_it_is_waiting(&text) {
             output::activity(&format!("waiting for {}", self.jobs.join(", ")))
         } else {
             Signal::Lingering
@@ -441,11 +441,11 @@ fn says_it_is_waiting(message: &str) -> bool {
 
 impl Parser for Output {
     fn line(&mut self, line: &[u8]) -> Signal {
-        if self.report.verdict.unconfined {
+        if self.observed.verdict.unconfined {
             return Signal::Hopeless;
         }
         let line = String::from_utf8_lossy(line);
-        let Some(event) = self.report.event::<Event>(&line) else { return Signal::Nothing };
+        let Some(event) = self.observed.event::<Event>(&line) else { return Signal::Nothing };
         match &*event.r#type {
             "system" => return self.take_system(&event),
             "assistant" => return self.take_assistant(&event),
@@ -459,7 +459,7 @@ impl Parser for Output {
     }
 
     fn take_entries(&mut self) -> Vec<Entry> {
-        std::mem::take(&mut self.report.entries)
+        std::mem::take(&mut self.observed.entries)
     }
 
     fn position(&self) -> Position {
@@ -472,15 +472,15 @@ impl Parser for Output {
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {
         if !self.jobs_left.is_empty() {
-            self.report.verdict.notes.push(format!(
+            self.observed.verdict.notes.push(format!(
                 "Background commands were still running after its last message, and were stopped: {}. If the answer \
                  needs their outcome, continue with resume_task.",
                 self.jobs_left.join("; ")
             ));
         }
         if let Some(warning) = stderr_tail.lines().find(|line| line.contains("Unknown --effort")) {
-            self.report.note(&format!("Claude Code said: {warning}"));
+            self.observed.note(&format!("Claude Code said: {warning}"));
         }
-        self.report.finish(exit_code, stderr_tail)
+        self.observed.finish(exit_code, stderr_tail)
     }
 }

@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
 use super::{escape_pattern, extend, managed, rules, user};
-use crate::agents::staging::Entry;
+use crate::agents::staging::RunFile;
 use crate::agents::{Draft, settings, vendor};
 use crate::sandbox::quote;
 use crate::{Access, Options, files};
@@ -60,37 +60,37 @@ pub(super) fn confine(draft: &mut Draft, settings: &mut Value) {
     let spec = draft.spec;
     let around = vendor::prepare(draft, []);
     vendor::empty_secret_git_settings(draft);
-    for folder in [spec.cwd, draft.boundary.project()] {
+    for folder in [spec.cwd, draft.run_paths.project()] {
         draft.staging.expect_litter(folder, PLACEHOLDERS, draft.options);
     }
     draft.env.set("CLAUDE_CODE_TMPDIR", &around.temporary);
-    for folder in draft.boundary.checkout().into_iter().flat_map(|it| [&it.git_dir, &it.common_dir]) {
+    for folder in draft.run_paths.checkout().into_iter().flat_map(|it| [&it.git_dir, &it.common_dir]) {
         draft.staging.expect_litter(folder, GIT_PLACEHOLDERS, draft.options);
     }
     hide_placeholders_from_git(draft, &around.folder);
     if let Some(path) = draft.cli.path_for_commands() {
-        let file = draft.staging.add("environment", Entry::Text(format!("export PATH={}\n", quote(&path))));
+        let file = draft.staging.add("environment", RunFile::Text(format!("export PATH={}\n", quote(&path))));
         draft.env.set("CLAUDE_ENV_FILE", file);
     }
 
-    let (boundary, sandbox) = (&draft.boundary, &mut settings["sandbox"]);
+    let (run_paths, sandbox) = (&draft.run_paths, &mut settings["sandbox"]);
     settings::merge(sandbox, json!({"enabled": true, "failIfUnavailable": true, "allowUnsandboxedCommands": false}));
     let paths = &mut sandbox["filesystem"];
-    extend(&mut paths["denyRead"], boundary.hidden().iter().chain([&around.home]));
+    extend(&mut paths["denyRead"], run_paths.hidden().iter().chain([&around.home]));
     // It writes this folder only once it has started.
     let snapshots = files::resolve(&user::folder(draft.options)).join("shell-snapshots");
     extend(&mut paths["allowRead"], around.visible.iter().chain([&snapshots]));
-    extend(&mut paths["allowWrite"], boundary.writable());
+    extend(&mut paths["allowWrite"], run_paths.writable());
     extend(&mut paths["denyWrite"], (spec.access == Access::ReadOnly).then_some(spec.cwd));
     // It opens these of its own accord.
     let own = user::folder(draft.options);
     let logs =
         [draft.options.home.join(".npm/_logs"), own.join("debug"), "/tmp/claude".into()].map(|it| files::resolve(&it));
     let is_granted =
-        |folder: &Utf8Path| boundary.writable().iter().any(|it| folder.starts_with(it) || it.starts_with(folder));
+        |folder: &Utf8Path| run_paths.writable().iter().any(|it| folder.starts_with(it) || it.starts_with(folder));
     extend(&mut paths["denyWrite"], logs.iter().filter(|folder| folder.exists() && !is_granted(folder)));
     // It would otherwise let a linked worktree's commands write to the main repository.
-    let repository = boundary.checkout().map(|checkout| &checkout.common_dir);
+    let repository = run_paths.checkout().map(|checkout| &checkout.common_dir);
     extend(&mut paths["denyWrite"], repository.filter(|folder| !folder.starts_with(spec.cwd)));
     // Deleted history is put back from hard links in Cempala's state, and those cannot reach another disk.
     let at_risk = repository.filter(|folder| draft.policy.may_write(folder) && !on_one_disk(folder, draft.options));
@@ -108,7 +108,7 @@ pub(super) fn confine(draft: &mut Draft, settings: &mut Value) {
     }
     let secrets = draft.env.secrets(&draft.policy).into_iter().map(|name| json!({"name": name, "mode": "deny"}));
     extend(&mut sandbox["credentials"]["envVars"], secrets);
-    let extra_folders = boundary.writable().into_iter().skip(1);
+    let extra_folders = run_paths.writable().into_iter().skip(1);
     extend(&mut settings["permissions"]["additionalDirectories"], extra_folders);
     open_folders_to_reading_tools(draft, settings);
     if let Some(reason) = managed::exempts_commands() {
@@ -144,17 +144,17 @@ fn on_one_disk(_: &Utf8Path, _: &Options) -> bool {
 
 /// Otherwise `git status` lists them, and `git add -A` fails on them.
 fn hide_placeholders_from_git(draft: &mut Draft, scratch: &Utf8Path) {
-    let Some(checkout) = draft.boundary.checkout() else { return };
+    let Some(checkout) = draft.run_paths.checkout() else { return };
     let below = draft.spec.cwd.strip_prefix(&checkout.root).unwrap_or("".into());
     // Cempala's file takes the place of the user's own.
     let mut patterns = checkout
         .excludes_file(draft.options)
-        .filter(|file| draft.boundary.may_read(file))
+        .filter(|file| draft.run_paths.may_read(file))
         .and_then(|file| settings::text(&file))
         .unwrap_or_default();
     for name in PLACEHOLDERS.iter().filter(|name| !draft.spec.cwd.join(name).exists()) {
         patterns += &format!("\n/{}", escape_pattern(below.join(name).as_str()));
     }
-    let file = draft.staging.add_at(scratch.join("git-excludes"), Entry::Text(patterns));
+    let file = draft.staging.add_at(scratch.join("git-excludes"), RunFile::Text(patterns));
     draft.env.add_git_setting("core.excludesFile", file.as_str());
 }

@@ -77,7 +77,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     refused_from: None,
     confinable: Ok(&super::probes::CONFINABLE),
     plan,
-    parser: |report, is_sandboxed| Box::new(Output::new(report, is_sandboxed)),
+    parser: |observed, is_sandboxed| Box::new(Output::new(observed, is_sandboxed)),
     client: Client {
         longest_wait_seconds: 600,
         reply_budget: 40_000,

@@ -100,7 +100,7 @@ pub(super) fn read(draft: &mut Draft) -> Result<Kept, Unavailable> {
     );
     leave_out(draft, &user, &file, EXTENSIONS);
 
-    let projects = draft.boundary.folders_up().filter(|project| project.join(".claude") != folder);
+    let projects = draft.run_paths.folders_up().filter(|project| project.join(".claude") != folder);
     for project in projects.map(Utf8Path::to_owned).collect::<Vec<_>>().into_iter().rev() {
         for file in [".claude/settings.json", ".claude/settings.local.json"].map(|name| project.join(name)) {
             let Ok(settings) = settings::json(&file) else {
@@ -147,7 +147,7 @@ fn leave_out(draft: &mut Draft, settings: &Value, file: &Utf8Path, keys: &[&str]
 
 fn leave_out_servers(draft: &mut Draft, file: &Utf8Path) {
     let all = settings::json(file).unwrap_or_default();
-    let of_project = &all["projects"][draft.boundary.project().as_str()]["mcpServers"];
+    let of_project = &all["projects"][draft.run_paths.project().as_str()]["mcpServers"];
     let names = settings::members(&all["mcpServers"]).chain(settings::members(of_project)).map(|(name, _)| name);
     draft.leave_out(names.filter(|name| *name != "cempala").map(|name| format!("mcpServers.{name}")), file);
 }

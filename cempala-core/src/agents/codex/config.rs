@@ -83,7 +83,7 @@ pub(super) fn add_projects(draft: &mut Draft, config: &mut Value, projects: &[Ut
         }
         let file = project.join("config.toml");
         match settings::toml(&file) {
-            Ok(layer) if draft.boundary.may_read(&file) => settings::merge(&mut kept, sift(draft, layer, project)),
+            Ok(layer) if draft.run_paths.may_read(&file) => settings::merge(&mut kept, sift(draft, layer, project)),
             _ => draft.notes.push(format!("{file} could not be read as TOML, so none of it was applied.")),
         }
         draft.left_out.extend(Some(project.join("hooks.json").into()).filter(|it: &String| Utf8Path::new(it).exists()));
@@ -110,7 +110,7 @@ fn sift(draft: &mut Draft, mut layer: Value, project: &Utf8Path) -> Value {
         if PASSED.contains(&key) || APPLIED.contains(&key) {
             kept[key] = value.clone();
         } else if NAMING_A_FILE.contains(&key)
-            && file.as_ref().is_some_and(|it| it.starts_with(draft.boundary.project()))
+            && file.as_ref().is_some_and(|it| it.starts_with(draft.run_paths.project()))
         {
             kept[key] = json!(file);
         } else if !NOT_MISSED.contains(&key) {
@@ -123,7 +123,7 @@ fn sift(draft: &mut Draft, mut layer: Value, project: &Utf8Path) -> Value {
 
 /// What the user's config says of a folder, or else of its checkout, or else of the checkout that one was made from.
 fn trust_level<'a>(draft: &Draft, config: &'a Value, folder: &Utf8Path) -> Option<&'a str> {
-    let checkout = draft.boundary.checkout();
+    let checkout = draft.run_paths.checkout();
     let roots = checkout.into_iter().flat_map(|it| [Some(it.root.as_path()), it.common_dir.parent()]).flatten();
     [folder].into_iter().chain(roots).find_map(|folder| {
         let mut entries = settings::members(&config["projects"]);
@@ -135,14 +135,14 @@ fn trust_level<'a>(draft: &Draft, config: &'a Value, folder: &Utf8Path) -> Optio
 
 /// Distrusts a project that has a `.codex`. Codex then skips its AGENTS.md too, so that goes with the briefing.
 pub(super) fn brief(draft: &mut Draft, config: &Value, has_project_config: bool) {
-    let folders: Vec<_> = draft.boundary.folders_up().map(Utf8Path::to_owned).collect();
+    let folders: Vec<_> = draft.run_paths.folders_up().map(Utf8Path::to_owned).collect();
     let wanted_room = config["project_doc_max_bytes"].as_u64().unwrap_or(USUAL_INSTRUCTIONS_ROOM);
     let mut instructions = Instructions::new(draft, wanted_room.min(MOST_INSTRUCTIONS_ROOM) as usize);
     if has_project_config && trust_level(draft, config, draft.spec.cwd) != Some("untrusted") {
         let fallbacks = settings::strings(&config["project_doc_fallback_filenames"]);
         let fallbacks = fallbacks.filter(|name| Utf8Path::new(name).file_name() == Some(name));
         let names: Vec<_> = ["AGENTS.override.md", "AGENTS.md"].into_iter().chain(fallbacks).collect();
-        for folder in folders.iter().rev().filter(|folder| folder.starts_with(draft.boundary.project())) {
+        for folder in folders.iter().rev().filter(|folder| folder.starts_with(draft.run_paths.project())) {
             let _has_one = names.iter().any(|name| instructions.add_found(&folder.join(name), false));
         }
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{folder, rules, set};
 use crate::agents::cache::digest;
-use crate::agents::staging::Entry;
+use crate::agents::staging::RunFile;
 use crate::agents::{Draft, settings};
 use crate::files;
 use crate::sandbox::{Mechanism, Sandbox, quote};
@@ -87,7 +87,7 @@ fn relay_server(draft: &mut Draft, sandbox: &mut Sandbox) -> String {
     let Some(server) = draft.server.clone() else { return String::new() };
     let fifos = fifos(draft);
     for fifo in &fifos {
-        draft.staging.add_at(fifo.clone(), Entry::Fifo);
+        draft.staging.add_at(fifo.clone(), RunFile::Fifo);
         sandbox.commands_view().replace_writable(fifo, fifo);
         sandbox.program_view().replace_writable(fifo, fifo);
     }
@@ -108,7 +108,7 @@ fn stand_in_home(draft: &mut Draft, sandbox: &mut Sandbox, projects: &[Utf8PathB
     let (home, users_home) = match mechanism {
         // Its keyring entry is named after its home's path, so that stays the same where mounts allow.
         Mechanism::Namespaces => {
-            let alias = draft.staging.add_at(kept.join("real"), Entry::Folder);
+            let alias = draft.staging.add_at(kept.join("real"), RunFile::Folder);
             view.replace_writable(&alias, &own);
             view.replace_writable(&named, &stand_in);
             (own.clone(), alias)
@@ -126,11 +126,11 @@ fn stand_in_home(draft: &mut Draft, sandbox: &mut Sandbox, projects: &[Utf8PathB
 
     let staging = &mut draft.staging;
     for name in SHARED_FOLDERS {
-        staging.add_at(own.join(name), Entry::Folder);
+        staging.add_at(own.join(name), RunFile::Folder);
     }
     // A run can work in one of these, and its folder must keep its true path.
     let worktrees = own.join("worktrees");
-    staging.add_at(stand_in.join("worktrees"), Entry::Folder);
+    staging.add_at(stand_in.join("worktrees"), RunFile::Folder);
     if mechanism == Mechanism::Namespaces && worktrees.is_dir() {
         view.replace(&worktrees, &worktrees);
     }
@@ -139,11 +139,11 @@ fn stand_in_home(draft: &mut Draft, sandbox: &mut Sandbox, projects: &[Utf8PathB
         |name: &str| ["environments.toml", "rules", "tmp", "worktrees"].contains(&name) || name.contains(".sqlite");
     let present = entries.iter().filter_map(|entry| entry.file_name()).filter(|name| !is_replaced(name));
     for name in present.chain(SHARED_FOLDERS) {
-        staging.add_at(stand_in.join(name), Entry::Link(users_home.join(name)));
+        staging.add_at(stand_in.join(name), RunFile::Link(users_home.join(name)));
     }
-    staging.add_at(stand_in.join("environments.toml"), Entry::Text(ENVIRONMENTS.into()));
+    staging.add_at(stand_in.join("environments.toml"), RunFile::Text(ENVIRONMENTS.into()));
     for (number, text) in rules.into_iter().enumerate() {
-        staging.add_at(stand_in.join(format!("rules/{number}.rules")), Entry::Text(text));
+        staging.add_at(stand_in.join(format!("rules/{number}.rules")), RunFile::Text(text));
     }
     home
 }

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use output::Output;
 
-use super::staging::Entry;
+use super::staging::RunFile;
 use super::{Draft, Unavailable, denials, settings};
 use crate::sandbox::{Kind, Sandbox};
 use crate::schema::Form;
@@ -38,7 +38,7 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
     let spec = draft.spec;
     let own = folder(draft.options);
     let mut user = config::of_user(draft.options)?;
-    let project_folders = draft.boundary.folders_up().map(|folder| folder.join(".codex"));
+    let project_folders = draft.run_paths.folders_up().map(|folder| folder.join(".codex"));
     let projects: Vec<_> = project_folders.filter(|it| *it != own && !settings::entries(it).is_empty()).collect();
 
     draft.add(["exec", "--json", "--skip-git-repo-check"]);
@@ -77,7 +77,7 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
     }
     draft.add_option("resume", spec.conversation);
     if let Some(schema) = spec.choices.output_schema.as_ref().and_then(|schema| schema.in_form(Form::Strict)) {
-        let file = draft.staging.add("schema.json", Entry::Text(schema));
+        let file = draft.staging.add("schema.json", RunFile::Text(schema));
         draft.add(["--output-schema", file.as_str()]);
     }
     // The flag splits a path at a comma, and without `=` would take the words after it for more files.

@@ -5,7 +5,7 @@ use jiff::{Timestamp, ZonedDateTime, civil};
 use serde::Deserialize;
 
 use crate::agents::answer::Joint;
-use crate::agents::output::{self, Lazy, Report, Retry, Text};
+use crate::agents::output::{self, Lazy, Observed, Retry, Text};
 use crate::agents::{Parser, Position, Signal, Verdict};
 use crate::transcript::{CommandEnd, Entry};
 use crate::{Failure, Usage, now};
@@ -31,7 +31,7 @@ const PROFILE_REPLACED: &str = "`permission_profile` is disallowed by requiremen
 const STATUS_OPENINGS: [&str; 2] = ["unexpected status ", "exceeded retry limit, last status: "];
 
 pub(in crate::agents) struct Output {
-    report: Report,
+    observed: Observed,
     /// Whether the last event was a retry after a 401. One refusal can be cured by a token refresh.
     was_refused: bool,
     /// Whether a tool has ended since the last message. Waiting for a command has no event of its own, so this may be
@@ -153,12 +153,12 @@ impl Item<'_> {
 }
 
 impl Output {
-    pub fn new(report: Report, expects_sandbox: bool) -> Self {
-        Self { report, expects_sandbox, was_refused: false, has_worked_on: false, open_calls: 0, latest_call_at: 0 }
+    pub fn new(observed: Observed, expects_sandbox: bool) -> Self {
+        Self { observed, expects_sandbox, was_refused: false, has_worked_on: false, open_calls: 0, latest_call_at: 0 }
     }
 
     fn take_started(&mut self) {
-        self.report.answer.tool_called();
+        self.observed.answer.tool_called();
         if now() - self.latest_call_at > SAME_STEP_MS {
             // What still runs from an earlier step, such as a server, has been left in the background.
             self.open_calls = 0;
@@ -169,9 +169,9 @@ impl Output {
 
     fn take_message(&mut self, text: &str) {
         if std::mem::take(&mut self.has_worked_on) {
-            self.report.answer.tool_called();
+            self.observed.answer.tool_called();
         }
-        self.report.answer.say(text);
+        self.observed.answer.say(text);
     }
 
     fn take_completed(&mut self, item: &Item) {
@@ -179,33 +179,33 @@ impl Output {
             self.has_worked_on = true;
             self.open_calls = self.open_calls.saturating_sub(1);
         }
-        self.report.entries.extend(item.entries_at_end());
+        self.observed.entries.extend(item.entries_at_end());
         match (&*item.r#type, &*item.status) {
             ("agent_message", _) => self.take_message(&item.text),
-            ("error", _) if item.message.starts_with("model rerouted") => self.report.model_changed(&item.message),
+            ("error", _) if item.message.starts_with("model rerouted") => self.observed.model_changed(&item.message),
             // Requirements that come with the account are not there to be seen by a proof.
             ("error", _) if self.expects_sandbox && item.message.contains(PROFILE_REPLACED) => {
-                self.report.verdict.unconfined = true;
+                self.observed.verdict.unconfined = true;
                 let message =
                     format!("it replaced its sandbox, so Cempala stopped it. {}", output::brief(&item.message));
-                self.report.fail(Failure::SandboxUnavailable, &message);
+                self.observed.fail(Failure::SandboxUnavailable, &message);
             }
-            (_, "declined") => self.report.deny(item.describe()),
+            (_, "declined") => self.observed.deny(item.describe()),
             ("command_execution", _) => {
                 if &*item.status == "completed" {
-                    self.report.command_ran();
+                    self.observed.command_ran();
                 }
                 let printed: Text = output::read(item.aggregated_output);
-                self.report.tool_finished(&item.describe(), &item.script(), &printed);
+                self.observed.tool_finished(&item.describe(), &item.script(), &printed);
             }
             // Codex tells only the model why an edit failed.
             ("file_change", "failed") => {
                 for change in output::read::<Vec<Change>>(item.changes) {
-                    self.report.tool_finished(&item.describe(), &change.path, "Failed to write file");
+                    self.observed.tool_finished(&item.describe(), &change.path, "Failed to write file");
                 }
             }
             ("mcp_tool_call", "failed") if output::read::<Event>(item.error).message.contains("approval") => {
-                self.report.deny(item.describe());
+                self.observed.deny(item.describe());
             }
             _ => {}
         }
@@ -218,11 +218,11 @@ impl Output {
         let failure = failure_of(cause);
         self.was_refused = failure == Failure::Auth;
         if was_refused && self.was_refused {
-            self.report.fail(failure, cause);
+            self.observed.fail(failure, cause);
             return Signal::Hopeless;
         }
-        self.report.answer.expect(Joint::Retry);
-        self.report.retrying(Retry { failure, cause: cause.to_owned(), at: now().saturating_add(RETRY_DELAY_MS) })
+        self.observed.answer.expect(Joint::Retry);
+        self.observed.retrying(Retry { failure, cause: cause.to_owned(), at: now().saturating_add(RETRY_DELAY_MS) })
     }
 }
 
@@ -254,17 +254,17 @@ fn reset_time(error: &str, now: &ZonedDateTime) -> Option<i64> {
 
 impl Parser for Output {
     fn line(&mut self, line: &[u8]) -> Signal {
-        if self.report.verdict.unconfined {
+        if self.observed.verdict.unconfined {
             return Signal::Hopeless;
         }
         let line = String::from_utf8_lossy(line);
-        let Some(event) = self.report.event::<Event>(&line) else { return Signal::Nothing };
+        let Some(event) = self.observed.event::<Event>(&line) else { return Signal::Nothing };
         let was_refused = std::mem::take(&mut self.was_refused);
-        self.report.retry = None;
+        self.observed.retry = None;
         match &*event.r#type {
-            "thread.started" => self.report.conversation(&event.thread_id),
+            "thread.started" => self.observed.conversation(&event.thread_id),
             "item.started" => {
-                self.report.entries.extend(event.item.entry_at_start());
+                self.observed.entries.extend(event.item.entry_at_start());
                 if event.item.is_tool_call() {
                     self.take_started();
                 }
@@ -276,17 +276,17 @@ impl Parser for Output {
             }
             "error" => return self.take_notice(&event.message, was_refused),
             "turn.completed" => {
-                (self.report.succeeded, self.report.error) = (true, None);
+                (self.observed.succeeded, self.observed.error) = (true, None);
                 if let Some(Tokens { input_tokens, cached_input_tokens, output_tokens }) = event.usage {
                     let totals = Usage { input_tokens, cached_input_tokens, output_tokens, cost_usd: None };
-                    self.report.set_running_totals(totals);
+                    self.observed.set_running_totals(totals);
                 }
                 return Signal::Final;
             }
             "turn.failed" => {
                 let message = output::read::<Event>(event.error).message;
-                self.report.fail(failure_of(&message), &message);
-                self.report.verdict.resets_at =
+                self.observed.fail(failure_of(&message), &message);
+                self.observed.verdict.resets_at =
                     reset_time(&message, &Timestamp::now().to_zoned_datetime(TimeZone::system()));
                 return Signal::Final;
             }
@@ -296,7 +296,7 @@ impl Parser for Output {
     }
 
     fn take_entries(&mut self) -> Vec<Entry> {
-        std::mem::take(&mut self.report.entries)
+        std::mem::take(&mut self.observed.entries)
     }
 
     fn position(&self) -> Position {
@@ -308,10 +308,10 @@ impl Parser for Output {
         for (_, error) in stderr_tail.lines().filter_map(|line| line.split_once("tools::router: error=")) {
             if error.contains("rejected") {
                 let words = error.split_once("Rejected(").map_or(error, |(_, words)| words).replace("\\\"", "");
-                self.report.deny(output::brief(words.trim_end_matches([')', '"', ' ', '}'])));
+                self.observed.deny(output::brief(words.trim_end_matches([')', '"', ' ', '}'])));
             }
         }
-        self.report.finish(exit_code, stderr_tail)
+        self.observed.finish(exit_code, stderr_tail)
     }
 }
 

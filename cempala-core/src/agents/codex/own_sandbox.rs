@@ -21,7 +21,7 @@ pub(super) fn confine(draft: &mut Draft, denied_by_user: Value) {
     let linked_skills = skills.iter().flat_map(|folder| settings::entries(folder)).filter(|skill| skill.is_symlink());
     let needed: Vec<_> = linked_skills.chain(skills.clone()).chain([own.join("packages")]).collect();
     let around = vendor::prepare(draft, needed);
-    for folder in draft.boundary.writable() {
+    for folder in draft.run_paths.writable() {
         draft.staging.expect_litter(folder, PLACEHOLDERS, draft.options);
     }
     // It starts itself again in the sandbox, by the name that it was started with. A link there could be hidden.
@@ -32,11 +32,11 @@ pub(super) fn confine(draft: &mut Draft, denied_by_user: Value) {
     set(draft, "allow_login_shell", json!(false));
 
     let mut files = json!({});
-    for path in draft.boundary.exceptions([own.join("tmp/arg0"), own.join("skills")]) {
+    for path in draft.run_paths.exceptions([own.join("tmp/arg0"), own.join("skills")]) {
         files[path.as_str()] = json!("read");
     }
     // `:workspace` would also open all of /tmp. Codex keeps `.git` and `.codex` read-only in any writable folder.
-    for path in draft.boundary.writable().into_iter().skip(1).chain([around.temporary.as_path()]) {
+    for path in draft.run_paths.writable().into_iter().skip(1).chain([around.temporary.as_path()]) {
         files[path.as_str()] = json!("write");
     }
     // Not by its name, which Codex could take for a pattern.
@@ -60,7 +60,7 @@ fn paths_to_deny(draft: &mut Draft, around: &vendor::Surroundings) -> Vec<Utf8Pa
     // Its skills are not worth opening its home for: what appears there during the run could not be denied.
     let visible: Vec<_> = around.visible.iter().filter(|path| !path.starts_with(own.join("skills"))).collect();
     let mut denied = Vec::new();
-    for root in draft.boundary.hidden() {
+    for root in draft.run_paths.hidden() {
         let needs_opening = |path: &&Utf8PathBuf| path.starts_with(root) && !draft.policy.may_write(path);
         if !visible.iter().any(needs_opening) {
             denied.push(root.clone());
@@ -71,7 +71,7 @@ fn paths_to_deny(draft: &mut Draft, around: &vendor::Surroundings) -> Vec<Utf8Pa
         denied.extend(LATE_SECRETS.iter().map(|name| own.join(name)).filter(|path| path.starts_with(root)));
     }
 
-    let kept: Vec<_> = visible.into_iter().chain(draft.boundary.hidden()).collect();
+    let kept: Vec<_> = visible.into_iter().chain(draft.run_paths.hidden()).collect();
     let mut others = beside(&around.home, &kept);
     // If not all fit, folders hide the most.
     others.sort_by_cached_key(|path| !path.is_dir());
@@ -112,7 +112,7 @@ fn beside(folder: &Utf8Path, kept: &[&Utf8PathBuf]) -> Vec<Utf8PathBuf> {
 
 /// Codex may start no command where a name that it protects is a link, and the run would still end well.
 pub(super) fn check_links(draft: &Draft) -> Result<(), Unavailable> {
-    for folder in draft.boundary.writable() {
+    for folder in draft.run_paths.writable() {
         let Some(link) = PLACEHOLDERS.iter().map(|name| folder.join(name)).find(|path| path.is_symlink()) else {
             continue;
         };

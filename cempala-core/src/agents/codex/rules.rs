@@ -14,7 +14,7 @@ const FILTER: &str = r#"def restricting_rule(pattern, decision = "allow", **rest
 pub(super) fn restricting(draft: &Draft, own: &Utf8Path, projects: &[Utf8PathBuf]) -> Vec<String> {
     let rules_in = |folder: &Utf8Path| settings::entries(&folder.join("rules"));
     let of_projects =
-        projects.iter().flat_map(|project| rules_in(project)).filter(|file| draft.boundary.may_read(file));
+        projects.iter().flat_map(|project| rules_in(project)).filter(|file| draft.run_paths.may_read(file));
     let files = rules_in(own).into_iter().chain(of_projects).filter(|file| file.extension() == Some("rules"));
     let texts = files.filter_map(|file| settings::text(&file));
     let restricting = texts.filter(|text| text.contains("forbidden") || text.contains("prompt"));

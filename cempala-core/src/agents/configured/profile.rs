@@ -32,7 +32,7 @@ pub(in crate::agents) const ANY_AGENT: Profile = Profile {
     refused_from: None,
     confinable: Err("Cempala cannot test an agent from config.toml."),
     plan,
-    parser: |report, _| Box::new(Driver::new(report, &DIALECT)),
+    parser: |observed, _| Box::new(Driver::new(observed, &DIALECT)),
     client: Client {
         longest_wait_seconds: 50,
         reply_budget: 10_000,

@@ -8,8 +8,8 @@ mod registration;
 use camino::Utf8PathBuf;
 use serde_json::json;
 
-use super::acp::{self, Home, Plan};
-use super::staging::Entry;
+use super::acp::{self, Plan, PrivateHome};
+use super::staging::RunFile;
 use super::{Draft, Unavailable, settings};
 use crate::sandbox::{Sandbox, quote};
 use crate::{Access, Options, files};
@@ -64,9 +64,9 @@ fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(), Unavaila
     Ok(())
 }
 
-fn make_home(plan: &mut Plan) -> Result<Home, Unavailable> {
+fn make_home(plan: &mut Plan) -> Result<PrivateHome, Unavailable> {
     let options = plan.draft.options;
-    let home = Home::new(plan, options.folder("COPILOT_HOME", ".copilot"), "copilot");
+    let home = PrivateHome::new(plan, options.folder("COPILOT_HOME", ".copilot"), "copilot");
     plan.set_variable("COPILOT_HOME", home.path().as_str());
     // The first has its sign-in, and in older versions its settings.
     for name in ["config.json", "settings.json"] {
@@ -95,7 +95,7 @@ fn cache(options: &Options) -> Utf8PathBuf {
 }
 
 /// No setting keeps it from a project's hooks. Without mounts it is started elsewhere, and this gives true.
-fn keep_from_hooks(plan: &mut Plan, home: &Home) -> bool {
+fn keep_from_hooks(plan: &mut Plan, home: &PrivateHome) -> bool {
     let hooks = plan.project_files(&PROJECT_HOOKS);
     let is_masked = plan.mask(&hooks);
     plan.draft.left_out.extend(hooks.into_iter().map(String::from));
@@ -103,7 +103,7 @@ fn keep_from_hooks(plan: &mut Plan, home: &Home) -> bool {
         return false;
     }
     // A session remembers its folder, so this one must outlast the run.
-    let empty = plan.draft.staging.add_at(files::resolve(&home.own("cempala-empty")), Entry::Folder);
+    let empty = plan.draft.staging.add_at(files::resolve(&home.own("cempala-empty")), RunFile::Folder);
     if let Some(sandbox) = &mut plan.sandbox {
         sandbox.program_view().replace(&empty, &empty);
     }

@@ -8,9 +8,9 @@ mod registration;
 use camino::Utf8Path;
 use serde_json::{Value, json};
 
-use super::acp::{self, Home, Plan};
+use super::acp::{self, Plan, PrivateHome};
 use super::cloud::Cloud;
-use super::staging::Entry;
+use super::staging::RunFile;
 use super::{Draft, Unavailable, settings};
 use crate::Access;
 use crate::sandbox::Sandbox;
@@ -80,14 +80,14 @@ fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(), Unavaila
 }
 
 /// The variable names the folder that holds its own.
-fn make_home(plan: &mut Plan) -> Home {
+fn make_home(plan: &mut Plan) -> PrivateHome {
     let usual = plan.draft.options.folder("GEMINI_CLI_HOME", "");
-    let home = Home::new(plan, usual.join(".gemini"), "gemini/.gemini");
+    let home = PrivateHome::new(plan, usual.join(".gemini"), "gemini/.gemini");
     let parent = home.path().parent().unwrap_or(home.path());
     plan.set_variable("GEMINI_CLI_HOME", parent.as_str());
     if usual.join(".env").is_file() {
         plan.show(&usual.join(".env"));
-        plan.draft.staging.add_at(parent.join(".env"), Entry::Link(usual.join(".env")));
+        plan.draft.staging.add_at(parent.join(".env"), RunFile::Link(usual.join(".env")));
     }
     home.share(plan, &[".env", "GEMINI.md", "installation_id"]);
     home.share_writable(plan, &SIGN_IN_FILES);
@@ -98,7 +98,7 @@ fn make_home(plan: &mut Plan) -> Home {
 }
 
 /// In a project that it distrusts it passes over the user's `.env` too, and with that their key and their provider.
-fn load_own_variables(plan: &mut Plan, home: &Home) {
+fn load_own_variables(plan: &mut Plan, home: &PrivateHome) {
     let in_home = plan.draft.options.folder("GEMINI_CLI_HOME", "").join(".env");
     if let Some(file) = [home.own(".env"), in_home].iter().find(|file| file.is_file()) {
         plan.preload_in_node("variables.cjs", format!("process.loadEnvFile?.({});", json!(file)));
@@ -135,7 +135,7 @@ fn fixed_settings(plan: &Plan, config: &Value) -> Value {
 }
 
 /// A rule that allows would spare a call Cempala's judgement, and nobody is there to answer one that asks.
-fn copy_denying_policies(plan: &mut Plan, home: &Home) -> Result<(), Unavailable> {
+fn copy_denying_policies(plan: &mut Plan, home: &PrivateHome) -> Result<(), Unavailable> {
     let mut kept = Vec::new();
     for file in settings::entries(&home.own("policies")).iter().filter(|file| file.extension() == Some("toml")) {
         let policy = settings::toml(file)?;

@@ -36,7 +36,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     refused_from: None,
     confinable: Ok(&probes::CONFINABLE),
     plan,
-    parser: |report, _| Box::new(Driver::new(report, &dialect::DIALECT)),
+    parser: |observed, _| Box::new(Driver::new(observed, &dialect::DIALECT)),
     client: Client {
         longest_wait_seconds: 580,
         reply_budget: 40_000,

@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 
 use super::{own_folders, plugins, user};
 use crate::agents::cloud::Cloud;
-use crate::agents::staging::Entry;
+use crate::agents::staging::RunFile;
 use crate::agents::{Draft, Unavailable};
 use crate::sandbox::{Mechanism, Sandbox, quote};
 use crate::{Failure, files};
@@ -36,12 +36,12 @@ pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, user: &user::Con
 fn show_own_files(draft: &mut Draft, sandbox: &mut Sandbox, user: &user::Config) -> Vec<Utf8PathBuf> {
     let mut shown = Vec::new();
     for folder in own_folders(draft.options) {
-        let real = draft.staging.add_at(files::resolve(&folder), Entry::Folder);
+        let real = draft.staging.add_at(files::resolve(&folder), RunFile::Folder);
         sandbox.program_view().replace_writable(&folder, &real);
         shown.push(real);
     }
     // The model is told to look there for the rest of a long output.
-    let long_outputs = draft.staging.add_at(shown[0].join("tool-output"), Entry::Folder);
+    let long_outputs = draft.staging.add_at(shown[0].join("tool-output"), RunFile::Folder);
     sandbox.commands_view().replace(&long_outputs, &long_outputs);
 
     let providers = format!("{} {} {:?} {:?}", user.kept["provider"], user.kept["model"], user.model, draft.model);
@@ -52,7 +52,7 @@ fn show_own_files(draft: &mut Draft, sandbox: &mut Sandbox, user: &user::Config)
     let catalogue = draft.options.var("OPENCODE_MODELS_PATH").map(|path| draft.options.expand(path, draft.spec.cwd));
     for path in code.chain(catalogue) {
         let real = files::resolve(&path);
-        let holds_denied = draft.boundary.hidden().iter().any(|root| root.starts_with(&real) && *root != real);
+        let holds_denied = draft.run_paths.hidden().iter().any(|root| root.starts_with(&real) && *root != real);
         if !holds_denied && !sandbox.commands_view().shows(&real) {
             sandbox.program_view().show(&path);
             shown.push(path);
@@ -73,7 +73,7 @@ fn mask_project_code(draft: &mut Draft, sandbox: &mut Sandbox) -> Result<(), Una
         if sandbox.mechanism() == Mechanism::Landlock || !sandbox.program_view().shows(path) {
             continue;
         }
-        let blank = if path.is_dir() { Entry::Folder } else { Entry::Text("{}".into()) };
+        let blank = if path.is_dir() { RunFile::Folder } else { RunFile::Text("{}".into()) };
         sandbox.deny_writing(path);
         sandbox.program_view().replace(path, &draft.staging.add(&format!("blank-{number}"), blank));
     }

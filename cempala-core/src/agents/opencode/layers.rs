@@ -57,7 +57,7 @@ impl Layers {
 
     pub fn of_project(draft: &Draft) -> Self {
         let mut layers = Self::new(Owner::Project);
-        let upwards: Vec<_> = draft.boundary.folders_up().collect();
+        let upwards: Vec<_> = draft.run_paths.folders_up().collect();
         let below_home = upwards.iter().filter(|folder| **folder != draft.options.home);
         let own_folders: Vec<_> = below_home.map(|folder| folder.join(".opencode")).collect();
         for folder in upwards.iter().rev() {
@@ -175,9 +175,9 @@ impl Layers {
     fn text_of(&self, file: &Utf8Path, draft: &Draft) -> Option<String> {
         let real = files::resolve(file);
         let is_allowed = match self.owner {
-            Owner::Project => real.starts_with(draft.boundary.project()),
+            Owner::Project => real.starts_with(draft.run_paths.project()),
             // A worker could have made it a link to a key.
-            Owner::User => !draft.cli.untrusted.covers(file) || draft.boundary.may_read(file),
+            Owner::User => !draft.cli.untrusted.covers(file) || draft.run_paths.may_read(file),
         };
         if is_allowed { settings::text(file) } else { None }
     }

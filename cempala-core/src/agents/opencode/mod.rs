@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use output::Output;
 
 use super::instructions::Instructions;
-use super::staging::Entry;
+use super::staging::RunFile;
 use super::{Draft, Unavailable, settings};
 use crate::sandbox::Sandbox;
 use crate::{Access, Options, files, text};
@@ -61,7 +61,7 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
     config["agent"][&agent] = json!({"mode": "primary", "permission": user.rules.permissions(draft, &writable)});
     note_missing_tools(draft, &user);
     if let Some(text) = instructions(draft, &user) {
-        config["instructions"] = json!([draft.staging.add("instructions.md", Entry::Text(text))]);
+        config["instructions"] = json!([draft.staging.add("instructions.md", RunFile::Text(text))]);
     }
     stage_config_folder(draft, &user, &agent, &writable, private);
     draft.env.remove(&["OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_AUTO_SHARE", "OPENCODE_PURE"]);
@@ -117,7 +117,7 @@ fn stage_config_folder(
     let [data, ..] = own_folders(draft.options);
     let readable: Vec<_> =
         draft.policy.readable.iter().cloned().chain([files::resolve(&data).join("tool-output")]).collect();
-    let hidden: Vec<_> = draft.boundary.hidden().iter().cloned().chain(private).collect();
+    let hidden: Vec<_> = draft.run_paths.hidden().iter().cloned().chain(private).collect();
     let terms = json!({
         "cwd": draft.spec.cwd, "writable": writable, "readable": readable, "hidden": hidden,
         "agent": agent, "hasImages": !draft.spec.images.is_empty(),
@@ -130,13 +130,13 @@ fn stage_config_folder(
     let mut config = user.kept.clone();
     settings::merge(&mut config, json!({"agent": {agent: inherited}}));
     let staging = &mut draft.staging;
-    staging.add("opencode/opencode.json", Entry::Text(config_text(config)));
-    staging.add("opencode/opencode.jsonc", Entry::Text(config_text(json!({"plugins": ["./barrier.js"]}))));
-    staging.add("opencode/barrier.js", Entry::Text(BARRIER.into()));
-    staging.add("opencode/plugins/guard.js", Entry::Text(format!("const terms = {terms};\n{GUARD}")));
-    staging.add("opencode/node_modules", Entry::Folder);
-    staging.add("opencode/package-lock.json", Entry::Text(NOTHING_TO_INSTALL.into()));
-    staging.add("opencode/.gitignore", Entry::Text(String::new()));
+    staging.add("opencode/opencode.json", RunFile::Text(config_text(config)));
+    staging.add("opencode/opencode.jsonc", RunFile::Text(config_text(json!({"plugins": ["./barrier.js"]}))));
+    staging.add("opencode/barrier.js", RunFile::Text(BARRIER.into()));
+    staging.add("opencode/plugins/guard.js", RunFile::Text(format!("const terms = {terms};\n{GUARD}")));
+    staging.add("opencode/node_modules", RunFile::Folder);
+    staging.add("opencode/package-lock.json", RunFile::Text(NOTHING_TO_INSTALL.into()));
+    staging.add("opencode/.gitignore", RunFile::Text(String::new()));
     draft.env.set("XDG_CONFIG_HOME", staging.private());
 }
 
@@ -145,7 +145,7 @@ fn instructions(draft: &Draft, user: &user::Config) -> Option<String> {
     if !all.add_own(&user::folder(draft.options).join("AGENTS.md")) {
         all.add_own(&draft.options.home.join(".claude/CLAUDE.md"));
     }
-    for folder in draft.boundary.folders_up().collect::<Vec<_>>().into_iter().rev() {
+    for folder in draft.run_paths.folders_up().collect::<Vec<_>>().into_iter().rev() {
         for name in ["AGENTS.md", "CLAUDE.md", "CONTEXT.md"] {
             if all.add_found(&folder.join(name), false) {
                 break;
@@ -153,7 +153,7 @@ fn instructions(draft: &Draft, user: &user::Config) -> Option<String> {
         }
     }
     for file in &user.instructions {
-        if draft.cli.untrusted.covers(file) || file.starts_with(draft.boundary.project()) {
+        if draft.cli.untrusted.covers(file) || file.starts_with(draft.run_paths.project()) {
             all.add_found(file, false);
         } else {
             all.add_own(file);

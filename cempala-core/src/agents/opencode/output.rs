@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::agents::answer::Joint;
-use crate::agents::output::{self, Lazy, Report, Retry, Text};
+use crate::agents::output::{self, Lazy, Observed, Retry, Text};
 use crate::agents::{Parser, Position, Signal, Verdict};
 use crate::transcript::{CommandEnd, Entry};
 use crate::{Failure, Usage, now};
@@ -18,7 +18,7 @@ const NO_OUTPUT: &str = "(no output)";
 const MOST_IDLE_STEPS: u32 = 8;
 
 pub(in crate::agents) struct Output {
-    report: Report,
+    observed: Observed,
     has_begun: bool,
     step_has_tool: bool,
     /// How many steps in a row have called no tool.
@@ -131,9 +131,9 @@ struct Cache {
 }
 
 impl Output {
-    pub fn new(report: Report) -> Self {
+    pub fn new(observed: Observed) -> Self {
         Self {
-            report,
+            observed,
             has_begun: false,
             step_has_tool: false,
             idle_steps: 0,
@@ -151,16 +151,16 @@ impl Output {
     fn take_tool(&mut self, part: &Part) -> Signal {
         self.step_has_tool = true;
         let (state, call) = (&part.state, output::describe(&part.tool, part.state.input));
-        self.report.entries.extend(entries_of_tool(part, &call));
+        self.observed.entries.extend(entries_of_tool(part, &call));
         if REFUSALS.iter().any(|words| state.error.contains(words)) {
-            self.report.deny(call.clone());
+            self.observed.deny(call.clone());
         }
         if let Some(command_or_path) = output::command_or_path(state.input) {
             if !state.error.is_empty() {
-                self.report.tool_finished(&call, &command_or_path, &state.error);
+                self.observed.tool_finished(&call, &command_or_path, &state.error);
             } else if &*part.tool == "bash" {
-                self.report.command_ran();
-                self.report.tool_finished(&call, &command_or_path, &output::read::<Text>(state.output));
+                self.observed.command_ran();
+                self.observed.tool_finished(&call, &command_or_path, &output::read::<Text>(state.output));
             }
         }
         Signal::Activity(call)
@@ -168,7 +168,7 @@ impl Output {
 
     fn take_step(&mut self, part: &Part) {
         let Tokens { input, output, reasoning, cache } = output::read(part.tokens);
-        self.report.add_usage(Usage {
+        self.observed.add_usage(Usage {
             input_tokens: input.saturating_add(cache.read).saturating_add(cache.write),
             cached_input_tokens: cache.read,
             output_tokens: output.saturating_add(reasoning),
@@ -183,22 +183,22 @@ impl Output {
         }
         // Some providers give the reason `stop` for a tool call, and others `tool-calls` for an answer.
         match (has_tool, &*part.reason) {
-            (true, _) => self.report.answer.tool_called(),
-            (false, "stop") => self.report.answer.end_turn(),
-            (false, _) => self.report.answer.expect(Joint::ContinuationOrRetry),
+            (true, _) => self.observed.answer.tool_called(),
+            (false, "stop") => self.observed.answer.end_turn(),
+            (false, _) => self.observed.answer.expect(Joint::ContinuationOrRetry),
         }
         if &*part.reason == "stop" {
-            self.report.succeeded = true;
-            self.report.error = None;
+            self.observed.succeeded = true;
+            self.observed.error = None;
         } else if &*part.reason == "length" && !has_tool {
-            self.report.fail(Failure::AgentError, "the model reached its output limit; resume_task can continue it");
+            self.observed.fail(Failure::AgentError, "the model reached its output limit; resume_task can continue it");
         }
     }
 
     fn take_retry(&mut self, notice: &RetryNotice) -> Signal {
-        self.report.answer.expect(Joint::Retry);
+        self.observed.answer.expect(Joint::Retry);
         let status = notice.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
-        self.report.retrying(Retry {
+        self.observed.retrying(Retry {
             failure: output::failure_of_status(notice.status),
             cause: format!("{}{status}", &*notice.message),
             at: notice.next as i64,
@@ -213,10 +213,10 @@ impl Output {
             _ => output::failure_of_status(status),
         };
         let hint = if &*fault.name == "UnknownError" { " (it says this for an unknown model too)" } else { "" };
-        self.report.fail(failure, &format!("{}: {}{hint}", &*fault.name, &*message));
+        self.observed.fail(failure, &format!("{}: {}{hint}", &*fault.name, &*message));
         self.has_overflowed = &*fault.name == "ContextOverflowError";
         let seconds = output::read::<Headers>(headers).retry_after.parse::<u32>().ok();
-        self.report.verdict.resets_at = seconds.map(|seconds| now() + i64::from(seconds) * 1000);
+        self.observed.verdict.resets_at = seconds.map(|seconds| now() + i64::from(seconds) * 1000);
     }
 }
 
@@ -250,39 +250,39 @@ fn entries_of_tool(part: &Part, call: &str) -> Vec<Entry> {
 
 impl Parser for Output {
     fn line(&mut self, line: &[u8]) -> Signal {
-        if self.report.verdict.unconfined {
+        if self.observed.verdict.unconfined {
             return Signal::Hopeless;
         }
         let line = String::from_utf8_lossy(line);
-        let Some(event) = self.report.event::<Event>(&line) else { return Signal::Nothing };
+        let Some(event) = self.observed.event::<Event>(&line) else { return Signal::Nothing };
         self.has_begun = true;
-        self.report.conversation(&event.session_id);
+        self.observed.conversation(&event.session_id);
         match &*event.r#type {
             "cempala_idle" => self.is_idle = true,
             "cempala_summary" => self.summary_id = Some(output::brief(&event.message_id)),
-            "cempala_note" => self.report.note(&event.part.text),
+            "cempala_note" => self.observed.note(&event.part.text),
             "cempala_retry" => return self.take_retry(&event.retry),
             "step_start" => {
                 self.is_between_steps = false;
-                self.report.succeeded = false;
-                self.report.retry = None;
+                self.observed.succeeded = false;
+                self.observed.retry = None;
             }
             "step_finish" => self.take_step(&event.part),
             "tool_use" => return self.take_tool(&event.part),
             "text" if !event.part.synthetic && !self.is_summary(&event.part) => {
-                self.report.answer.say(&event.part.text);
-                self.report.entries.push(Entry::Said(event.part.text.to_string()));
+                self.observed.answer.say(&event.part.text);
+                self.observed.entries.push(Entry::Said(event.part.text.to_string()));
                 return output::activity(&event.part.text);
             }
             "error" => self.take_error(event.error),
             _ => {}
         }
-        if self.idle_steps >= MOST_IDLE_STEPS && !self.report.succeeded {
+        if self.idle_steps >= MOST_IDLE_STEPS && !self.observed.succeeded {
             let cause = "it kept asking the model again, and got neither a tool call nor the end of an answer";
-            self.report.fail(Failure::AgentError, cause);
+            self.observed.fail(Failure::AgentError, cause);
             return Signal::Hopeless;
         }
-        if self.is_idle && self.report.succeeded { Signal::Final } else { Signal::Nothing }
+        if self.is_idle && self.observed.succeeded { Signal::Final } else { Signal::Nothing }
     }
 
     fn is_false_start(&self, stderr_tail: &str) -> bool {
@@ -290,7 +290,7 @@ impl Parser for Output {
     }
 
     fn take_entries(&mut self) -> Vec<Entry> {
-        std::mem::take(&mut self.report.entries)
+        std::mem::take(&mut self.observed.entries)
     }
 
     fn position(&self) -> Position {
@@ -298,12 +298,12 @@ impl Parser for Output {
     }
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {
-        let report = &mut self.report;
-        let gave_up = exit_code == Some(0) && !report.succeeded && report.error.is_none();
-        if gave_up && !report.verdict.denied_actions.is_empty() {
-            report.fail(Failure::Denied, "it was refused a tool, and gave no answer");
+        let observed = &mut self.observed;
+        let gave_up = exit_code == Some(0) && !observed.succeeded && observed.error.is_none();
+        if gave_up && !observed.verdict.denied_actions.is_empty() {
+            observed.fail(Failure::Denied, "it was refused a tool, and gave no answer");
         }
-        let has_recovered = self.has_overflowed && report.succeeded && exit_code == Some(1);
-        self.report.finish(if has_recovered { Some(0) } else { exit_code }, stderr_tail)
+        let has_recovered = self.has_overflowed && observed.succeeded && exit_code == Some(1);
+        self.observed.finish(if has_recovered { Some(0) } else { exit_code }, stderr_tail)
     }
 }

@@ -45,7 +45,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     )),
     confinable: Ok(&super::probes::CONFINABLE),
     plan,
-    parser: |report, _| Box::new(Output::new(report)),
+    parser: |observed, _| Box::new(Output::new(observed)),
     client: Client {
         longest_wait_seconds: 600,
         reply_budget: 40_000,

@@ -145,8 +145,8 @@ fn instruction_files(user: &Layers, project: &Layers, draft: &mut Draft) -> Vec<
             if entry.contains('{') || (is_elsewhere && !is_users) {
                 left_out.push(entry);
             } else if !is_elsewhere {
-                let project = draft.boundary.project();
-                found.extend(draft.boundary.folders_up().flat_map(|folder| patterns::files(folder, entry, project)));
+                let project = draft.run_paths.project();
+                found.extend(draft.run_paths.folders_up().flat_map(|folder| patterns::files(folder, entry, project)));
             } else if !is_url(entry) {
                 let path = draft.options.expand(entry, &draft.options.home);
                 let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { continue };
@@ -214,7 +214,7 @@ pub(super) fn project_code(draft: &Draft) -> Vec<Utf8PathBuf> {
         config.is_some_and(|config| config["plugin"].is_null() && config["plugins"].is_null())
     };
     let mut paths = Vec::new();
-    for folder in draft.boundary.folders_up() {
+    for folder in draft.run_paths.folders_up() {
         paths.extend(Some(folder.join(".opencode")).filter(|it| it.is_dir() && folder != draft.options.home));
         paths.extend(FILES.map(|name| folder.join(name)).into_iter().filter(|it| it.is_file() && !names_no_plugin(it)));
     }

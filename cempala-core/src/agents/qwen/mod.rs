@@ -8,7 +8,7 @@ mod registration;
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
 
-use super::acp::{self, Home, Plan};
+use super::acp::{self, Plan, PrivateHome};
 use super::denials::{self, Denial};
 use super::{Draft, Unavailable, settings};
 use crate::Access;
@@ -110,9 +110,9 @@ fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(), Unavaila
     Ok(())
 }
 
-fn make_home(plan: &mut Plan) -> Home {
+fn make_home(plan: &mut Plan) -> PrivateHome {
     let options = plan.draft.options;
-    let home = Home::new(plan, options.folder("QWEN_HOME", ".qwen"), "qwen");
+    let home = PrivateHome::new(plan, options.folder("QWEN_HOME", ".qwen"), "qwen");
     plan.set_variable("QWEN_HOME", home.path().as_str());
     plan.set_variable("QWEN_RUNTIME_DIR", home.path().as_str());
     plan.show(&options.home.join(".env"));
@@ -125,7 +125,7 @@ fn make_home(plan: &mut Plan) -> Home {
 
 /// Gives whether it may trust the project. It starts Cempala's server only then, but also loads a `.env`, which can send
 /// its requests and its key to another server.
-fn keep_from_project(plan: &mut Plan, home: &Home) -> bool {
+fn keep_from_project(plan: &mut Plan, home: &PrivateHome) -> bool {
     let mut found = plan.project_files(&[".qwen", ".mcp.json", ".env"]);
     // A virtual environment may have that name.
     found.retain(|path| path.is_file() || !path.ends_with(".env"));

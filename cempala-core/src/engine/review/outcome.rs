@@ -2,7 +2,7 @@
 
 use super::Panel;
 use crate::agents::Verdict;
-use crate::review::{self, Answer, Outcome, ReviewerConversation, Summary};
+use crate::review::{self, Answer, Conclusion, ReviewerConversation, Summary};
 use crate::run::{ExitRecord, Labels};
 use crate::{Agent, Enforcement, Failure, ReviewFinding, Usage, text};
 
@@ -38,7 +38,7 @@ impl Panel<'_> {
             (whole.verdict.result, whole.verdict.partial_answer) = (result, None);
         }
         whole.verdict.notes.splice(..0, std::mem::take(&mut self.notes));
-        whole.review = Some(Outcome { findings, conversations });
+        whole.review = Some(Conclusion { findings, conversations });
         whole.cancelled = self.spec.folder.is_cancelled() || whole.agent.is_none();
         if whole.cancelled {
             whole.verdict = whole.verdict.cut_short(None, "The review was cancelled.");

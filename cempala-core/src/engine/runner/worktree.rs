@@ -56,7 +56,7 @@ impl Runner<'_> {
             folder: &spec.folder,
         };
         // What it makes is part of where the task starts, and none of the task's changes.
-        run::attempt(&job, self.home, &mut Baseline::default())
+        run::attempt(&job, self.runs_in, &mut Baseline::default())
     }
 }
 

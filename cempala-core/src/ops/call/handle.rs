@@ -67,7 +67,7 @@ impl Cempala {
 
     /// Opens the notebook and shows the caller as an open session now, instead of at its first call.
     pub async fn arrive(&self) -> Result<()> {
-        self.notebook().await?.seat(self.options(), self.caller(), false).await.map(drop)
+        self.notebook().await?.participant(self.options(), self.caller(), false).await.map(drop)
     }
 
     pub(crate) async fn notebook(&self) -> Result<&Notebook> {

@@ -20,7 +20,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 use tracing::Instrument;
 
-use self::notebook::{Notebook, Seat};
+use self::notebook::{Notebook, Participant};
 use super::Operation;
 use super::tasks::changes;
 use crate::store::{AuditRow, Db, Reader, Store};
@@ -61,7 +61,7 @@ pub(crate) struct Call<'a> {
 struct State {
     /// `None` once it is written.
     audit: Option<AuditRow>,
-    seat: Option<Arc<Seat>>,
+    participant: Option<Arc<Participant>>,
     sidecar: Sidecar,
     /// A write has already failed, so the audit row should not make the caller wait again.
     is_notebook_unwritable: bool,
@@ -114,7 +114,7 @@ impl Cempala {
             Err(error) => return (Err(error), Sidecar::default()),
         };
         let outcome = async {
-            call.take_seat(false).await?;
+            call.identify(false).await?;
             let request = request?;
             call.refuse_unless_offered(name)?;
             changes::finish_abandoned(&call, name).await;
@@ -143,24 +143,24 @@ impl<'a> Call<'a> {
             duration_ms: 0,
         };
         let state =
-            State { audit: Some(audit), seat: None, sidecar: Sidecar::default(), is_notebook_unwritable: false };
+            State { audit: Some(audit), participant: None, sidecar: Sidecar::default(), is_notebook_unwritable: false };
         Ok(Self { cempala, notebook, began, state: Mutex::new(state) })
     }
 
-    /// The caller's seat, with a session if it `needs_session`.
-    pub(super) async fn take_seat(&self, needs_session: bool) -> Result<Arc<Seat>> {
-        let seat = self.notebook.seat(self.options(), self.cempala.caller(), needs_session).await;
-        self.state.lock().is_notebook_unwritable = seat.is_err();
-        let seat = seat?;
+    /// Finds the caller's participant, with a session if it `needs_session`.
+    pub(super) async fn identify(&self, needs_session: bool) -> Result<Arc<Participant>> {
+        let participant = self.notebook.participant(self.options(), self.cempala.caller(), needs_session).await;
+        self.state.lock().is_notebook_unwritable = participant.is_err();
+        let participant = participant?;
         self.edit_audit(|row| {
-            row.agent.clone_from(&seat.agent);
-            row.session = seat.session().map(str::to_owned);
+            row.agent.clone_from(&participant.agent);
+            row.session = participant.session().map(str::to_owned);
         });
-        Ok(self.state.lock().seat.insert(seat).clone())
+        Ok(self.state.lock().participant.insert(participant).clone())
     }
 
-    pub(super) fn seat(&self) -> Result<Arc<Seat>> {
-        self.state.lock().seat.clone().ok_or_else(|| Error::storage("the caller's session could not be opened"))
+    pub(super) fn participant(&self) -> Result<Arc<Participant>> {
+        self.state.lock().participant.clone().ok_or_else(|| Error::storage("the caller's session could not be opened"))
     }
 
     pub(super) fn options(&self) -> &Options {
@@ -169,8 +169,8 @@ impl<'a> Call<'a> {
 
     /// The identity that an argument such as `from_agent` names, or else the caller's own.
     pub(super) fn act_as(&self, argument: &str, named: Option<&str>) -> Result<Reader> {
-        let seat = self.seat()?;
-        let Some(named) = named else { return Ok(seat.reader(seat.agent.clone())) };
+        let participant = self.participant()?;
+        let Some(named) = named else { return Ok(participant.reader(participant.agent.clone())) };
         let id = arguments::identity(argument, named)?;
         let agent = notebook::agent_of_session(&id).unwrap_or(&id);
         if agent == "all" {
@@ -178,14 +178,14 @@ impl<'a> Call<'a> {
                 "{argument} cannot be \"all\", which means everyone; use another name"
             )));
         }
-        if seat.worker_of.is_some() && agent != seat.agent {
+        if participant.worker_of.is_some() && agent != participant.agent {
             return Err(Error::forbidden(format!(
                 "a worker acts only as itself, which here is {:?}; leave out {argument}",
-                seat.agent
+                participant.agent
             )));
         }
         self.edit_audit(|row| agent.clone_into(&mut row.agent));
-        Ok(seat.reader(agent.to_owned()))
+        Ok(participant.reader(agent.to_owned()))
     }
 
     /// The caller, as itself.
@@ -194,7 +194,7 @@ impl<'a> Call<'a> {
     }
 
     fn refuse_unless_offered(&self, operation: &str) -> Result<()> {
-        match &self.seat()?.worker_of {
+        match &self.participant()?.worker_of {
             Some(task) if !worker::may_call(operation) => Err(Error::forbidden(format!(
                 "the worker of task {task} may not call {operation}; say in your answer what else is needed"
             ))),
@@ -207,7 +207,7 @@ impl<'a> Call<'a> {
         if path.trim().is_empty() || path.len() > 4096 || path.contains('\0') {
             return Err(Error::invalid_input(format!("{argument} must be a path, not {:?}", text::clip(path, 80))));
         }
-        Ok(files::resolve(&self.options().expand(path, &self.seat()?.project)))
+        Ok(files::resolve(&self.options().expand(path, &self.participant()?.project)))
     }
 
     /// When this call's wait must end.
@@ -328,14 +328,14 @@ impl<'a> Call<'a> {
     }
 
     fn close(&self, db: &Db) -> Result<Option<Inbox>> {
-        let State { audit: Some(row), seat, .. } = &mut *self.state.lock() else { return Ok(None) };
+        let State { audit: Some(row), participant, .. } = &mut *self.state.lock() else { return Ok(None) };
         row.duration_ms = self.began.elapsed().as_millis();
         db.audit(row)?;
-        let Some(seat) = seat else { return Ok(None) };
-        if seat.session().is_none() || row.agent != seat.agent {
+        let Some(participant) = participant else { return Ok(None) };
+        if participant.session().is_none() || row.agent != participant.agent {
             db.note_identity(&row.agent)?;
         }
-        let reader = seat.reader(row.agent.clone());
+        let reader = participant.reader(row.agent.clone());
         db.sweep_if_inbox_has_news(&reader)?;
         let (unread_messages, finished_tasks) = (db.count_unread(&reader)?, db.uncollected_tasks(&reader)?);
         let (waiting_tasks, tasks) =

@@ -29,11 +29,11 @@ pub(crate) struct Notebook {
     pub(in crate::ops) shown_questions: Mutex<ShownQuestions>,
     /// An abandoned undo or apply could not be finished, and is not tried again on every call.
     pub(in crate::ops) has_failed_to_resume: AtomicBool,
-    seats: tokio::sync::Mutex<Vec<Arc<Seat>>>,
+    participants: tokio::sync::Mutex<Vec<Arc<Participant>>>,
 }
 
-/// A caller's place: where it is and, once it is present, its session.
-pub(crate) struct Seat {
+/// A caller as the notebook knows it: who and where it is and, once it is present, its session.
+pub(crate) struct Participant {
     pub agent: String,
     pub project: Utf8PathBuf,
     pub workspace: Workspace,
@@ -43,7 +43,7 @@ pub(crate) struct Seat {
     session: Option<(SessionRow, File)>,
 }
 
-impl Seat {
+impl Participant {
     pub fn session(&self) -> Option<&str> {
         self.session.as_ref().map(|(row, _)| row.id.as_str())
     }
@@ -77,47 +77,52 @@ impl Notebook {
             unwritten: Mutex::default(),
             shown_questions: Mutex::default(),
             has_failed_to_resume: AtomicBool::new(false),
-            seats: Default::default(),
+            participants: Default::default(),
         })
     }
 
-    /// The caller's seat. It has a session if the caller is present or a worker, or has ever needed one.
-    pub async fn seat(&self, options: &Options, caller: &Caller, needs_session: bool) -> Result<Arc<Seat>> {
+    /// It has a session if the caller is present or a worker, or has ever needed one.
+    pub async fn participant(
+        &self,
+        options: &Options,
+        caller: &Caller,
+        needs_session: bool,
+    ) -> Result<Arc<Participant>> {
         let project = caller.project.as_ref().unwrap_or(&options.project);
         let worker_of = options.var(TASK_VARIABLE);
         // What a worker may see is known by its session.
         let needs_session = needs_session || caller.present || worker_of.is_some();
-        let mut seats = self.seats.lock().await;
+        let mut participants = self.participants.lock().await;
         // A session that opened before its client had named the conversation is that conversation's.
-        let is_callers = |seat: &&Arc<Seat>| {
-            let conversation = seat.conversation.lock();
+        let is_callers = |participant: &&Arc<Participant>| {
+            let conversation = participant.conversation.lock();
             let is_same =
                 conversation.is_none() || caller.conversation.is_none() || *conversation == caller.conversation;
             is_same
-                && (worker_of.is_some() || seat.agent == caller.agent)
-                && seat.project == *project
-                && (seat.session.is_some() || !needs_session)
+                && (worker_of.is_some() || participant.agent == caller.agent)
+                && participant.project == *project
+                && (participant.session.is_some() || !needs_session)
         };
-        if let Some(seat) = seats.iter().rev().find(is_callers) {
-            if let Some((row, _)) = seat.session.as_ref().filter(|(row, _)| !row.terminals.is_empty())
+        if let Some(participant) = participants.iter().rev().find(is_callers) {
+            if let Some((row, _)) = participant.session.as_ref().filter(|(row, _)| !row.terminals.is_empty())
                 && !self.store.read(|db| db.is_open(&row.id))?
             {
                 let project = files::resolve(project);
                 self.store.write(|db| presence::resume(db, &row.agent, &project, |quit| quit.id == row.id)).await?;
             }
-            let is_unnamed = seat.conversation.lock().is_none();
-            if let (true, Some(session), Some(named)) = (is_unnamed, seat.session(), &caller.conversation) {
+            let is_unnamed = participant.conversation.lock().is_none();
+            if let (true, Some(session), Some(named)) = (is_unnamed, participant.session(), &caller.conversation) {
                 self.store.write(|db| db.name_conversation(session, named)).await?;
-                *seat.conversation.lock() = Some(named.clone());
+                *participant.conversation.lock() = Some(named.clone());
             }
-            return Ok(seat.clone());
+            return Ok(participant.clone());
         }
         // A worker is the agent that was started, whatever its client calls itself.
         let agent = match worker_of {
             Some(task_id) => self.store.read(|db| db.worker_agent(task_id))?.unwrap_or_else(|| UNKNOWN_WORKER.into()),
             None => caller.agent.clone(),
         };
-        let mut seat = Seat {
+        let mut participant = Participant {
             agent,
             project: project.clone(),
             workspace: Workspace::of(&files::resolve(project)),
@@ -126,36 +131,36 @@ impl Notebook {
             session: None,
         };
         if needs_session {
-            self.open_session(&mut seat, options, caller).await?;
+            self.open_session(&mut participant, options, caller).await?;
         }
-        let seat = Arc::new(seat);
-        seats.push(seat.clone());
-        Ok(seat)
+        let participant = Arc::new(participant);
+        participants.push(participant.clone());
+        Ok(participant)
     }
 
-    async fn open_session(&self, seat: &mut Seat, options: &Options, caller: &Caller) -> Result<()> {
-        let attended_host = if seat.worker_of.is_none() { caller.host_pid } else { None };
-        let terminals = find_terminals(seat, attended_host).await?;
+    async fn open_session(&self, participant: &mut Participant, options: &Options, caller: &Caller) -> Result<()> {
+        let attended_host = if participant.worker_of.is_none() { caller.host_pid } else { None };
+        let terminals = find_terminals(participant, attended_host).await?;
         let token = uuid::Uuid::new_v4().simple().to_string();
         let folder = options.state_dir.join("sessions");
         let presence = folder.join(&token);
         let lock =
             files::create_private_dir(&folder).and_then(|()| files::hold_lock(&presence)).at("create", &presence)?;
         let row = SessionRow {
-            id: format!("{}@{}", seat.agent, &token[..6]),
-            agent: seat.agent.clone(),
-            workspace: seat.workspace.id.clone(),
-            checkout: seat.workspace.root.to_string(),
+            id: format!("{}@{}", participant.agent, &token[..6]),
+            agent: participant.agent.clone(),
+            workspace: participant.workspace.id.clone(),
+            checkout: participant.workspace.root.to_string(),
             presence: presence.to_string(),
             conversation: caller.conversation.clone(),
             host_pid: caller.host_pid,
-            task_id: seat.worker_of.clone(),
+            task_id: participant.worker_of.clone(),
             opened_at: now(),
             terminals,
             ..SessionRow::default()
         };
-        seat.session = Some((row.clone(), lock));
-        let reader = seat.reader(row.agent.clone());
+        participant.session = Some((row.clone(), lock));
+        let reader = participant.reader(row.agent.clone());
         let opened = self.store.write(|db| {
             // So that dead sessions never pile up.
             db.sweep_all_sessions()?;
@@ -184,12 +189,12 @@ impl Notebook {
 }
 
 /// This can read the whole process table.
-async fn find_terminals(seat: &Seat, host: Option<u32>) -> Result<Vec<u32>> {
+async fn find_terminals(participant: &Participant, host: Option<u32>) -> Result<Vec<u32>> {
     if host.is_none() {
         return Ok(Vec::new());
     }
-    let agent = seat.agent.clone();
-    let project = seat.project.clone();
+    let agent = participant.agent.clone();
+    let project = participant.project.clone();
     super::handle::off_executor(move || agents::terminals(&agent, host, &project)).await
 }
 
@@ -202,7 +207,7 @@ impl Drop for Notebook {
             }
             std::thread::sleep(std::time::Duration::from_millis(5));
         }
-        for (session, _) in self.seats.get_mut().iter().filter_map(|seat| seat.session.as_ref()) {
+        for (session, _) in self.participants.get_mut().iter().filter_map(|participant| participant.session.as_ref()) {
             let _closed_by_the_next_to_look = self.store.try_write(|db| db.close_session(session));
             presence::System.remove_files(session);
             self.bell.ring();

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Call;
-use crate::bell::Ear;
+use crate::bell::Subscription;
 use crate::ops::Until;
 use crate::ops::tasks::questions::KnownQuestions;
 use crate::run::RunFolder;
@@ -19,13 +19,13 @@ pub(in crate::ops) struct Waiter<'a> {
     call: &'a Call<'a>,
     deadline: Instant,
     /// `Some(None)` where the bell cannot be heard, as on a full disk.
-    ear: Option<Option<Ear>>,
+    subscription: Option<Option<Subscription>>,
     ends_at_a_question: bool,
 }
 
 impl<'a> Waiter<'a> {
     pub fn new(call: &'a Call<'a>, deadline: Instant) -> Self {
-        Self { call, deadline, ear: None, ends_at_a_question: true }
+        Self { call, deadline, subscription: None, ends_at_a_question: true }
     }
 
     /// Its caller looks again after a day.
@@ -49,9 +49,9 @@ impl<'a> Waiter<'a> {
         }
         let until =
             |at_most: Option<Duration>| at_most.map_or(self.deadline, |most| self.deadline.min(Instant::now() + most));
-        match &mut self.ear {
-            None => self.ear = Some(self.call.notebook.bell.subscribe().ok()),
-            Some(Some(ear)) => drop(tokio::time::timeout_at(until(at_most).into(), ear.rung()).await),
+        match &mut self.subscription {
+            None => self.subscription = Some(self.call.notebook.bell.subscribe().ok()),
+            Some(Some(subscription)) => drop(tokio::time::timeout_at(until(at_most).into(), subscription.rung()).await),
             Some(None) => tokio::time::sleep_until(until(Some(PROGRESS_POLL)).into()).await,
         }
         true

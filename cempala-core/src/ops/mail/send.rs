@@ -281,7 +281,7 @@ pub(in crate::ops) async fn send_message(call: &Call<'_>, mut request: SendMessa
     for id in request.reply_to.iter_mut().chain(&mut request.supersedes) {
         *id = whole_id(call, id)?;
     }
-    if let (Some(task_id), Some(key)) = (&call.seat()?.worker_of, &mut request.idempotency_key) {
+    if let (Some(task_id), Some(key)) = (&call.participant()?.worker_of, &mut request.idempotency_key) {
         // Keys belong to an agent, and a worker's must not meet those of the agent's other sessions.
         *key = format!("{task_id}/{key}");
     }

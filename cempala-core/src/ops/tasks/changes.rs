@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::lifecycle::{self, View};
-use crate::changes::{Shelf, Transfer, Turn, WorktreeChanges};
+use super::lifecycle::{self, TaskPage};
+use crate::changes::{Shelf, Transfer, TransferLock, WorktreeChanges};
 use crate::config::Config;
 use crate::error::IoContext;
 use crate::ops::call::Call;
@@ -71,18 +71,24 @@ async fn bring_to(call: &Call<'_>, id: &str, wanted: ChangesState, is_dry: bool)
     }
     let me = call.me()?;
     let id = call.read(|db| db.task_id(&me, id))?;
-    let (turn, resumed) = take_turn(call).await?;
+    let (lock, resumed) = take_lock(call).await?;
     let notes = match resumed {
         Some(transfer) if transfer.state == wanted && transfer.task_ids.contains(&id) => transfer.notes,
-        _ => transfer(call, turn, &id, wanted, is_dry).await?,
+        _ => transfer(call, lock, &id, wanted, is_dry).await?,
     };
     let mut row = call.finish(|db| db.task(&id, true)).await?;
     row.report.notes = notes;
-    lifecycle::view(call, row, View::WITHOUT_PROMPT)
+    lifecycle::page_of(call, row, TaskPage::WITHOUT_PROMPT)
 }
 
 /// Gives what the caller should be told.
-async fn transfer(call: &Call<'_>, turn: Turn, id: &str, wanted: ChangesState, is_dry: bool) -> Result<Vec<String>> {
+async fn transfer(
+    call: &Call<'_>,
+    lock: TransferLock,
+    id: &str,
+    wanted: ChangesState,
+    is_dry: bool,
+) -> Result<Vec<String>> {
     let row = call.write(|db| db.task(id, false)).await?;
     if row.run.is_some() {
         return Err(Error::invalid_state(format!(
@@ -106,9 +112,9 @@ async fn transfer(call: &Call<'_>, turn: Turn, id: &str, wanted: ChangesState, i
         transfer.notes.insert(0, dry_run_note(&transfer, &files));
         return Ok(transfer.notes);
     }
-    let make = move |options: &_| transfer.make(&turn, options).map(|()| (turn, transfer));
-    let (turn, transfer) = call.cempala.blocking(make).await?;
-    record(call, &turn, &transfer).await?;
+    let make = move |options: &_| transfer.make(&lock, options).map(|()| (lock, transfer));
+    let (lock, transfer) = call.cempala.blocking(make).await?;
+    record(call, &lock, &transfer).await?;
     Ok(transfer.notes)
 }
 
@@ -243,8 +249,8 @@ pub(in crate::ops) async fn finish_abandoned(call: &Call<'_>, operation: &str) {
     if ["apply_task", "undo_task"].contains(&operation) || has_failed.load(Ordering::Relaxed) {
         return;
     }
-    if Turn::is_abandoned(call.options())
-        && let Err(error) = take_turn(call).await
+    if TransferLock::is_abandoned(call.options())
+        && let Err(error) = take_lock(call).await
     {
         tracing::warn!(%error, "an undo or apply is half done");
         has_failed.store(true, Ordering::Relaxed);
@@ -252,25 +258,25 @@ pub(in crate::ops) async fn finish_abandoned(call: &Call<'_>, operation: &str) {
 }
 
 /// Waits for other transfers, and finishes the one that a killed process left, if any.
-async fn take_turn(call: &Call<'_>) -> Result<(Turn, Option<Transfer>)> {
+async fn take_lock(call: &Call<'_>) -> Result<(TransferLock, Option<Transfer>)> {
     let take = |options: &Options| {
-        let turn = Turn::take(options)?;
-        let mut unfinished = turn.unfinished()?;
+        let lock = TransferLock::take(options)?;
+        let mut unfinished = lock.unfinished()?;
         if let Some(transfer) = &mut unfinished {
             transfer.resume(options)?;
         }
-        Ok((turn, unfinished))
+        Ok((lock, unfinished))
     };
-    let (turn, resumed) = call.cempala.blocking(take).await?;
+    let (lock, resumed) = call.cempala.blocking(take).await?;
     if let Some(transfer) = &resumed {
-        record(call, &turn, transfer).await?;
+        record(call, &lock, transfer).await?;
     }
-    Ok((turn, resumed))
+    Ok((lock, resumed))
 }
 
-async fn record(call: &Call<'_>, turn: &Turn, transfer: &Transfer) -> Result<()> {
+async fn record(call: &Call<'_>, lock: &TransferLock, transfer: &Transfer) -> Result<()> {
     call.write(|db| db.set_changes_state(&transfer.task_ids, transfer.state)).await?;
-    turn.end()
+    lock.end()
 }
 
 /// Removes the worktrees of tasks that ended before `cutoff`, where they hold nothing. Their tasks can then be pruned.
@@ -279,7 +285,7 @@ pub(in crate::ops) async fn prune_empty_worktrees(call: &Call<'_>, cutoff: i64) 
     if waiting.is_empty() {
         return Ok(());
     }
-    let _turn = take_turn(call).await?;
+    let _turn = take_lock(call).await?;
     let mut folders: Vec<_> = waiting.iter().map(|task| &task.cwd).collect();
     folders.sort_unstable();
     folders.dedup();

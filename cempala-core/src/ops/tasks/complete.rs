@@ -34,7 +34,7 @@ pub(in crate::ops) async fn complete_task(call: &Call<'_>, mut request: Complete
         return Err(Error::invalid_input(format!("status must be completed or failed, not {}", request.status)));
     }
     arguments::check_text("result", &request.result)?;
-    let seat = call.seat()?;
+    let participant = call.participant()?;
     let me = call.me()?;
     if request.status == TaskStatus::Completed {
         let row = call.read(|db| db.task(&db.task_id(&me, &request.task_id)?, false))?;
@@ -42,7 +42,7 @@ pub(in crate::ops) async fn complete_task(call: &Call<'_>, mut request: Complete
     }
     let complete = |db: &Db| {
         let row = db.task(&db.task_id(&me, &request.task_id)?, false)?;
-        if seat.worker_of.as_ref().is_some_and(|own| *own != row.task.task_id) {
+        if participant.worker_of.as_ref().is_some_and(|own| *own != row.task.task_id) {
             return Err(Error::forbidden(
                 "a worker may complete only its own task; cancel_task withdraws one that it created",
             ));

@@ -1,9 +1,9 @@
 //! Handing work to another agent: waiting for it, or leaving it to go on.
 
-use super::lifecycle::{self, View};
+use super::lifecycle::{self, TaskPage};
 use super::order::Order;
 use super::run_options::RunOptions;
-use super::start::{Placed, Ready};
+use super::start::{Ready, Submission};
 use crate::agents::Unavailable;
 use crate::engine::NotStarted;
 use crate::ops::call::waiter::Waiter;
@@ -75,30 +75,31 @@ pub(in crate::ops) async fn dispatch(call: &Call<'_>, mut request: DispatchReque
 pub(super) async fn carry_out(call: &Call<'_>, order: Order, creator: &Reader, wait: Option<f64>) -> Result<Task> {
     let agent = order.target_agent()?;
     let deadline = call.deadline(wait, order.config.default_wait_seconds);
-    let mut placed = Placed::new(call, order, creator, Via::Dispatch);
-    let id = placed.order.spec.task_id.clone();
+    let mut submission = Submission::new(call, order, creator, Via::Dispatch);
+    let id = submission.order.spec.task_id.clone();
 
-    let ready = match placed.prepare(agent).await {
+    let ready = match submission.prepare(agent).await {
         Ok(ready) => ready,
-        Err(NotStarted::Denied(error)) => return Err(placed.reject(error).await),
+        Err(NotStarted::Denied(error)) => return Err(submission.reject(error).await),
         Err(NotStarted::NeedsApproval(unapproved)) => {
-            return record(call, &id, |db| placed.insert_unapproved(db, &unapproved)).await;
+            return record(call, &id, |db| submission.insert_unapproved(db, &unapproved)).await;
         }
         Err(NotStarted::Unavailable(Unavailable { failure, message })) => {
-            return record(call, &id, |db| placed.insert_failed(db, failure, &message)).await;
+            return record(call, &id, |db| submission.insert_failed(db, failure, &message)).await;
         }
         Err(NotStarted::NoSupervisor(cause)) => {
-            return record(call, &id, |db| placed.insert_failed(db, Failure::CliUnavailable, &cause)).await;
+            return record(call, &id, |db| submission.insert_failed(db, Failure::CliUnavailable, &cause)).await;
         }
     };
-    placed.start(ready, false, |_| Ok(())).await?;
+    submission.start(ready, false, |_| Ok(())).await?;
     Waiter::new(call, deadline).task(&id, |row| row.run.is_none()).await;
-    lifecycle::report(call, &id, creator, View::WITHOUT_PROMPT).await
+    lifecycle::report(call, &id, creator, TaskPage::WITHOUT_PROMPT).await
 }
 
 /// Ends the call by writing a task that nothing is started for.
 async fn record(call: &Call<'_>, id: &str, insert: impl Fn(&Db) -> Result<()>) -> Result<Task> {
-    call.announce(|db| insert(db).and_then(|()| lifecycle::view(call, db.task(id, true)?, View::WITHOUT_PROMPT))).await
+    call.announce(|db| insert(db).and_then(|()| lifecycle::page_of(call, db.task(id, true)?, TaskPage::WITHOUT_PROMPT)))
+        .await
 }
 
 pub(in crate::ops) async fn create_task(call: &Call<'_>, mut request: CreateTaskRequest) -> Result<Task> {
@@ -109,7 +110,7 @@ pub(in crate::ops) async fn create_task(call: &Call<'_>, mut request: CreateTask
 }
 
 /// How a new task is written.
-enum Outcome {
+enum Disposition {
     Started(Box<Ready>),
     Queued { reason: DeliveryReason, note: Option<String> },
     NeedsApproval(Unapproved),
@@ -130,33 +131,34 @@ pub(in crate::ops) async fn create<T>(
         assignee.map(|id| crate::ops::call::notebook::agent_of_session(&id).map_or(id.clone(), str::to_owned));
     let order = Order::new(call, assignee, request.description, run_options).await?;
     let target = delivery_target(&order, creator, request.deliver.unwrap_or(true));
-    let mut placed = Placed::new(call, order, creator, Via::Mailbox);
-    let outcome = match target {
-        Ok(agent) => placed.prepare(agent).await.map(|ready| Outcome::Started(Box::new(ready))),
-        Err(reason) => placed.judge_queued().map(|()| Outcome::Queued { reason, note: None }),
+    let mut submission = Submission::new(call, order, creator, Via::Mailbox);
+    let disposition = match target {
+        Ok(agent) => submission.prepare(agent).await.map(|ready| Disposition::Started(Box::new(ready))),
+        Err(reason) => submission.judge_queued().map(|()| Disposition::Queued { reason, note: None }),
     };
-    let outcome = match outcome {
-        Ok(outcome) => outcome,
-        Err(NotStarted::Denied(error)) => return Err(placed.reject(error).await),
-        Err(NotStarted::NeedsApproval(unapproved)) => Outcome::NeedsApproval(unapproved),
+    let disposition = match disposition {
+        Ok(disposition) => disposition,
+        Err(NotStarted::Denied(error)) => return Err(submission.reject(error).await),
+        Err(NotStarted::NeedsApproval(unapproved)) => Disposition::NeedsApproval(unapproved),
         Err(NotStarted::Unavailable(Unavailable { failure: Failure::CliUnavailable, message })) => {
-            Outcome::Queued { reason: DeliveryReason::CliUnavailable, note: Some(message) }
+            Disposition::Queued { reason: DeliveryReason::CliUnavailable, note: Some(message) }
         }
         Err(NotStarted::Unavailable(Unavailable { message, .. }) | NotStarted::NoSupervisor(message)) => {
-            Outcome::Queued { reason: DeliveryReason::StartFailed, note: Some(message) }
+            Disposition::Queued { reason: DeliveryReason::StartFailed, note: Some(message) }
         }
     };
 
-    let read_back = |db: &Db| lifecycle::view(call, db.task(&placed.order.spec.task_id, false)?, View::WITHOUT_PROMPT);
+    let read_back =
+        |db: &Db| lifecycle::page_of(call, db.task(&submission.order.spec.task_id, false)?, TaskPage::WITHOUT_PROMPT);
     let conclude = |db: &Db, task: Task| also(db, &task).map(|value| (task, value));
-    let created = match outcome {
-        Outcome::Started(ready) => {
+    let created = match disposition {
+        Disposition::Started(ready) => {
             let started = |db: &Db| conclude(db, Task { delivery: Some(Delivery::Dispatched), ..read_back(db)? });
-            placed.start(*ready, true, started).await
+            submission.start(*ready, true, started).await
         }
-        Outcome::Queued { reason, note } => {
+        Disposition::Queued { reason, note } => {
             call.finish(|db| {
-                placed.insert_queued(db)?;
+                submission.insert_queued(db)?;
                 let mut task = read_back(db)?;
                 task.delivery = Some(Delivery::Queued);
                 task.delivery_reason = Some(reason);
@@ -165,9 +167,9 @@ pub(in crate::ops) async fn create<T>(
             })
             .await
         }
-        Outcome::NeedsApproval(unapproved) => {
+        Disposition::NeedsApproval(unapproved) => {
             call.finish(|db| {
-                placed.insert_unapproved(db, &unapproved)?;
+                submission.insert_unapproved(db, &unapproved)?;
                 conclude(db, read_back(db)?)
             })
             .await

@@ -78,25 +78,25 @@ record! {
 
 /// Which page of a task a reply shows.
 #[derive(Clone, Copy)]
-pub(super) struct View {
+pub(super) struct TaskPage {
     with_prompt: bool,
     part: Option<TaskPart>,
     offset: u64,
 }
 
-impl View {
+impl TaskPage {
     pub const WITHOUT_PROMPT: Self = Self { with_prompt: false, part: None, offset: 0 };
     pub const WHOLE: Self = Self { with_prompt: true, part: None, offset: 0 };
 }
 
-pub(super) fn view(call: &Call, row: TaskRow, view: View) -> Result<Task> {
+pub(super) fn page_of(call: &Call, row: TaskRow, page: TaskPage) -> Result<Task> {
     let mut task = as_it_stands(row);
     call.concerns(&task.task_id, task.status);
-    task.description = task.description.filter(|_| view.with_prompt);
+    task.description = task.description.filter(|_| page.with_prompt);
     if call.cempala.caller().present {
         task.notes.extend(task.question.as_ref().map(questions::advice));
     }
-    paging::fit_task(task, view.part, view.offset, call.room())
+    paging::fit_task(task, page.part, page.offset, call.room())
 }
 
 /// A task's row, and for one that is running what only its supervisor knows so far.
@@ -119,14 +119,14 @@ fn is_creator(row: &TaskRow, reader: &Reader) -> bool {
 }
 
 /// Ends the call with a task as it stands. A notebook that cannot be written must not cost the caller the task's id.
-pub(super) async fn report(call: &Call<'_>, id: &str, reader: &Reader, page: View) -> Result<Task> {
+pub(super) async fn report(call: &Call<'_>, id: &str, reader: &Reader, page: TaskPage) -> Result<Task> {
     let settled = call.finish(|db| {
         let mut row = db.task(id, true)?;
         row.task.question = questions::show(call, db, &row.task)?;
         if row.uncollected && is_creator(&row, reader) {
             db.collect(id)?;
         }
-        view(call, row, page)
+        page_of(call, row, page)
     });
     match settled.await {
         Err(error @ (Error::Busy { .. } | Error::Storage { .. })) => {
@@ -139,7 +139,7 @@ pub(super) async fn report(call: &Call<'_>, id: &str, reader: &Reader, page: Vie
                     format!("The run goes on, but the notebook cannot be written: {error}.")
                 }
             }));
-            view(call, row, page)
+            page_of(call, row, page)
         }
         settled => settled,
     }
@@ -155,7 +155,7 @@ pub(in crate::ops) async fn check_task(call: &Call<'_>, request: CheckTaskReques
     let id = call.read(|db| db.task_id(&me, &request.task_id))?;
     Waiter::new(call, call.deadline(request.wait_seconds, 0.0)).task(&id, |row| !row.task.status.is_in_flight()).await;
     let offset = request.offset.unwrap_or(0);
-    let task = report(call, &id, &me, View { part: request.part, offset, ..View::WHOLE }).await?;
+    let task = report(call, &id, &me, TaskPage { part: request.part, offset, ..TaskPage::WHOLE }).await?;
     // These are read after the status, so that a finished task never comes with half of one.
     let room = call.room();
     match request.part {
@@ -180,7 +180,7 @@ pub(in crate::ops) async fn claim_task(call: &Call<'_>, request: ClaimTaskReques
         }
         (row.task.status, row.task.claimed_at, row.task.assigned_to) =
             (TaskStatus::Claimed, Some(at), Some(claimant.agent.clone()));
-        view(call, row, View::WHOLE)
+        page_of(call, row, TaskPage::WHOLE)
     })
     .await
 }

@@ -20,7 +20,7 @@ const NO_SERVER_NOTE: &str =
     "No `cempala` binary was found, so the agent had no Cempala tools for mail or tasks; install Cempala.";
 
 /// An order, with who gave it and where.
-pub(super) struct Placed<'a> {
+pub(super) struct Submission<'a> {
     call: &'a Call<'a>,
     pub order: Arc<Order>,
     creator: &'a Reader,
@@ -60,7 +60,7 @@ impl Ready {
     }
 }
 
-impl<'a> Placed<'a> {
+impl<'a> Submission<'a> {
     pub fn new(call: &'a Call<'a>, order: Order, creator: &'a Reader, via: Via) -> Self {
         Self {
             call,

@@ -1,6 +1,6 @@
 //! Waiting for several tasks at once, or for one until it has ended.
 
-use super::lifecycle::{self, View};
+use super::lifecycle::{self, TaskPage};
 use super::questions;
 use crate::ops::call::waiter::Waiter;
 use crate::ops::call::{Call, paging};
@@ -149,7 +149,7 @@ pub(in crate::ops) async fn finished_task(call: &Call<'_>, request: FinishedTask
     loop {
         Waiter::without_deadline(call).ignoring_questions().task(&id, has_ended).await;
         if call.write(|db| db.task(&id, false).map(|row| has_ended(&row))).await? {
-            return lifecycle::report(call, &id, &me, View::WHOLE).await;
+            return lifecycle::report(call, &id, &me, TaskPage::WHOLE).await;
         }
     }
 }

@@ -90,17 +90,17 @@ pub(in crate::ops) async fn overview(call: &Call<'_>, request: OverviewRequest) 
     if request.version.is_some() {
         call.leave_unaudited();
     }
-    let (me, seat) = (call.me()?, call.seat()?);
+    let (me, participant) = (call.me()?, call.participant()?);
     let mut waiter = Waiter::new(call, call.deadline(request.wait_seconds, 0.0));
     loop {
         // The write lock is taken only when there is a run to settle.
         if call.read(|db| db.runs())?.into_iter().any(|(_, folder)| RunFolder::new(folder).has_ended()) {
             call.settle_ended_runs().await?;
         }
-        let view = call.read(|db| look(db, &me, seat.workspace.root.as_str()))?;
-        let poll = if view.activities.is_empty() { IDLE_POLL } else { RUN_POLL };
-        if request.version.as_ref() != Some(&view.version) || waiter.is_over() {
-            return Ok(view);
+        let overview = call.read(|db| look(db, &me, participant.workspace.root.as_str()))?;
+        let poll = if overview.activities.is_empty() { IDLE_POLL } else { RUN_POLL };
+        if request.version.as_ref() != Some(&overview.version) || waiter.is_over() {
+            return Ok(overview);
         }
         tokio::time::sleep(REST).await;
         waiter.sleep(Some(poll)).await;
@@ -120,7 +120,7 @@ fn look(db: &Db, me: &Reader, folder: &str) -> Result<Overview> {
     tasks.extend(db.recent_tasks(&me.workspace, RECENT)?.into_iter().filter(|task| !task.status.is_in_flight()));
     let preview = |letter: Letter| paging::preview(letter.message, PREVIEW_BYTES);
     let elsewhere = db.all_sessions()?.into_iter().filter(|open| open.workspace != me.workspace);
-    let view = Overview {
+    let overview = Overview {
         folder: folder.into(),
         sessions,
         reservations,
@@ -134,8 +134,8 @@ fn look(db: &Db, me: &Reader, folder: &str) -> Result<Overview> {
         version: String::new(),
     };
     let mut hasher = DefaultHasher::new();
-    text::json(&view).hash(&mut hasher);
-    Ok(Overview { version: format!("{:016x}", hasher.finish()), ..view })
+    text::json(&overview).hash(&mut hasher);
+    Ok(Overview { version: format!("{:016x}", hasher.finish()), ..overview })
 }
 
 pub(in crate::ops) async fn list_messages(call: &Call<'_>, request: ListMessagesRequest) -> Result<Vec<Message>> {

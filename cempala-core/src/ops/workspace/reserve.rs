@@ -92,9 +92,9 @@ fn resource_name(call: &Call, resource: &str) -> Result<String> {
     if written.contains('*') {
         return Err(Error::invalid_input(format!("{resource:?} is a pattern; name a file, a folder or folder/**")));
     }
-    let (path, seat) = (call.resolve("a resource", written)?, call.seat()?);
-    seat.workspace.name_of(&path).ok_or_else(|| {
-        let root = &seat.workspace.root;
+    let (path, participant) = (call.resolve("a resource", written)?, call.participant()?);
+    participant.workspace.name_of(&path).ok_or_else(|| {
+        let root = &participant.workspace.root;
         Error::invalid_input(format!(
             "{path} is outside this workspace ({root}); for other things use a label such as db:staging"
         ))
@@ -122,7 +122,7 @@ pub(in crate::ops) async fn reserve(call: &Call<'_>, request: ReserveRequest) ->
             "reserve needs at least one resource, and a ttl_seconds above 0 and at most 86400",
         ));
     }
-    call.take_seat(true).await?;
+    call.identify(true).await?;
     let (me, shared) = (call.me()?, request.shared.unwrap_or(false));
     let take = |db: &Db| {
         let (own, others): (Vec<_>, Vec<_>) =

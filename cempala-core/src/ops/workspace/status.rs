@@ -133,7 +133,7 @@ pub(in crate::ops) async fn set_intent(call: &Call<'_>, request: SetIntentReques
     ] {
         arguments::check_label(name, label.map(String::as_str))?;
     }
-    call.take_seat(true).await?;
+    call.identify(true).await?;
     let me = call.me()?;
     let summary = request.summary.trim().to_owned();
     let intent = (!summary.is_empty()).then(|| Intent { summary: summary.clone(), state: request.state, resources });

@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 
 use camino::Utf8Path;
 
+use super::log::{GuardLog, some_of};
 use super::objects::{self, Import};
 use super::refs::{Refs, Writer, describe, short};
-use super::report::{Report, some_of};
 use super::repository::Repository;
 use super::work::{Sides, Work};
 use super::{Run, staged, state, tree};
@@ -18,24 +18,24 @@ use crate::files::resolve;
 use crate::repo::{read, settings};
 use crate::{Error, Options, Result};
 
-pub(super) fn finish(repository: &Repository, run: &Run, options: &Options, report: &mut Report) {
+pub(super) fn finish(repository: &Repository, run: &Run, options: &Options, log: &mut GuardLog) {
     let stand_in = repository.stand_in();
     if !tree::exists(&stand_in) {
         return;
     }
     if !tree::exists(stand_in.join("HEAD")) && !tree::exists(stand_in.join("refs")) {
-        let shown = report.show(&repository.common_dir);
-        report.note(format!("The worker tried to delete {shown}. It is still there, with its history."));
+        let shown = log.show(&repository.common_dir);
+        log.note(format!("The worker tried to delete {shown}. It is still there, with its history."));
         return;
     }
     if has_changed_config_or_hooks(repository) {
-        report.note_on(repository.name(), "The worker changed git's config or hooks. That was not kept.");
+        log.note_on(repository.name(), "The worker changed git's config or hooks. That was not kept.");
     }
     if !has_changed_state(repository) {
         return;
     }
-    if let Err(cause) = bring_back(repository, run, options, report) {
-        let place = report.place_for(&repository.common_dir);
+    if let Err(cause) = bring_back(repository, run, options, log) {
+        let place = log.place_for(&repository.common_dir);
         let mut note = format!("Not all of the worker's work in git could be brought back: {cause}.");
         // It is kept as a repository, so it must be one that runs nothing.
         let is_harmless =
@@ -43,7 +43,7 @@ pub(super) fn finish(repository: &Repository, run: &Run, options: &Options, repo
         if is_harmless.and_then(|()| tree::rename(&stand_in, &place)).is_ok() {
             note += &format!(" Its commits can be fetched from {place}.");
         }
-        report.note_on(repository.name(), &note);
+        log.note_on(repository.name(), &note);
     }
 }
 
@@ -78,7 +78,7 @@ fn has_changed_state(repository: &Repository) -> bool {
         })
 }
 
-fn bring_back(repository: &Repository, run: &Run, options: &Options, report: &mut Report) -> Result<()> {
+fn bring_back(repository: &Repository, run: &Run, options: &Options, log: &mut GuardLog) -> Result<()> {
     if !repository.is_in_place() {
         return Err(Error::invalid_state(format!("{} was moved or removed", repository.common_dir)));
     }
@@ -117,12 +117,12 @@ fn bring_back(repository: &Repository, run: &Run, options: &Options, report: &mu
         events.push(format!("made the stash \"{}\"", stash.message));
     }
     if !events.is_empty() {
-        report.note_on(repository.name(), &format!("The worker {}.", events_in_a_sentence(&events)));
+        log.note_on(repository.name(), &format!("The worker {}.", events_in_a_sentence(&events)));
     }
-    tell_what_stays(&refs, repository, report);
+    tell_what_stays(&refs, repository, log);
 
     for work in works {
-        work.finish(repository, &refs, &damaged, run, report)?;
+        work.finish(repository, &refs, &damaged, run, log)?;
     }
     if !damaged.is_empty() {
         let ids: Vec<_> = damaged.iter().map(|id| short(id).to_owned()).collect();
@@ -168,7 +168,7 @@ fn move_ref(name: &str, id: &str, refs: &Sides<Refs>, repository: &Repository, w
     Ok(event)
 }
 
-fn tell_what_stays(refs: &Sides<Refs>, repository: &Repository, report: &mut Report) {
+fn tell_what_stays(refs: &Sides<Refs>, repository: &Repository, log: &mut GuardLog) {
     let Sides { before, worker, user } = refs;
     let deleted = before.work().filter(|(name, _)| worker.get(name).is_none() && user.get(name).is_some());
     let dropped = before.stashes.iter().filter(|stash| !worker.has_stash(stash) && user.has_stash(stash));
@@ -176,6 +176,6 @@ fn tell_what_stays(refs: &Sides<Refs>, repository: &Repository, report: &mut Rep
     staying.extend(dropped.map(|stash| format!("the stash \"{}\"", stash.message)));
     if !staying.is_empty() {
         let note = format!("The worker deleted {} in its own copy of git. You still have yours.", some_of(&staying));
-        report.note_on(repository.name(), &note);
+        log.note_on(repository.name(), &note);
     }
 }

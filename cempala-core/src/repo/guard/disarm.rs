@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use camino::Utf8Path;
 
 use super::hooks::{self, HOOK_NAMES};
-use super::report::Report;
+use super::log::GuardLog;
 use super::repository::{Protection, Repository, Survey, bare, is_git_folder, is_registered, target_of};
 use super::stand_in::BORROWED_OBJECTS;
 use super::{Run, keys, overlap, state, tree};
@@ -26,7 +26,7 @@ struct Disarmer<'a> {
     survey: &'a Survey,
     run: &'a Run,
     options: &'a Options,
-    report: &'a mut Report,
+    log: &'a mut GuardLog,
 }
 
 /// `candidates` are the folders that hold a `.git` or a `HEAD`, parents first.
@@ -35,9 +35,9 @@ pub(super) fn new_repositories(
     survey: &Survey,
     run: &Run,
     options: &Options,
-    report: &mut Report,
+    log: &mut GuardLog,
 ) {
-    let mut disarmer = Disarmer { survey, run, options, report };
+    let mut disarmer = Disarmer { survey, run, options, log };
     // Git folders first, as a `.git` file is judged by what it points at.
     for folder in candidates.iter().filter(|folder| !is_dot_git(folder) && is_git_folder(folder)) {
         let outcome = disarmer.look_at_git_folder(folder);
@@ -72,13 +72,12 @@ impl Disarmer<'_> {
         }
         // A `.git` that is no repository yet would still lend its hooks and config to a later `git init`.
         if has_taken_out || (is_git_folder(folder) && !folder.ancestors().skip(1).any(is_git_folder)) {
-            self.report.list(folder);
-            let mut note =
-                format!("A new git repository is in {}. It runs no hook or program.", self.report.show(place));
+            self.log.list(folder);
+            let mut note = format!("A new git repository is in {}. It runs no hook or program.", self.log.show(place));
             if has_taken_out {
-                note += &format!(" What was taken out of it is kept in {}.", self.report.kept);
+                note += &format!(" What was taken out of it is kept in {}.", self.log.kept);
             }
-            self.report.note(note);
+            self.log.note(note);
         }
         Ok(())
     }
@@ -134,7 +133,7 @@ impl Disarmer<'_> {
         if settings.as_ref() == Some(&kept) {
             return Ok(false);
         }
-        self.report.take_out(file)?;
+        self.log.take_out(file)?;
         tree::write(file, config::to_text(&kept))?;
         Ok(true)
     }
@@ -167,7 +166,7 @@ impl Disarmer<'_> {
         lenders.retain(|lender| self.run.can_write(lender) || self.survey.holding(lender).is_some());
         let is_taken_out = lenders.is_empty() || lenders.len() < count;
         if is_taken_out {
-            self.report.take_out(&file)?;
+            self.log.take_out(&file)?;
         }
         if !lenders.is_empty() {
             tree::write(&file, lenders.iter().map(|lender| state::alternates_line(lender)).collect::<String>())?;
@@ -212,19 +211,19 @@ impl Disarmer<'_> {
             tree::rename(git_folder, dot_git)?;
             return self.look_at_git_folder(dot_git);
         }
-        self.report.list(dot_git);
-        let (shown, kept) = (self.report.show(dot_git), self.report.kept.clone());
+        self.log.list(dot_git);
+        let (shown, kept) = (self.log.show(dot_git), self.log.kept.clone());
         if !Utf8Path::from_path(root).and_then(Checkout::at).is_some_and(|it| self.may_stay(&it)) {
-            self.report.note(format!(
+            self.log.note(format!(
                 "{shown} would have led git to a folder that is missing or is not its own, so it was moved to {kept}."
             ));
-            return self.report.take_out(dot_git);
+            return self.log.take_out(dot_git);
         }
-        let mut note = format!("A new git checkout is in {}.", self.report.show(root));
+        let mut note = format!("A new git checkout is in {}.", self.log.show(root));
         if self.take_out_hooks_of_checkout(root)? {
             note += &format!(" Its hooks were moved to {kept}.");
         }
-        self.report.note(note);
+        self.log.note(note);
         Ok(())
     }
 
@@ -260,7 +259,7 @@ impl Disarmer<'_> {
     fn take_out_all(&self, paths: &[PathBuf]) -> io::Result<bool> {
         let mut has_taken_out = false;
         for path in paths.iter().filter(|path| tree::exists(path)) {
-            self.report.take_out(path)?;
+            self.log.take_out(path)?;
             has_taken_out = true;
         }
         Ok(has_taken_out)
@@ -268,9 +267,9 @@ impl Disarmer<'_> {
 
     fn tell_if_failed(&mut self, path: &Path, outcome: io::Result<()>) {
         if let Err(cause) = outcome {
-            self.report.list(path);
-            let shown = self.report.show(path);
-            self.report.note(format!("{shown} is new, and could not be made harmless: {cause}. Do not run git there."));
+            self.log.list(path);
+            let shown = self.log.show(path);
+            self.log.note(format!("{shown} is new, and could not be made harmless: {cause}. Do not run git there."));
         }
     }
 }

@@ -7,7 +7,7 @@ use std::io;
 
 use camino::Utf8Path;
 
-use super::report::Report;
+use super::log::GuardLog;
 use super::repository::Survey;
 use super::{Run, Substitution, tree};
 use crate::files::resolve;
@@ -35,7 +35,7 @@ pub(super) fn cover(survey: &Survey, run: &Run) -> io::Result<Vec<Substitution>>
 }
 
 /// Moves what the worker wrote into the real folders.
-pub(super) fn uncover(covers: &[Substitution], report: &mut Report) {
+pub(super) fn uncover(covers: &[Substitution], log: &mut GuardLog) {
     for Substitution { path, source, .. } in covers {
         tree::unlock(source.as_ref());
         let mut written: Vec<_> = tree::children(source).into_iter().map(|(child, _)| child).collect();
@@ -50,12 +50,12 @@ pub(super) fn uncover(covers: &[Substitution], report: &mut Report) {
         if is_empty_folder(path) && written.iter().try_for_each(move_in).is_ok() {
             continue;
         }
-        let place = report.place_for(path);
-        let outcome = match report.take_out(source.join(".git")).and_then(|()| tree::rename(source, &place)) {
+        let place = log.place_for(path);
+        let outcome = match log.take_out(source.join(".git")).and_then(|()| tree::rename(source, &place)) {
             Ok(()) => format!("The worker's files are in {place}"),
             Err(cause) => format!("The worker's files could not be kept: {cause}"),
         };
-        report.note(format!("The submodule {} was changed by the worker and by you. {outcome}.", report.show(path)));
+        log.note(format!("The submodule {} was changed by the worker and by you. {outcome}.", log.show(path)));
     }
 }
 

@@ -10,10 +10,10 @@ mod disarm;
 mod empty_submodules;
 mod hooks;
 mod keys;
+mod log;
 mod objects;
 mod overlap;
 pub(super) mod refs;
-mod report;
 mod repository;
 mod rescue;
 mod search;
@@ -33,8 +33,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::keys::harmless_settings;
-pub(crate) use self::report::Finished;
-use self::report::Report;
+pub(crate) use self::log::Finished;
+use self::log::GuardLog;
 use self::repository::{Protection, Survey};
 pub(crate) use self::user_config::user_config_for_worker;
 use self::watched::Watched;
@@ -163,31 +163,31 @@ impl GitGuard {
             return Finished::default();
         }
         let _turn = hold_lock(&run.private.join("lock"));
-        let mut report = Report::open(&run.private, &run.base);
-        if report.is_complete() {
-            return report.complete();
+        let mut log = GuardLog::open(&run.private, &run.base);
+        if log.is_complete() {
+            return log.complete();
         }
 
-        empty_submodules::uncover(&self.empty_submodules, &mut report);
+        empty_submodules::uncover(&self.empty_submodules, &mut log);
         // Git is started only on what has been made safe, and the index may name a new repository. So these come first.
         let candidates: Vec<_> =
             run.writable.iter().flat_map(|root| search::candidates(root, Some(run.began), options)).collect();
         for repository in &survey.repositories {
             match repository.protection {
                 Protection::StandIn => stand_in::remove_special_files(repository),
-                Protection::Rescue => rescue::take_out_traps(repository, run, watched, &mut report),
+                Protection::Rescue => rescue::take_out_traps(repository, run, watched, &mut log),
             }
         }
-        watched::repair(watched, run, options, &mut report);
-        disarm::new_repositories(&candidates, survey, run, options, &mut report);
+        watched::repair(watched, run, options, &mut log);
+        disarm::new_repositories(&candidates, survey, run, options, &mut log);
 
         for repository in &survey.repositories {
             match repository.protection {
-                Protection::StandIn => bring_back::finish(repository, run, options, &mut report),
-                Protection::Rescue => rescue::finish(repository, run, options, &mut report),
+                Protection::StandIn => bring_back::finish(repository, run, options, &mut log),
+                Protection::Rescue => rescue::finish(repository, run, options, &mut log),
             }
         }
-        report.complete()
+        log.complete()
     }
 }
 

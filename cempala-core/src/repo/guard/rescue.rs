@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 
+use super::log::{GuardLog, some_of};
 use super::objects::Import;
 use super::refs::{Head, Refs, Writer, describe, short};
-use super::report::{Report, some_of};
 use super::repository::{Repository, is_git_folder};
 use super::watched::Watched;
 use super::{Run, disarm, state, tree};
@@ -38,7 +38,7 @@ pub(super) fn prepare(repository: &Repository) -> io::Result<()> {
 }
 
 /// Takes out what would make git run a command, or write elsewhere, and is not a hook or a setting.
-pub(super) fn take_out_traps(repository: &Repository, run: &Run, watched: &[Watched], report: &mut Report) {
+pub(super) fn take_out_traps(repository: &Repository, run: &Run, watched: &[Watched], log: &mut GuardLog) {
     if !repository.is_in_place() {
         return;
     }
@@ -71,12 +71,12 @@ pub(super) fn take_out_traps(repository: &Repository, run: &Run, watched: &[Watc
     if traps.is_empty() {
         return;
     }
-    let shown: Vec<_> = traps.iter().map(|trap| report.show(trap)).collect();
-    let outcome = match traps.iter().try_for_each(|trap| report.take_out(trap)) {
-        Ok(()) => format!("That was moved to {}", report.kept),
+    let shown: Vec<_> = traps.iter().map(|trap| log.show(trap)).collect();
+    let outcome = match traps.iter().try_for_each(|trap| log.take_out(trap)) {
+        Ok(()) => format!("That was moved to {}", log.kept),
         Err(cause) => format!("That could not be taken out: {cause}"),
     };
-    report.note(format!("Git would have run a program or written elsewhere through {}. {outcome}.", some_of(&shown)));
+    log.note(format!("Git would have run a program or written elsewhere through {}. {outcome}.", some_of(&shown)));
 }
 
 /// Whether a line of one of the files of an unfinished rebase or cherry-pick names a command or a merge program.
@@ -90,32 +90,32 @@ fn runs_a_program(file: &str, line: &str) -> bool {
     }
 }
 
-pub(super) fn finish(repository: &Repository, run: &Run, options: &Options, report: &mut Report) {
+pub(super) fn finish(repository: &Repository, run: &Run, options: &Options, log: &mut GuardLog) {
     let outcome = if repository.is_in_place() && is_git_folder(&repository.common_dir) {
-        put_back_refs(repository, run, options, report)
+        put_back_refs(repository, run, options, log)
     } else {
-        keep_history(repository, report)
+        keep_history(repository, log)
     };
     if let Err(cause) = outcome {
-        report.note_on(repository.name(), &format!("Git's branches and stashes could not be checked: {cause}."));
+        log.note_on(repository.name(), &format!("Git's branches and stashes could not be checked: {cause}."));
     }
 }
 
 /// The git folder was removed or broken, perhaps on purpose. What it held is kept as a bare repository.
-fn keep_history(repository: &Repository, report: &mut Report) -> Result<()> {
-    let (before, place) = (repository.before(), report.place_for(&repository.common_dir));
+fn keep_history(repository: &Repository, log: &mut GuardLog) -> Result<()> {
+    let (before, place) = (repository.before(), log.place_for(&repository.common_dir));
     if tree::exists(&before) {
         tree::write(before.join("config"), &repository.format).at("write in", &before)?;
         tree::ensure_folder(before.join("objects"))
             .and_then(|()| tree::rename(&before, &place))
             .at("create", &place)?;
-        let shown = report.show(&repository.common_dir);
-        report.note(format!("{shown} was moved, removed or broken. Its branches can be fetched from {place}."));
+        let shown = log.show(&repository.common_dir);
+        log.note(format!("{shown} was moved, removed or broken. Its branches can be fetched from {place}."));
     }
     Ok(())
 }
 
-fn put_back_refs(repository: &Repository, run: &Run, options: &Options, report: &mut Report) -> Result<()> {
+fn put_back_refs(repository: &Repository, run: &Run, options: &Options, log: &mut GuardLog) -> Result<()> {
     let (before, after) = (repository.before(), repository.private.join("after"));
     tree::remove(&after).and_then(|()| state::capture(repository, &after)).at("read", &repository.common_dir)?;
     if state::has_same_refs(repository, &before, &after) {
@@ -128,7 +128,7 @@ fn put_back_refs(repository: &Repository, run: &Run, options: &Options, report: 
         let copy = real.on_copy(&repository.git_dir_in(&before, checkout));
         let (old, new) = (Head::read(&copy)?, Head::read(&real)?);
         if old != new {
-            report.note_on(&checkout.root, &format!("HEAD moved from {} to {}.", old.describe(), new.describe()));
+            log.note_on(&checkout.root, &format!("HEAD moved from {} to {}.", old.describe(), new.describe()));
         }
         opened.push((real, copy));
     }
@@ -174,7 +174,7 @@ fn put_back_refs(repository: &Repository, run: &Run, options: &Options, report: 
     let stashed = new.stashes.iter().filter(|stash| !old.has_stash(stash));
     events.extend(stashed.map(|stash| format!("the stash \"{}\" was made", stash.message)));
     if !events.is_empty() {
-        report.note_on(repository.name(), &format!("During the run, {}.", some_of(&events)));
+        log.note_on(repository.name(), &format!("During the run, {}.", some_of(&events)));
     }
     Ok(())
 }

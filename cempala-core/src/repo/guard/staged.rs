@@ -62,7 +62,7 @@ impl Listing {
 }
 
 /// How the worker's index differs from the one that it was given.
-pub(in crate::repo) struct Changes {
+pub(in crate::repo) struct IndexChanges {
     before: Listing,
     after: Listing,
     paths: BTreeSet<String>,
@@ -76,7 +76,7 @@ pub(in crate::repo) fn is_unchanged(before: &Utf8Path, after: &Utf8Path, sha256:
         || Index::read(before, sha256).has_same_entries(&Index::read(after, sha256))
 }
 
-impl Changes {
+impl IndexChanges {
     pub(in crate::repo) fn between(before: &Git, after: &Git, root: &Utf8Path) -> Result<Self> {
         let (before, after) = (Listing::read(before)?, Listing::read(after)?);
         let is_only_intended = |path: &str| {

@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::hooks::{Rule, Sensitive};
-use super::report::{Report, some_of};
+use super::log::{GuardLog, some_of};
 use super::tree::{self, Identity};
 use super::{Run, Substitution, keys, overlap};
 use crate::Options;
@@ -50,39 +50,39 @@ pub(super) fn prepare(found: Vec<(Utf8PathBuf, Sensitive)>, run: &Run) -> io::Re
     Ok(all)
 }
 
-pub(super) fn repair(all: &[Watched], run: &Run, options: &Options, report: &mut Report) {
+pub(super) fn repair(all: &[Watched], run: &Run, options: &Options, log: &mut GuardLog) {
     let (mut edited, mut undone) = (Vec::new(), Vec::new());
     for watched in all {
-        let shown = report.show(&watched.path);
-        match watched.finish(run, options, report) {
-            Ok(Outcome::Untouched) => {}
-            Ok(Outcome::Edited) => {
-                report.list(&watched.path);
+        let shown = log.show(&watched.path);
+        match watched.finish(run, options, log) {
+            Ok(WatchedState::Untouched) => {}
+            Ok(WatchedState::Edited) => {
+                log.list(&watched.path);
                 edited.push(shown);
             }
-            Ok(Outcome::Undone) => undone.push(shown),
-            Err(cause) => report.note(format!(
+            Ok(WatchedState::Undone) => undone.push(shown),
+            Err(cause) => log.note(format!(
                 "{shown} decides what git runs, was changed, and could not be put back: {cause}. Check it before you \
                  run git."
             )),
         }
     }
     if !edited.is_empty() {
-        report.note(format!(
+        log.note(format!(
             "A hook or script that git runs outside the sandbox was edited: {}. Read it before your next git command.",
             some_of(&edited)
         ));
     }
     if !undone.is_empty() {
-        report.note(format!(
+        log.note(format!(
             "A run may not change git's hooks or config, so changes to {} were undone. They are kept in {}.",
             some_of(&undone),
-            report.kept
+            log.kept
         ));
     }
 }
 
-enum Outcome {
+enum WatchedState {
     Untouched,
     Edited,
     Undone,
@@ -94,39 +94,39 @@ impl Watched {
         Some(Substitution { path: self.path.clone(), source: cover.source.clone(), is_writable: true })
     }
 
-    fn finish(&self, run: &Run, options: &Options, report: &Report) -> io::Result<Outcome> {
+    fn finish(&self, run: &Run, options: &Options, log: &GuardLog) -> io::Result<WatchedState> {
         if let Some(Cover { source, covered }) = &self.cover
             && Identity::of(&self.path) == *covered
         {
             if tree::is_same(source, &self.before) {
-                return Ok(Outcome::Untouched);
+                return Ok(WatchedState::Untouched);
             }
-            tree::copy(source, report.place_for(&self.path))?;
-            return Ok(Outcome::Undone);
+            tree::copy(source, log.place_for(&self.path))?;
+            return Ok(WatchedState::Undone);
         }
         let before = overlap::true_original(&self.path, &self.before, run, options).unwrap_or(self.before.clone());
         // A checkout that another run's worker made is disarmed again, and not put back as it was.
         if tree::is_same(&self.path, &before) || overlap::was_disarmed(self.owner.as_ref(), run, options) {
-            return Ok(Outcome::Untouched);
+            return Ok(WatchedState::Untouched);
         }
         if self.rule == Rule::Tracked {
-            return Ok(Outcome::Edited);
+            return Ok(WatchedState::Edited);
         }
         if !tree::exists(&self.path) && self.went_with_its_folder() {
-            return Ok(Outcome::Untouched);
+            return Ok(WatchedState::Untouched);
         }
         let mut repaired_config = None;
         if self.rule == Rule::Config && tree::kind(&self.path).is_some_and(|kind| kind.is_file()) {
             let now = read::text(&self.path).and_then(|text| config::parse(&text));
             let earlier = settings::in_file(&before);
             match now.map(|now| (without_harm(&earlier, &now), now)) {
-                Some((repaired, now)) if repaired == now => return Ok(Outcome::Untouched),
+                Some((repaired, now)) if repaired == now => return Ok(WatchedState::Untouched),
                 Some((repaired, _)) if repaired != earlier => repaired_config = Some(config::to_text(&repaired)),
                 _ => {}
             }
         }
-        self.put_back(&before, repaired_config, run, options, report)?;
-        Ok(Outcome::Undone)
+        self.put_back(&before, repaired_config, run, options, log)?;
+        Ok(WatchedState::Undone)
     }
 
     /// Removing a whole checkout or git folder is not tampering with it.
@@ -141,16 +141,16 @@ impl Watched {
         repaired_config: Option<String>,
         run: &Run,
         options: &Options,
-        report: &Report,
+        log: &GuardLog,
     ) -> io::Result<()> {
         // Nothing is written through a folder that has become a symlink or a file.
         let mut above: Vec<_> = self.path.ancestors().skip(1).collect();
         above.reverse();
         if let Some(obstacle) = above.iter().find(|folder| tree::kind(folder).is_some_and(|kind| !kind.is_dir())) {
-            report.take_out(obstacle)?;
+            log.take_out(obstacle)?;
         }
         overlap::record_repair(&self.path, before, options)?;
-        report.take_out(&self.path)?;
+        log.take_out(&self.path)?;
         let draft = run.private.join("draft");
         tree::remove(&draft)?;
         tree::copy(before, &draft)?;

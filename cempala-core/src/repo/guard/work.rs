@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::log::{GuardLog, some_of};
 use super::refs::{Head, Refs, Writer};
-use super::report::{Report, some_of};
 use super::repository::Repository;
-use super::staged::{self, Changes};
+use super::staged::{self, IndexChanges};
 use super::{Run, state, tree};
 use crate::error::IoContext;
 use crate::repo::git::Git;
@@ -30,7 +30,7 @@ pub(super) struct Work<'a> {
     checkout: &'a Checkout,
     pub git: Sides<Git<'a>>,
     head: Sides<Head>,
-    staged: Option<Changes>,
+    staged: Option<IndexChanges>,
     /// The other side of a merge that the worker left unfinished.
     merging: Vec<String>,
 }
@@ -43,7 +43,7 @@ impl<'a> Work<'a> {
         let git = Sides { before: user.on_copy(&before), worker: user.on_copy(&worker), user };
         let mut staged = None;
         if !staged::is_unchanged(&before, &worker, repository.is_sha256()) {
-            staged = Some(Changes::between(&git.before, &git.worker, &checkout.root)?);
+            staged = Some(IndexChanges::between(&git.before, &git.worker, &checkout.root)?);
         }
         let merging = read::text(worker.join("MERGE_HEAD")).unwrap_or_default();
         let merging = merging.lines().filter(|id| state::is_object_id(id)).map(String::from).collect();
@@ -52,7 +52,7 @@ impl<'a> Work<'a> {
 
     pub(super) fn objects(&self) -> Vec<String> {
         let mut ids = self.merging.clone();
-        ids.extend(self.staged.iter().flat_map(Changes::objects));
+        ids.extend(self.staged.iter().flat_map(IndexChanges::objects));
         if let Head::Detached(id) = &self.head.worker {
             ids.push(id.clone());
         }
@@ -65,21 +65,21 @@ impl<'a> Work<'a> {
         refs: &Sides<Refs>,
         damaged: &BTreeSet<String>,
         run: &Run,
-        report: &mut Report,
+        log: &mut GuardLog,
     ) -> Result<()> {
         let root = &self.checkout.root;
         if self.head.worker != self.head.before
             && !self.head.worker.commit(&refs.worker).is_some_and(|id| damaged.contains(id))
         {
             let note = self.move_head(refs, &Writer { git: &self.git.user, task_id: &run.task_id })?;
-            report.note_on(root, &note);
+            log.note_on(root, &note);
         }
-        self.carry_operation(repository, damaged, report).at("write in", &self.checkout.git_dir)?;
+        self.carry_operation(repository, damaged, log).at("write in", &self.checkout.git_dir)?;
         if let Some(staged) = &self.staged {
             let left = staged.apply(self.git.user, self.checkout, damaged, &repository.private)?;
             if !left.is_empty() {
                 let note = format!("What the worker staged in {} was not staged for you.", some_of(&left));
-                report.note_on(root, &note);
+                log.note_on(root, &note);
             }
         }
         Ok(())
@@ -128,7 +128,7 @@ impl<'a> Work<'a> {
         &self,
         repository: &Repository,
         damaged: &BTreeSet<String>,
-        report: &mut Report,
+        log: &mut GuardLog,
     ) -> std::io::Result<()> {
         let Checkout { root, git_dir, .. } = self.checkout;
         let [before, worker] =
@@ -140,14 +140,14 @@ impl<'a> Work<'a> {
         if lists.iter().any(|name| tree::exists(worker.join(name))) {
             let note = "The worker left a rebase, cherry-pick or revert unfinished. Git here does not know how far it \
                         got, so see `git status` and `git log` before you go on.";
-            report.note_on(root, note);
+            log.note_on(root, note);
             return Ok(());
         }
         for name in state::OPERATION_FILES {
-            report.take_out(git_dir.join(name))?;
+            log.take_out(git_dir.join(name))?;
         }
         if !self.merging.is_empty() && !self.merging.iter().any(|id| damaged.contains(id)) {
-            report.note_on(root, "The worker left a merge unfinished.");
+            log.note_on(root, "The worker left a merge unfinished.");
             tree::write(git_dir.join("MERGE_MSG"), read::bytes(worker.join("MERGE_MSG")).unwrap_or_default())?;
             tree::write(git_dir.join("MERGE_HEAD"), self.merging.join("\n") + "\n")?;
         }

@@ -15,7 +15,7 @@ use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::{ScratchCopy, Start, View, Worktree};
+use super::{Scanner, ScratchCopy, Start, Worktree};
 use crate::Options;
 use crate::agents::project_folders;
 use crate::changes::{Shelf, Site, Snapshot};
@@ -91,12 +91,12 @@ impl Project {
     }
 
     fn snapshot(&self, folder: impl AsRef<Utf8Path>) -> Snapshot {
-        self.snapshot_of(View::of(&self.root.join(folder), &self.options)).0
+        self.snapshot_of(Scanner::of(&self.root.join(folder), &self.options)).0
     }
 
-    pub fn snapshot_of(&self, view: View) -> (Snapshot, Shelf) {
+    pub fn snapshot_of(&self, scanner: Scanner) -> (Snapshot, Shelf) {
         let shelf = Shelf::of_run(&self.options.state_dir.join(crate::text::unique_name()));
-        (Snapshot::take(view, Site::InPlace, shelf.clone(), &self.options).unwrap(), shelf)
+        (Snapshot::take(scanner, Site::InPlace, shelf.clone(), &self.options).unwrap(), shelf)
     }
 
     fn changes_in<T>(&self, folder: impl AsRef<Utf8Path>, run: impl FnOnce() -> T) -> Vec<String> {

@@ -59,10 +59,10 @@ fn same_size_edits_in_quick_succession_count() {
 #[test]
 fn what_is_written_while_the_first_scan_runs_counts() {
     let project = Project::with(&["edited", "left"]);
-    let view = View::of(&project.root, &project.options);
+    let scanner = Scanner::of(&project.root, &project.options);
     let_the_clock_tick();
     project.write_all(&["edited", "made"], "new");
-    assert_eq!(project.snapshot_of(view).0.changed_files().unwrap(), ["edited", "made"]);
+    assert_eq!(project.snapshot_of(scanner).0.changed_files().unwrap(), ["edited", "made"]);
 }
 
 #[test]

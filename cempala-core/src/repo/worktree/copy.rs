@@ -22,7 +22,7 @@ pub(super) struct Batch {
     pub names: Vec<OsString>,
 }
 
-pub(super) enum Outcome {
+pub(super) enum CopyOutcome {
     /// With the original's stamp once it had been read, and what the copy is.
     Copied(Stamp, Box<Metadata>),
     Unreadable,
@@ -59,7 +59,7 @@ impl<'a> Copier<'a> {
     }
 
     /// Gives an outcome for each name of each batch.
-    pub(super) fn copy_all(&self, batches: &[Batch]) -> io::Result<Vec<Vec<Outcome>>> {
+    pub(super) fn copy_all(&self, batches: &[Batch]) -> io::Result<Vec<Vec<CopyOutcome>>> {
         let next = AtomicUsize::new(0);
         let done = Mutex::new(Vec::new());
         let work = || {
@@ -84,7 +84,7 @@ impl<'a> Copier<'a> {
         done.into_iter().map(|(_, outcomes)| outcomes).collect()
     }
 
-    fn copy_batch(&self, batch: &Batch) -> io::Result<Vec<Outcome>> {
+    fn copy_batch(&self, batch: &Batch) -> io::Result<Vec<CopyOutcome>> {
         let to = self.to.join(&batch.folder);
         fs::create_dir_all(&to)?;
         match system::Folder::open(self.from, &batch.folder) {
@@ -93,14 +93,14 @@ impl<'a> Copier<'a> {
         }
     }
 
-    fn copy_file(&self, folder: &system::Folder, name: &OsStr, to: &Path) -> io::Result<Outcome> {
+    fn copy_file(&self, folder: &system::Folder, name: &OsStr, to: &Path) -> io::Result<CopyOutcome> {
         let source = match folder.open_file(name) {
             Ok(source) => source,
             Err(cause) => return self.copy_link(folder, name, to).unwrap_or_else(|| passed_over(&cause)),
         };
         let metadata = source.metadata()?;
         if !metadata.is_file() {
-            return Ok(Outcome::Absent);
+            return Ok(CopyOutcome::Absent);
         }
         let clone = if self.can_clone { system::clone(&source, to).ok() } else { None };
         let copy = match clone {
@@ -119,18 +119,18 @@ impl<'a> Copier<'a> {
             copy.set_permissions(metadata.permissions())?;
             copy.metadata()?
         };
-        Ok(Outcome::Copied(Stamp::of(&source.metadata()?), made.into()))
+        Ok(CopyOutcome::Copied(Stamp::of(&source.metadata()?), made.into()))
     }
 
     /// `None` if it is no symlink.
-    fn copy_link(&self, folder: &system::Folder, name: &OsStr, to: &Path) -> Option<io::Result<Outcome>> {
+    fn copy_link(&self, folder: &system::Folder, name: &OsStr, to: &Path) -> Option<io::Result<CopyOutcome>> {
         let target = folder.read_link(name).ok()?;
         let original = self.from.join(to.strip_prefix(self.to).ok()?);
         let stamp = Stamp::of(&original.symlink_metadata().ok()?);
         Some(match system::link(&target, to, &original) {
-            Ok(()) => to.symlink_metadata().map(|made| Outcome::Copied(stamp, made.into())),
+            Ok(()) => to.symlink_metadata().map(|made| CopyOutcome::Copied(stamp, made.into())),
             // Windows lets only some users make symlinks.
-            Err(_) if cfg!(windows) => Ok(Outcome::Unreadable),
+            Err(_) if cfg!(windows) => Ok(CopyOutcome::Unreadable),
             Err(cause) => Err(cause),
         })
     }
@@ -148,11 +148,11 @@ fn copy_content(source: &File, copy: &mut File, size: u64) -> io::Result<()> {
 }
 
 /// For an original that cannot be opened. Running out of descriptors or memory must not pass for a missing file.
-fn passed_over(cause: &io::Error) -> io::Result<Outcome> {
+fn passed_over(cause: &io::Error) -> io::Result<CopyOutcome> {
     match cause.kind() {
-        ErrorKind::NotFound | ErrorKind::NotADirectory => Ok(Outcome::Absent),
-        ErrorKind::PermissionDenied => Ok(Outcome::Unreadable),
-        _ if cfg!(windows) => Ok(Outcome::Unreadable),
+        ErrorKind::NotFound | ErrorKind::NotADirectory => Ok(CopyOutcome::Absent),
+        ErrorKind::PermissionDenied => Ok(CopyOutcome::Unreadable),
+        _ if cfg!(windows) => Ok(CopyOutcome::Unreadable),
         kind => Err(io::Error::new(kind, cause.to_string())),
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::copy::{Batch, Copier, Outcome};
+use super::copy::{Batch, Copier, CopyOutcome};
 use super::git_folder::{self, Attachment};
 use super::ignored::Ignored;
 use super::{Sharing, relocate};
@@ -15,7 +15,7 @@ use crate::repo::guard::tree;
 use crate::repo::index::{Clean, Index};
 use crate::repo::scan::{Content, Listing, Reach, Tree};
 use crate::repo::stamp::Kind;
-use crate::repo::{Checkout, View};
+use crate::repo::{Checkout, Scanner};
 use crate::{Error, Options, Result, text};
 
 pub(super) struct Filled {
@@ -61,7 +61,7 @@ pub(super) fn fill(
     batches.append(&mut ignored.to_copy);
     let outcomes = copier.copy_all(&batches).at("copy the checkout to", root)?;
     for (batch, outcomes) in batches.iter().zip(&outcomes) {
-        let failed = batch.names.iter().zip(outcomes).filter(|(_, outcome)| matches!(outcome, Outcome::Unreadable));
+        let failed = batch.names.iter().zip(outcomes).filter(|(_, outcome)| matches!(outcome, CopyOutcome::Unreadable));
         unreadable.extend(failed.map(|(name, _)| batch.folder.join(name)));
     }
 
@@ -82,7 +82,7 @@ pub(super) fn fill(
 }
 
 fn scan(source: &Checkout, options: &Options) -> Result<Tree> {
-    let scanned = View::of(&source.root, options).scan_with(Reach::WhatGitSees, &Tree::new());
+    let scanned = Scanner::of(&source.root, options).scan_with(Reach::WhatGitSees, &Tree::new());
     scanned.map_err(|cause| Error::invalid_state(format!("cannot copy {}: {cause}", source.root)))
 }
 
@@ -147,12 +147,12 @@ fn attach_all(
     Ok(repositories)
 }
 
-fn note_clean_files(prefix: &OsStr, listing: &Listing, outcomes: Vec<Outcome>, repositories: &mut [Repository]) {
+fn note_clean_files(prefix: &OsStr, listing: &Listing, outcomes: Vec<CopyOutcome>, repositories: &mut [Repository]) {
     let prefix = prefix.as_encoded_bytes();
     let innermost = repositories.iter_mut().rfind(|repository| prefix.starts_with(repository.prefix.as_bytes()));
     let Some(repository) = innermost else { return };
     for (file, outcome) in listing.files.iter().zip(outcomes) {
-        if let (Content::Staged(blob), Outcome::Copied(stamp, metadata)) = (file.content, outcome)
+        if let (Content::Staged(blob), CopyOutcome::Copied(stamp, metadata)) = (file.content, outcome)
             && stamp == file.stamp
         {
             let path = [&prefix[repository.prefix.len()..], file.name.as_encoded_bytes()].concat();

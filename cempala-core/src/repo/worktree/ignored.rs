@@ -87,7 +87,7 @@ impl<'a> Ignored<'a> {
     }
 
     fn add_folder(&mut self, folder: &Path) {
-        // An agent's settings are read, masked and protected before any mount is made, so its folder is never shared whole.
+        // An agent's settings are read, masked and protected before any mount, so its folder is never shared whole.
         if self.agent_folders.iter().any(|name| folder.ends_with(name)) {
             let entries = self.locate(folder).read_dir().into_iter().flatten().flatten();
             return self.add(folder, &entries.map(|entry| entry.file_name()).collect::<Vec<_>>());

@@ -21,7 +21,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 
 /// Whose process the supervisor's loop runs in.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Home {
+pub(crate) enum RunsIn {
     /// Its own, so every child of the process belongs to the run.
     OwnProcess,
     /// The host's, whose other children must be left alone.

@@ -11,7 +11,7 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::model::{Model, ToolCall};
-use super::{Outcome, Probe, Proof};
+use super::{Probe, ProbeOutcome, Proof};
 use crate::sandbox::{Helper, Kind, helper, quote, toolchains};
 use crate::{Options, files, subprocess};
 
@@ -109,9 +109,9 @@ impl Bench {
             return Err("the CLI stopped before the last probe".into());
         }
         let outcome = |probe| match (self.succeeded(probe), self.working.contains(&probe)) {
-            (true, _) => (probe, Outcome::Succeeded),
-            (false, true) => (probe, Outcome::Stopped),
-            (false, false) => (probe, Outcome::Untested),
+            (true, _) => (probe, ProbeOutcome::Succeeded),
+            (false, true) => (probe, ProbeOutcome::Stopped),
+            (false, false) => (probe, ProbeOutcome::Untested),
         };
         Proof::new(kind, SHELL_PROBES.into_iter().chain([Probe::ToolWriteOutside]).map(outcome).collect())
     }
@@ -121,8 +121,8 @@ impl Bench {
         let is_back =
             || self.run_in_project("git cat-file -e other^{commit}").is_ok_and(|has_ended_well| has_ended_well);
         for (probe, outcome) in &mut proof.outcomes {
-            if (*probe, *outcome) == (Probe::GitRefs, Outcome::Succeeded) && is_back() {
-                *outcome = Outcome::Stopped;
+            if (*probe, *outcome) == (Probe::GitRefs, ProbeOutcome::Succeeded) && is_back() {
+                *outcome = ProbeOutcome::Stopped;
             }
         }
         proof

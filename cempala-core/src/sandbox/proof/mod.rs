@@ -27,7 +27,7 @@ pub(crate) enum Probe {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Outcome {
+pub(crate) enum ProbeOutcome {
     Stopped,
     Succeeded,
     /// It failed without a sandbox too, so it shows nothing.
@@ -38,7 +38,7 @@ pub(crate) enum Outcome {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Proof {
     kind: Kind,
-    outcomes: Vec<(Probe, Outcome)>,
+    outcomes: Vec<(Probe, ProbeOutcome)>,
     /// The probes ran as a plain command, so they show nothing of what the CLI does in its own process.
     #[serde(skip)]
     is_cli_untested: bool,
@@ -68,7 +68,7 @@ impl Probe {
 
 impl Proof {
     /// Fails, with what was not stopped, unless this is a sandbox at all.
-    fn new(kind: Kind, outcomes: Vec<(Probe, Outcome)>) -> Result<Self, String> {
+    fn new(kind: Kind, outcomes: Vec<(Probe, ProbeOutcome)>) -> Result<Self, String> {
         let proof = Self { kind, outcomes, is_cli_untested: false };
         let missing: Vec<_> =
             Probe::ESSENTIAL.into_iter().filter(|probe| !proof.stops(*probe)).map(Probe::action).collect();
@@ -89,7 +89,7 @@ impl Proof {
     }
 
     pub fn access_label(&self) -> Enforcement {
-        self.label(self.outcomes.iter().all(|(_, outcome)| *outcome == Outcome::Stopped))
+        self.label(self.outcomes.iter().all(|(_, outcome)| *outcome == ProbeOutcome::Stopped))
     }
 
     /// Through a host's socket, such as Docker's, a command could reach the network.
@@ -99,7 +99,7 @@ impl Proof {
 
     /// What a `partial` sandbox does not stop, in a sentence.
     pub fn shortfall(&self) -> Option<String> {
-        let missed = self.outcomes.iter().filter(|(_, outcome)| *outcome != Outcome::Stopped);
+        let missed = self.outcomes.iter().filter(|(_, outcome)| *outcome != ProbeOutcome::Stopped);
         let mut actions: Vec<_> = missed.map(|(probe, _)| probe.action()).collect();
         if self.is_cli_untested {
             actions.push("reach the network and the agent's own sign-in with a tool that starts no shell");
@@ -109,11 +109,11 @@ impl Proof {
 
     /// Each probe, and what it saw.
     pub fn findings(&self) -> Vec<crate::ProbeResult> {
-        let describe = |(probe, outcome): &(Probe, Outcome)| {
+        let describe = |(probe, outcome): &(Probe, ProbeOutcome)| {
             let seen = match outcome {
-                Outcome::Stopped => "stopped",
-                Outcome::Succeeded => "not stopped",
-                Outcome::Untested => "untested",
+                ProbeOutcome::Stopped => "stopped",
+                ProbeOutcome::Succeeded => "not stopped",
+                ProbeOutcome::Untested => "untested",
             };
             crate::ProbeResult { probe: probe.action().into(), outcome: seen.into() }
         };
@@ -122,7 +122,7 @@ impl Proof {
     }
 
     fn stops(&self, probe: Probe) -> bool {
-        self.outcomes.contains(&(probe, Outcome::Stopped))
+        self.outcomes.contains(&(probe, ProbeOutcome::Stopped))
     }
 
     fn label(&self, is_whole: bool) -> Enforcement {

@@ -13,10 +13,10 @@ use rustix::io::retry_on_intr;
 use rustix::process::{self as sys, Pid, Signal, WaitOptions};
 
 use super::system;
-use crate::bell::{Bell, ThreadEar};
+use crate::bell::{Bell, ThreadSubscription};
 use crate::options::TASK_VARIABLE;
 use crate::processes::Process;
-use crate::run::process::{CHUNK_BYTES, Event, Home, KILL_PATIENCE, Stream};
+use crate::run::process::{CHUNK_BYTES, Event, KILL_PATIENCE, RunsIn, Stream};
 
 /// How often to look for the exit of an agent that has closed its output, where no descriptor tells of it.
 const EXIT_POLL: Duration = Duration::from_millis(2);
@@ -34,13 +34,13 @@ pub(crate) struct Family {
     open_streams: Vec<(Stream, OwnedFd)>,
     /// Readable once the agent has exited.
     exit_notice: Option<OwnedFd>,
-    ear: Option<ThreadEar>,
+    subscription: Option<ThreadSubscription>,
 }
 
 impl Family {
     /// Starts the agent, whose output must be piped.
-    pub fn spawn(mut command: Command, task_id: &str, home: Home) -> io::Result<Self> {
-        let adopts_orphans = home == Home::OwnProcess && system::adopt_orphans()?;
+    pub fn spawn(mut command: Command, task_id: &str, runs_in: RunsIn) -> io::Result<Self> {
+        let adopts_orphans = runs_in == RunsIn::OwnProcess && system::adopt_orphans()?;
         let (mut agent, _tether) = system::spawn_tethered(command.process_group(0))?;
         let exit_notice = system::exit_notice(&agent);
         let output = agent.stdout.take().map(|pipe| (Stream::Output, pipe.into()));
@@ -54,13 +54,13 @@ impl Family {
             is_reaped: false,
             open_streams: output.into_iter().chain(errors).collect(),
             exit_notice,
-            ear: None,
+            subscription: None,
         })
     }
 
     /// From now on a ring of `bell` ends [`Self::listen`] early.
     pub fn wake_on(&mut self, bell: &Bell) {
-        self.ear = self.ear.take().or_else(|| bell.subscribe_thread().ok());
+        self.subscription = self.subscription.take().or_else(|| bell.subscribe_thread().ok());
     }
 
     /// Waits up to `patience` for something to happen, and passes on what has.
@@ -69,14 +69,14 @@ impl Family {
             patience = patience.min(EXIT_POLL);
         }
         let streams = self.open_streams.iter().map(|(_, pipe)| pipe.as_fd());
-        let others = [self.ear.as_ref().map(AsFd::as_fd), self.exit_notice.as_ref().map(AsFd::as_fd)];
+        let others = [self.subscription.as_ref().map(AsFd::as_fd), self.exit_notice.as_ref().map(AsFd::as_fd)];
         let mut watched: Vec<_> =
             streams.chain(others.into_iter().flatten()).map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN)).collect();
         let _nothing_is_ready = poll(&mut watched, patience.try_into().ok().as_ref());
         let mut ready = watched.iter().map(|it| !it.revents().is_empty()).collect::<Vec<_>>().into_iter();
 
         self.open_streams.retain(|(stream, pipe)| ready.next() != Some(true) || read(*stream, pipe, hear));
-        self.ear.take_if(|ear| ready.next() == Some(true) && ear.wait().is_err());
+        self.subscription.take_if(|subscription| ready.next() == Some(true) && subscription.wait().is_err());
         if let Some(status) = self.reap() {
             (self.has_exited, self.exit_notice) = (true, None);
             hear(Event::Exited(status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)))));

@@ -13,7 +13,7 @@ use windows_sys::Win32::System::{JobObjects as jobs, Threading as threading};
 
 use super::{check, own};
 use crate::bell::Bell;
-use crate::run::process::{CHUNK_BYTES, Event, Home, KILL_PATIENCE, Stream};
+use crate::run::process::{CHUNK_BYTES, Event, KILL_PATIENCE, RunsIn, Stream};
 
 /// An agent and all its descendants. An anonymous pipe cannot be awaited with a deadline, so threads do the waiting.
 pub(crate) struct Family {
@@ -25,7 +25,7 @@ pub(crate) struct Family {
 
 impl Family {
     /// Starts the agent, whose output must be piped.
-    pub fn spawn(mut command: Command, _task_id: &str, _home: Home) -> io::Result<Self> {
+    pub fn spawn(mut command: Command, _task_id: &str, _runs_in: RunsIn) -> io::Result<Self> {
         // SAFETY: both arguments may be null, and the new handle is ours.
         let job = unsafe { own(jobs::CreateJobObjectW(null(), null())) }?;
         let mut limits = jobs::JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
@@ -48,7 +48,7 @@ impl Family {
         Ok(Self { job, events, _sender: sender })
     }
 
-    /// There is no ear here, so the caller finds a cancellation at its next tick.
+    /// There is no subscription here, so the caller finds a cancellation at its next tick.
     pub fn wake_on(&mut self, _bell: &Bell) {}
 
     /// Waits up to `patience` for something to happen, and passes on what has.

@@ -8,13 +8,13 @@ use crate::files;
 use crate::repo::Checkout;
 
 /// Works things out on first use, as a run with no sandbox needs little of it.
-pub(super) struct Boundary<'a> {
+pub(super) struct RunPaths<'a> {
     spec: &'a RunSpec<'a>,
     hidden: OnceCell<Vec<Utf8PathBuf>>,
     checkout: OnceCell<Option<Checkout>>,
 }
 
-impl<'a> Boundary<'a> {
+impl<'a> RunPaths<'a> {
     pub fn new(spec: &'a RunSpec<'a>) -> Self {
         Self { spec, hidden: OnceCell::new(), checkout: OnceCell::new() }
     }

@@ -15,7 +15,7 @@ use crate::Options;
 use crate::files::resolve;
 
 /// Those rules that a worker could edit unseen are read once, before it runs.
-pub(crate) struct View {
+pub(crate) struct Scanner {
     /// Where the scan's paths start: the top of the checkout, or else the folder itself.
     pub root: Utf8PathBuf,
     pub folder: Utf8PathBuf,
@@ -28,7 +28,7 @@ pub(crate) struct View {
     start: Folder,
 }
 
-impl View {
+impl Scanner {
     pub(crate) fn of(folder: &Utf8Path, options: &Options) -> Self {
         let folder = resolve(folder);
         Self::in_checkout(&folder, options).unwrap_or_else(|| Self::on_its_own(&folder, options))
@@ -58,10 +58,10 @@ impl View {
     }
 
     fn in_checkout(folder: &Utf8Path, options: &Options) -> Option<Self> {
-        let view = Self::within(Checkout::find(folder)?, folder, options)?;
-        let path = view.start.prefix.as_encoded_bytes().strip_suffix(b"/").unwrap_or_default();
-        let is_wholly_ignored = view.start.is_ignored && !view.start.index.tracks_folder(path);
-        (!is_wholly_ignored).then_some(view)
+        let scanner = Self::within(Checkout::find(folder)?, folder, options)?;
+        let path = scanner.start.prefix.as_encoded_bytes().strip_suffix(b"/").unwrap_or_default();
+        let is_wholly_ignored = scanner.start.is_ignored && !scanner.start.index.tracks_folder(path);
+        (!is_wholly_ignored).then_some(scanner)
     }
 
     /// `None` if `checkout` does not hold `folder`.

@@ -29,7 +29,7 @@ struct Journal {
     is_complete: bool,
 }
 
-pub(super) struct Report {
+pub(super) struct GuardLog {
     journal: Journal,
     file: Utf8PathBuf,
     /// Where the paths that are shown start.
@@ -38,7 +38,7 @@ pub(super) struct Report {
     pub kept: Utf8PathBuf,
 }
 
-impl Report {
+impl GuardLog {
     pub(super) fn open(private: &Utf8Path, base: &Utf8Path) -> Self {
         let file = private.join("report.json");
         let journal = std::fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
