@@ -38,8 +38,8 @@ impl Input {
         job: &Job,
         first: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<(Self, JoinHandle<T>)> {
-        let has_turn = job.launch.work_request.is_some();
-        let (mut pipe, stdio): (Box<dyn Write + Send>, Stdio) = if has_turn {
+        let has_work_request = job.launch.work_request.is_some();
+        let (mut pipe, stdio): (Box<dyn Write + Send>, Stdio) = if has_work_request {
             subprocess::input_channel().map(|(ours, theirs)| (Box::new(ours) as _, theirs))?
         } else {
             io::pipe().map(|(theirs, ours)| (Box::new(ours) as _, theirs.into()))?
@@ -55,6 +55,6 @@ impl Input {
                 .and_then(|()| lines.iter().try_for_each(|line| pipe.write_all(line.as_bytes())));
             outcome
         })?;
-        Ok((Self { stdio, more: (has_turn || job.launch.reads_messages).then_some(more) }, thread))
+        Ok((Self { stdio, more: (has_work_request || job.launch.reads_messages).then_some(more) }, thread))
     }
 }
