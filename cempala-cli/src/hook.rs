@@ -5,6 +5,8 @@ use std::process::ExitCode;
 
 use cempala_core::{Agent, HookReply, Options};
 
+const USAGE: &str = "usage: cempala hook AGENT turn|edit|idle; `cempala install --hooks` sets agents up to run it";
+
 pub fn main() -> ExitCode {
     let reply = std::panic::catch_unwind(run).ok().flatten().unwrap_or_default();
     let mut stdout = io::stdout();
@@ -13,14 +15,18 @@ pub fn main() -> ExitCode {
     ExitCode::from(reply.code)
 }
 
+/// `None` if there is nothing to tell the agent.
 fn run() -> Option<HookReply> {
-    let mut words = std::env::args_os().skip(2).map(|word| word.into_string().ok());
-    let mut next = || words.next().flatten();
-    let Some((agent, event)) = next().and_then(|agent| Agent::named(&agent).zip(next()?.parse().ok())) else {
-        let usage = "usage: cempala hook AGENT turn|edit|idle; `cempala install --hooks` sets agents up to run it";
-        return writeln!(io::stderr(), "{usage}").ok().and(None);
+    let argument = |position| std::env::args_os().nth(position)?.into_string().ok();
+    let agent = argument(2).and_then(|name| Agent::named(&name));
+    let event = argument(3).and_then(|name| name.parse().ok());
+    let (Some(agent), Some(event)) = (agent, event) else {
+        let _agent_has_gone = writeln!(io::stderr(), "{USAGE}");
+        return None;
     };
     let mut options = Options::from_env().ok()?;
-    options.state_dir = next().map_or(options.state_dir, Into::into);
+    if let Some(state_dir) = argument(4) {
+        options.state_dir = state_dir.into();
+    }
     Some(cempala_core::hook(&options, agent, event, io::stdin().lock()))
 }

@@ -6,9 +6,12 @@ use cempala_core::{Cempala, Error, Options, Result};
 /// This process's options, with this binary as the supervisor of its runs.
 pub fn options() -> Result<Options> {
     let binary =
-        std::env::current_exe().and_then(|path| Utf8PathBuf::try_from(path).map_err(|error| error.into_io_error()));
-    let binary = binary.map_err(|error| Error::storage(format!("cannot find the cempala binary itself: {error}")))?;
+        own_binary().map_err(|error| Error::storage(format!("cannot find the cempala binary itself: {error}")))?;
     Ok(Options::from_env()?.with_binary(binary))
+}
+
+fn own_binary() -> std::io::Result<Utf8PathBuf> {
+    Utf8PathBuf::try_from(std::env::current_exe()?).map_err(|error| error.into_io_error())
 }
 
 /// Runs `work` with a handle on a single-threaded runtime, which starts fastest and holds least.
@@ -25,7 +28,10 @@ pub fn block_on<T>(work: impl AsyncFnOnce(Cempala) -> Result<T>) -> Result<T> {
 pub async fn stop_signal() {
     #[cfg(unix)]
     if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
-        tokio::select! { _ = terminate.recv() => return, Ok(()) = tokio::signal::ctrl_c() => return }
+        tokio::select! {
+            _ = terminate.recv() => return,
+            Ok(()) = tokio::signal::ctrl_c() => return,
+        }
     }
     if tokio::signal::ctrl_c().await.is_err() {
         std::future::pending().await

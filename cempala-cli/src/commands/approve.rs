@@ -21,22 +21,27 @@ pub struct Approve {
 
 impl Approve {
     pub async fn execute(self, cempala: &Cempala) -> Result<Exit> {
-        let Self { folder, revoke, format, .. } = self;
-        match folder {
+        match self.folder {
             None => {
-                format.show(&cempala.list_approvals(ListApprovalsRequest::new()).await?, |page, all| list(page, all))
+                let approvals = cempala.list_approvals(ListApprovalsRequest::new()).await?;
+                self.format.show(&approvals, |page, approvals| list(page, approvals))?;
             }
-            Some(folder) if revoke => {
+            Some(folder) if self.revoke => {
                 let revoked = cempala.revoke_approval(RevokeApprovalRequest::new(folder)).await?;
-                format.show(&revoked, |page, revoked| page.say(&format!("Revoked the approval of {}.", revoked.path)))
+                self.format
+                    .show(&revoked, |page, _| page.say(&format!("Revoked the approval of {}.", revoked.path)))?;
             }
-            Some(folder) => format.show(&cempala.approve_path(ApprovePathRequest::new(folder)).await?, |page, done| {
-                page.say(&match done.already_approved {
-                    true => format!("{} was already approved.", done.path),
-                    false => format!("Agents may now work in {} and below.", done.path),
-                });
-            }),
-        }?;
+            Some(folder) => {
+                let approved = cempala.approve_path(ApprovePathRequest::new(folder)).await?;
+                self.format.show(&approved, |page, approved| {
+                    if approved.already_approved {
+                        page.say(&format!("{} was already approved.", approved.path));
+                    } else {
+                        page.say(&format!("Agents may now work in {} and below.", approved.path));
+                    }
+                })?;
+            }
+        }
         Ok(Exit::Done)
     }
 }

@@ -26,7 +26,9 @@ impl Cancel {
         }
         let ended = cancel_all(cempala).await?;
         self.format.show(&ended, |page, ended| {
-            ended.iter().for_each(|task| tell(page, task));
+            for task in ended {
+                tell(page, task);
+            }
             if ended.is_empty() {
                 page.say("No task is running.");
             }
@@ -39,14 +41,20 @@ impl Cancel {
 async fn cancel_all(cempala: &Cempala) -> Result<Vec<EndedTask>> {
     let mut ended = Vec::new();
     for task in cempala.list_tasks(ListTasksRequest::new().status(TaskStatus::Running).limit(u32::MAX)).await? {
-        match cempala.cancel_task(CancelTaskRequest::new(task.task_id)).await {
-            Ok(task) => ended.push(task),
-            // It has ended meanwhile.
-            Err(Error::InvalidState { .. }) => {}
-            Err(error) => return Err(error),
+        if let Some(task) = cancel_unless_ended(cempala, &task.task_id).await? {
+            ended.push(task);
         }
     }
     Ok(ended)
+}
+
+/// `None` if the task had ended by itself.
+pub async fn cancel_unless_ended(cempala: &Cempala, task_id: &str) -> Result<Option<EndedTask>> {
+    match cempala.cancel_task(CancelTaskRequest::new(task_id)).await {
+        Ok(ended) => Ok(Some(ended)),
+        Err(Error::InvalidState { .. }) => Ok(None),
+        Err(error) => Err(error),
+    }
 }
 
 fn tell(page: &mut Page, task: &EndedTask) {

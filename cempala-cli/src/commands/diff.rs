@@ -43,10 +43,11 @@ impl Diff {
 
 /// What a line of a patch is.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum LineKind {
     /// About a file that is not in the patch.
     Remark,
-    NewFile,
+    /// The line that begins a file's part of the patch.
+    FileStart,
     Header,
     Hunk,
     Context,
@@ -56,36 +57,37 @@ enum Role {
     BinaryData,
 }
 
-fn with_roles(patch: &str) -> impl Iterator<Item = (Role, &str)> {
-    let mut last = Role::Remark;
+/// Each line with its kind, which depends on the kind of the line before.
+fn classify(patch: &str) -> impl Iterator<Item = (LineKind, &str)> {
+    let mut last = LineKind::Remark;
     patch.lines().map(move |line| {
         last = match last {
-            _ if line.starts_with(FILE_HEADER) => Role::NewFile,
-            Role::Remark => Role::Remark,
-            Role::Binary | Role::BinaryData => Role::BinaryData,
-            _ if line.starts_with("@@") => Role::Hunk,
-            _ if line == BINARY_HEADER => Role::Binary,
-            Role::NewFile | Role::Header => Role::Header,
-            _ if line.starts_with('+') => Role::Inserted,
-            _ if line.starts_with('-') => Role::Deleted,
-            _ => Role::Context,
+            _ if line.starts_with(FILE_HEADER) => LineKind::FileStart,
+            LineKind::Remark => LineKind::Remark,
+            LineKind::Binary | LineKind::BinaryData => LineKind::BinaryData,
+            _ if line.starts_with("@@") => LineKind::Hunk,
+            _ if line == BINARY_HEADER => LineKind::Binary,
+            LineKind::FileStart | LineKind::Header => LineKind::Header,
+            _ if line.starts_with('+') => LineKind::Inserted,
+            _ if line.starts_with('-') => LineKind::Deleted,
+            _ => LineKind::Context,
         };
         (last, line)
     })
 }
 
 fn in_colour(page: &mut Page, patch: &str) {
-    for (role, line) in with_roles(patch) {
+    for (kind, line) in classify(patch) {
         let line = line.replace('\t', "    ");
-        page.whole_line(match role {
-            Role::Remark => Span::warning(line),
-            Role::NewFile | Role::Header => Span::bold(line),
-            Role::Hunk => Span::active(line),
-            Role::Context => Span::plain(line),
-            Role::Inserted => Span::good(line),
-            Role::Deleted => Span::bad(line),
-            Role::Binary => Span::dim("A binary file. The patch has its content when it goes to a pipe or a file."),
-            Role::BinaryData => continue,
+        page.whole_line(match kind {
+            LineKind::Remark => Span::warning(line),
+            LineKind::FileStart | LineKind::Header => Span::bold(line),
+            LineKind::Hunk => Span::active(line),
+            LineKind::Context => Span::plain(line),
+            LineKind::Inserted => Span::good(line),
+            LineKind::Deleted => Span::bad(line),
+            LineKind::Binary => Span::dim("A binary file. The patch has its content when it goes to a pipe or a file."),
+            LineKind::BinaryData => continue,
         });
     }
 }
@@ -100,22 +102,27 @@ struct FileStat {
 
 fn stat(page: &mut Page, patch: &str) {
     let mut files: Vec<FileStat> = Vec::new();
-    for (role, line) in with_roles(patch) {
-        match (role, files.last_mut()) {
-            (Role::Remark, _) => page.whole_line(Span::warning(line)),
+    for (kind, line) in classify(patch) {
+        match (kind, files.last_mut()) {
+            (LineKind::Remark, _) => page.whole_line(Span::warning(line)),
             // A file that changed its kind is in the patch twice.
-            (Role::NewFile, Some(last)) if last.name == name_in(line) => {}
-            (Role::NewFile, _) => files.push(FileStat { name: name_in(line), ..FileStat::default() }),
-            (Role::Inserted, Some(file)) => file.inserted += 1,
-            (Role::Deleted, Some(file)) => file.deleted += 1,
-            (Role::Binary, Some(file)) => file.is_binary = true,
+            (LineKind::FileStart, Some(last)) if last.name == name_in(line) => {}
+            (LineKind::FileStart, _) => files.push(FileStat { name: name_in(line), ..FileStat::default() }),
+            (LineKind::Inserted, Some(file)) => file.inserted += 1,
+            (LineKind::Deleted, Some(file)) => file.deleted += 1,
+            (LineKind::Binary, Some(file)) => file.is_binary = true,
             _ => {}
         }
     }
+    draw_bars(page, &files);
+}
+
+fn draw_bars(page: &mut Page, files: &[FileStat]) {
     let widest_name = files.iter().map(|file| Span::plain(&file.name).width()).max().unwrap_or(0);
+    // A sign stands for one line, unless that would make a bar too wide.
     let most_lines = files.iter().map(|file| file.inserted + file.deleted).max().unwrap_or(0).max(WIDEST_BAR);
     let bar = |sign: &str, lines: u64| sign.repeat((lines * WIDEST_BAR).div_ceil(most_lines) as usize);
-    for file in &files {
+    for file in files {
         let padding = " ".repeat(widest_name - Span::plain(&file.name).width());
         let lines = if file.is_binary { "bin".into() } else { (file.inserted + file.deleted).to_string() };
         let start = Span::plain(format!("{}{padding} | {lines:>4} ", file.name));

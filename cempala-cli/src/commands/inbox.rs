@@ -1,10 +1,10 @@
 //! `cempala inbox`.
 
-use cempala_core::{AckMessageRequest, Cempala, ListMessagesRequest, Result};
+use cempala_core::{AckMessageRequest, Cempala, ListMessagesRequest, Message, Result};
 
-use super::input::Offer;
 use super::mail_view::{self, short_message_id};
-use crate::terminal::{Exit, Format, Span};
+use super::offer::Offer;
+use crate::terminal::{Exit, Format, Page, Span};
 
 #[derive(clap::Args)]
 pub struct Inbox {
@@ -44,24 +44,37 @@ impl Inbox {
             self.format.show(&done, |page, _| page.say(&format!("Acknowledged message {id}.")))?;
             return Ok(Exit::Done);
         }
-        let (me, is_one) = (&cempala.caller().agent, self.message.is_some());
-        let mark_read = self.mark_read || self.agent.is_none() && !self.peek;
+        let is_own_mail = self.agent.is_none();
+        let mark_read = self.mark_read || (is_own_mail && !self.peek);
         let mut request = ListMessagesRequest::new().all(self.all).mark_read(mark_read).limit(self.limit);
-        (request.to_agent, request.thread_id, request.message_id) = (self.agent.clone(), self.thread, self.message);
-        self.format.show(&cempala.list_messages(request).await?, |page, mail| {
-            if is_one {
-                return mail_view::whole(page, mail, me);
-            }
-            if mail.is_empty() {
-                let whose = self.agent.as_deref().unwrap_or("you");
-                page.say(&format!("No mail {}for {whose}.", if self.all { "" } else { "is waiting " }));
-            }
-            mail.chunks(1).rev().for_each(|message| mail_view::whole(page, message, me));
-            if mail.len() >= self.limit as usize {
-                page.gap();
-                page.line([Span::dim("There may be older mail: raise --limit to see it.")]);
+        request.to_agent = self.agent.clone();
+        request.thread_id = self.thread.clone();
+        request.message_id = self.message.clone();
+        let mail = cempala.list_messages(request).await?;
+
+        let me = &cempala.caller().agent;
+        self.format.show(&mail, |page, mail| {
+            if self.message.is_some() {
+                mail_view::whole(page, mail, me);
+            } else {
+                self.list(page, mail, me);
             }
         })?;
         Ok(Exit::Done)
+    }
+
+    /// Oldest first, so that the latest is beside the shell's prompt.
+    fn list(&self, page: &mut Page, mail: &[Message], me: &str) {
+        if mail.is_empty() {
+            let no_mail = if self.all { "No mail" } else { "No mail is waiting" };
+            page.say(&format!("{no_mail} for {}.", self.agent.as_deref().unwrap_or("you")));
+        }
+        for message in mail.iter().rev() {
+            mail_view::whole(page, std::slice::from_ref(message), me);
+        }
+        if mail.len() >= self.limit as usize {
+            page.gap();
+            page.line([Span::dim("There may be older mail: raise --limit to see it.")]);
+        }
     }
 }

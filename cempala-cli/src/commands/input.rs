@@ -1,61 +1,16 @@
-//! Arguments that several commands take.
+//! Text that a command takes from an argument, standard input or a file.
 
-use std::ffi::OsStr;
 use std::io::{self, IsTerminal, Read};
 use std::time::Duration;
 
-use cempala_core::{Agent, Cempala, Error, Result, TEXT_LIMIT};
-use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
+use cempala_core::{Error, Result, TEXT_LIMIT};
 
-use crate::host;
 use crate::terminal::Page;
 
 /// How long a pipe may stay open before the person is told what the command waits for.
 const QUIET_WAIT: Duration = Duration::from_secs(1);
 /// UTF-16 takes up to twice the bytes of UTF-8, and a mark. Input that fills this is over the limit in any encoding.
 const MOST_INPUT_BYTES: u64 = 2 * TEXT_LIMIT as u64 + 4;
-
-/// Words for the help and the shell to offer. Any word is taken, because the core knows the aliases and judges.
-#[derive(Clone)]
-pub enum Offer {
-    Words(Vec<&'static str>),
-    /// The config is read only if they are shown.
-    Agents,
-}
-
-impl Offer {
-    pub fn of(words: impl IntoIterator<Item = &'static str>) -> Self {
-        Self::Words(words.into_iter().collect())
-    }
-
-    pub fn agents() -> Self {
-        Self::Agents
-    }
-
-    /// Reads the word as one of the core's, which are written with underscores.
-    pub fn parsed<T: std::str::FromStr<Err = Error> + Clone + Send + Sync + 'static>(self) -> impl TypedValueParser {
-        self.try_map(|word| word.replace('-', "_").parse::<T>())
-    }
-}
-
-impl TypedValueParser for Offer {
-    type Value = String;
-
-    fn parse_ref(&self, command: &clap::Command, arg: Option<&clap::Arg>, word: &OsStr) -> Result<String, clap::Error> {
-        StringValueParser::new().parse_ref(command, arg, word)
-    }
-
-    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
-        Some(match self {
-            Self::Words(words) => Box::new(words.iter().copied().map(PossibleValue::new)),
-            Self::Agents => {
-                let agents =
-                    host::options().map_or_else(|_| Agent::ALL.into(), |options| Cempala::new(options).agents());
-                Box::new(agents.into_iter().map(|agent| PossibleValue::new(&*agent.to_string().leak())))
-            }
-        })
-    }
-}
 
 /// The argument and whatever is piped in, or else what is typed. `what` names the text.
 pub async fn text_and_stdin(argument: Option<String>, what: &str) -> Result<String> {
@@ -93,9 +48,9 @@ async fn read_pipe(what: &str) -> Result<String> {
 }
 
 fn read_stdin(what: &str) -> Result<String> {
-    let mut bytes = Vec::new();
-    let read = io::stdin().take(MOST_INPUT_BYTES).read_to_end(&mut bytes);
-    read.map_err(|cause| Error::invalid_input(format!("cannot read the {what}: {cause}")))?;
+    let bytes =
+        read_bounded(io::stdin()).map_err(|cause| Error::invalid_input(format!("cannot read the {what}: {cause}")))?;
+    // A byte order mark makes this decode UTF-16 instead.
     let (text, encoding, has_replacements) = encoding_rs::UTF_8.decode(&bytes);
     if text.len() > TEXT_LIMIT {
         return Err(Error::too_large(format!("the {what} is over {TEXT_LIMIT} bytes; put it in a file and name that")));
@@ -111,16 +66,15 @@ pub fn json_or_file(argument: String) -> Result<String> {
     if argument.trim_start().starts_with('{') {
         return Ok(argument);
     }
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(&argument).and_then(|file| file.take(MOST_INPUT_BYTES).read_to_end(&mut bytes));
-    read.map_err(|cause| Error::invalid_input(format!("{argument:.200} is neither JSON nor a file to read: {cause}")))?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    let bytes = std::fs::File::open(&argument).and_then(read_bounded).map_err(|cause| {
+        Error::invalid_input(format!("{argument:.200} is neither JSON nor a file to read: {cause}"))
+    })?;
+    let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(text.into_owned())
 }
 
-/// Whether a word that starts with a dash is spelled like an option, unlike "- a list" or "-r is wrong".
-pub fn looks_like_option(word: &str) -> bool {
-    let name = word.split('=').next().unwrap_or_default();
-    name.starts_with('-')
-        && name.trim_start_matches('-').starts_with(char::is_alphabetic)
-        && !name.contains(char::is_whitespace)
+fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MOST_INPUT_BYTES).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

@@ -11,22 +11,24 @@ pub fn short_message_id(id: &str) -> &str {
 
 /// A session can send under another name, and then both are shown.
 pub fn sender(message: &Message) -> String {
-    match &message.from_session {
-        Some(session) if session.rsplit_once('@').is_some_and(|(agent, _)| agent == message.from_agent) => {
-            session.clone()
-        }
-        Some(session) => format!("{} (by {session})", message.from_agent),
-        None => message.from_agent.clone(),
-    }
+    let Some(session) = &message.from_session else { return message.from_agent.clone() };
+    let is_own_name = session.rsplit_once('@').is_some_and(|(agent, _)| agent == message.from_agent);
+    if is_own_name { session.clone() } else { format!("{} (by {session})", message.from_agent) }
 }
 
-pub fn recipient(message: &Message) -> &str {
+pub fn how_to_answer(message_id: &str) -> String {
+    format!("To answer: cempala send --reply {} TEXT", short_message_id(message_id))
+}
+
+fn recipient(message: &Message) -> &str {
     message.to_session.as_deref().unwrap_or(&message.to_agent)
 }
 
 fn state(message: &Message) -> Span {
+    if message.superseded_by.is_some() {
+        return Span::dim("replaced");
+    }
     match (message.receipt, message.owed) {
-        _ if message.superseded_by.is_some() => Span::dim("replaced"),
         (Receipt::Queued, _) => Span::warning("unread"),
         (Receipt::Offered, _) => Span::warning("offered"),
         (_, Some(_)) => Span::warning("open"),
@@ -38,7 +40,7 @@ fn gist(message: &Message) -> &str {
     message.subject.as_deref().unwrap_or(&message.content).trim()
 }
 
-/// Agents stand for their sessions, to leave room for the text.
+/// It names agents and not their sessions, to leave room for the text.
 pub fn table(page: &mut Page, mail: &[Message]) {
     let row = |message: &Message| {
         [
@@ -93,11 +95,13 @@ pub fn whole(page: &mut Page, copies: &[Message], me: &str) {
         ("replaced", message.superseded_by.as_deref().map(short_message_id)),
     ];
     for (label, fact) in facts {
-        fact.inspect(|fact| field(page, label, fact));
+        if let Some(fact) = fact {
+            field(page, label, fact);
+        }
     }
     page.quote(&message.content);
     match copies.iter().find(|copy| copy.to_agent == me).and_then(|copy| copy.owed) {
-        Some(Owed::Answer) => page.line([Span::dim(format!("To answer: cempala send --reply {id} TEXT"))]),
+        Some(Owed::Answer) => page.line([Span::dim(how_to_answer(&message.id))]),
         Some(Owed::Acknowledgement) => page.line([Span::dim(format!("To acknowledge: cempala inbox --ack {id}"))]),
         _ => {}
     }

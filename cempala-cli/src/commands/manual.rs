@@ -42,25 +42,33 @@ fn write_man(page: &mut Vec<u8>) -> io::Result<()> {
     let mut root = Arguments::command().disable_help_subcommand(true);
     root.build();
     let man = Man::new(root.clone());
-    for render in
-        [Man::render_title, Man::render_name_section, Man::render_synopsis_section, Man::render_options_section]
-    {
-        render(&man, page)?;
-    }
+    man.render_title(page)?;
+    man.render_name_section(page)?;
+    man.render_synopsis_section(page)?;
+    man.render_options_section(page)?;
     for command in root.get_subcommands().filter(|command| !command.is_hide_set()) {
-        let man = Man::new(command.clone());
-        Roff::new()
-            .control("SH", [format!("CEMPALA {}", command.get_name().to_uppercase()).as_str()])
-            .to_writer(page)?;
-        let mut body = Vec::new();
-        for render in [Man::render_synopsis_section, Man::render_description_section, Man::render_options_section] {
-            render(&man, &mut body)?;
-        }
-        // A command's own sections become paragraphs of its section.
-        for line in String::from_utf8_lossy(&body).lines() {
-            writeln!(page, "{}", if line.starts_with(".SH") { ".PP" } else { line })?;
-        }
+        write_command_section(page, command)?;
     }
+    write_exit_status_section(page)
+}
+
+fn write_command_section(page: &mut Vec<u8>, command: &clap::Command) -> io::Result<()> {
+    let title = format!("CEMPALA {}", command.get_name().to_uppercase());
+    Roff::new().control("SH", [title.as_str()]).to_writer(page)?;
+
+    let man = Man::new(command.clone());
+    let mut body = Vec::new();
+    man.render_synopsis_section(&mut body)?;
+    man.render_description_section(&mut body)?;
+    man.render_options_section(&mut body)?;
+    // A command's own sections become paragraphs of its section.
+    for line in String::from_utf8_lossy(&body).lines() {
+        writeln!(page, "{}", if line.starts_with(".SH") { ".PP" } else { line })?;
+    }
+    Ok(())
+}
+
+fn write_exit_status_section(page: &mut Vec<u8>) -> io::Result<()> {
     let mut codes = Roff::new();
     codes.control("SH", ["EXIT STATUS"]);
     for (exit, meaning) in Exit::MEANINGS {

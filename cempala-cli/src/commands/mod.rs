@@ -5,31 +5,37 @@ mod cancel;
 mod changes;
 mod diff;
 mod follow;
-mod history;
 mod inbox;
 mod input;
+mod log;
 mod mail_view;
 mod manual;
+mod offer;
+mod parse;
+mod prune;
 mod question;
 mod review;
 mod run;
 mod send;
 mod setup;
 mod setup_view;
+mod show;
 mod task_view;
 mod tasks;
 mod transcript;
+mod usage;
 mod wait;
+mod watch;
 mod workspace;
 mod workspace_view;
 
 use std::process::ExitCode;
 
-use cempala_core::{Cempala, Error, Result};
-use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+use cempala_core::{Cempala, Result};
+use clap::{Parser, Subcommand};
 
 use crate::host;
-use crate::terminal::{Exit, Format, clean};
+use crate::terminal::Exit;
 
 /// Lets coding agents hand work to each other. With no command, serves MCP on standard input and output.
 #[derive(Parser)]
@@ -59,7 +65,7 @@ enum Command {
     /// List tasks, newest first
     Tasks(tasks::Tasks),
     /// Show a task: its prompt, its answer and what it changed
-    Show(tasks::Show),
+    Show(show::Show),
     /// Show what a task changed
     ///
     /// In a pipe it prints a patch that `git apply` takes.
@@ -77,7 +83,7 @@ enum Command {
     /// Like status, but live
     ///
     /// In a pipe, or with --json, it prints the view again at each change.
-    Watch(workspace::Watch),
+    Watch(watch::Watch),
     /// Send a message to an open session, or answer one
     ///
     /// With --wait, only the answer goes to standard output.
@@ -91,11 +97,11 @@ enum Command {
     /// Let agents work in a folder that needs approval
     Approve(approve::Approve),
     /// Show the audit log of every call
-    Log(history::Log),
+    Log(log::Log),
     /// Sum each agent's runs, tokens and cost
-    Usage(history::Usage),
+    Usage(usage::Usage),
     /// Delete old history, but nothing that waits for someone
-    Prune(history::Prune),
+    Prune(prune::Prune),
     /// Install this binary, and register it with each agent
     Install(setup::Install),
     /// Remove the binary, the PATH block and every registration
@@ -139,47 +145,15 @@ impl Command {
 }
 
 pub fn main() -> Result<ExitCode> {
-    let parsed = parse().and_then(|matches| Ok((Arguments::from_arg_matches(&matches)?, matches)));
-    let (Arguments { command, single_step, .. }, matches) = match parsed {
+    let (arguments, format) = match parse::command_line() {
         Ok(parsed) => parsed,
-        Err(error) => return Ok(explain_usage(&error)),
+        Err(error) => return Ok(parse::explain_usage(&error)),
     };
-    let Some(command) = command else { return single_step.execute().map(ExitCode::from) };
-    let json = matches.subcommand().is_some_and(|(_, own)| matches!(own.try_get_one("json"), Ok(Some(&true))));
-    let outcome = host::block_on(async |cempala| command.execute(&cempala).await);
-    Ok(outcome.map_or_else(|error| Format { json }.fail(&error), ExitCode::from))
-}
-
-/// A text may start with a dash, so at first `-t5` and a mistyped `--readonly` are taken for one. If that happened, the
-/// words are read again with no dashed text but after `--`.
-fn parse() -> Result<ArgMatches, clap::Error> {
-    let mut command = Arguments::command();
-    if let Ok(matches) = command.try_get_matches_from_mut(std::env::args_os())
-        && !took_option_for_text(&command, &matches)
-    {
-        return Ok(matches);
+    let Some(command) = arguments.command else {
+        return Ok(arguments.single_step.execute()?.into());
+    };
+    match host::block_on(async |cempala| command.execute(&cempala).await) {
+        Ok(exit) => Ok(exit.into()),
+        Err(error) => Ok(format.fail(&error)),
     }
-    let without_dashed_text = |command: clap::Command| command.mut_args(|word| word.allow_hyphen_values(false));
-    Arguments::command().mut_subcommands(without_dashed_text).try_get_matches()
-}
-
-fn took_option_for_text(command: &clap::Command, matches: &ArgMatches) -> bool {
-    let Some((name, matches)) = matches.subcommand() else { return false };
-    let positionals = command.find_subcommand(name).into_iter().flat_map(clap::Command::get_positionals);
-    let mut words = positionals.filter_map(|positional| matches.get_raw(positional.get_id().as_str())).flatten();
-    words.any(|word| input::looks_like_option(&word.to_string_lossy()))
-}
-
-/// Prints the help, the version, or what is wrong with the command line.
-fn explain_usage(error: &clap::Error) -> ExitCode {
-    let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
-    let json = words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
-    // clap repeats a wrong word as it is, and that word may be an agent's text.
-    if error.use_stderr() && (json || words.iter().any(|word| clean(word) != word.as_str())) {
-        let message = error.to_string();
-        let cause = message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-        return Format { json }.fail(&Error::invalid_input(cause));
-    }
-    let _stream_is_closed = error.print();
-    if error.use_stderr() { Exit::BadInput } else { Exit::Done }.into()
 }

@@ -5,23 +5,32 @@ use std::io::{self, IsTerminal};
 use cempala_core::{Cempala, Question, SendMessageRequest};
 use tokio::io::{AsyncBufReadExt, BufReader, Split, Stdin};
 
-use super::mail_view::short_message_id;
+use super::mail_view::how_to_answer;
 use crate::terminal::{Page, Span, is_in_foreground};
 
 /// Shows each question once, and reads its answer where there is a keyboard.
 pub struct Questions {
     /// `None` if the person only looks on, or has ended the input.
     keyboard: Option<Split<BufReader<Stdin>>>,
+    /// The ids of those that have been shown.
     shown: Vec<String>,
-    /// The one whose answer is being typed.
+    /// The id of the one whose answer is being typed.
     asking: Option<String>,
 }
 
 impl Questions {
-    pub fn new(may_ask: bool) -> Self {
-        let has_terminal = io::stdin().is_terminal() && io::stderr().is_terminal();
-        let keyboard = (may_ask && has_terminal).then(|| BufReader::new(tokio::io::stdin()).split(b'\n'));
-        Self { keyboard, shown: Vec::new(), asking: None }
+    /// For a person who only looks on, and answers with `cempala send`.
+    pub fn shown_only() -> Self {
+        Self { keyboard: None, shown: Vec::new(), asking: None }
+    }
+
+    /// Reads the answers too, if this is a terminal.
+    pub fn interactive() -> Self {
+        let mut questions = Self::shown_only();
+        if io::stdin().is_terminal() && io::stderr().is_terminal() {
+            questions.keyboard = Some(BufReader::new(tokio::io::stdin()).split(b'\n'));
+        }
+        questions
     }
 
     /// Whether the last line of the terminal is the person's to type on.
@@ -54,11 +63,13 @@ impl Questions {
     /// Resolves with the next line that is typed for a question, or `None` at the end of input. Nothing is lost if
     /// this is dropped.
     pub async fn typed(&mut self) -> Option<String> {
-        let Some(keyboard) = self.keyboard.as_mut().filter(|_| self.asking.is_some()) else {
-            return std::future::pending().await;
-        };
-        let line = keyboard.next_segment().await.ok().flatten()?;
-        Some(String::from_utf8_lossy(&line).trim().to_owned())
+        if self.is_asking()
+            && let Some(keyboard) = &mut self.keyboard
+        {
+            let line = keyboard.next_segment().await.ok().flatten()?;
+            return Some(String::from_utf8_lossy(&line).trim().to_owned());
+        }
+        std::future::pending().await
     }
 
     /// Sends what [`Self::typed`] gave. A failure must not end the wait for the task.
@@ -82,10 +93,6 @@ impl Questions {
         Page::remark("");
         Some(id)
     }
-}
-
-pub fn how_to_answer(message_id: &str) -> String {
-    format!("To answer: cempala send --reply {} TEXT", short_message_id(message_id))
 }
 
 /// What was typed before a question was shown, such as the next shell command, is not its answer.

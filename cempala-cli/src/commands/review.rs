@@ -2,11 +2,11 @@
 
 use std::io::{self, IsTerminal};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use cempala_core::{Cempala, Evidence, Result, ReviewFinding, ReviewRequest, Severity, Task, TaskStatus};
 
 use super::follow::{Follow, LONGEST_WAIT_SECONDS, OnInterrupt};
-use super::input::Offer;
+use super::offer::Offer;
 use super::task_view::{self, short_task_id};
 use crate::terminal::{Exit, Format, Page, Span, count, one_line};
 
@@ -47,7 +47,9 @@ pub struct Review {
 impl Review {
     pub async fn execute(self, cempala: &Cempala) -> Result<Exit> {
         let mut request = ReviewRequest::new().wait_seconds(LONGEST_WAIT_SECONDS);
-        request.reviewers = Some(self.reviewers).filter(|named| !named.is_empty());
+        if !self.reviewers.is_empty() {
+            request.reviewers = Some(self.reviewers);
+        }
         request.base = self.base;
         request.commit = self.commit;
         request.task_id = self.task;
@@ -57,18 +59,27 @@ impl Review {
         request.effort = self.effort;
 
         let follow = Follow { cempala, who: "review", on_interrupt: OnInterrupt::Cancel };
-        let (task, exit) = follow.begin(async |cempala| cempala.review(request).await).await?;
-        let Some(task) = task else { return Ok(exit) };
-        let here = std::env::current_dir().ok().and_then(|here| here.try_into().ok());
-        let here = here.unwrap_or_else(|| cempala.options().project.clone());
-        self.format.show(&task, |page, task| list_findings(page, task, &here))?;
+        let followed = follow.new_task(async |cempala| cempala.review(request).await).await?;
+        let exit = followed.exit();
+        let Some(task) = followed.task() else { return Ok(exit) };
+        let here = current_folder().unwrap_or_else(|| cempala.options().project.clone());
+        self.format.show(task, |page, task| list_findings(page, task, &here))?;
 
-        let failing = self.fail_on.map_or(0, |least| findings(&task).iter().filter(|it| it.severity <= least).count());
+        let failing = self.fail_on.map_or(0, |severity| count_at_least(task, severity));
         if !self.format.json {
-            report(cempala, &task, failing);
+            report(cempala, task, failing);
         }
         Ok(if exit == Exit::Done && failing > 0 { Exit::Failed } else { exit })
     }
+}
+
+fn current_folder() -> Option<Utf8PathBuf> {
+    std::env::current_dir().ok()?.try_into().ok()
+}
+
+fn count_at_least(task: &Task, severity: Severity) -> usize {
+    // The most severe sorts first.
+    findings(task).iter().filter(|finding| finding.severity <= severity).count()
 }
 
 fn findings(task: &Task) -> &[ReviewFinding] {
@@ -96,7 +107,8 @@ fn list_findings(page: &mut Page, task: &Task, here: &Utf8Path) {
     }
 }
 
-/// An editor opens a path from its own folder. `file` is from `root`, which is given whole from outside.
+/// `file`, which is relative to `root`, as an editor in the folder `here` can open it. From outside `root`, that is its
+/// absolute path.
 fn path_from(here: &Utf8Path, root: &Utf8Path, file: &str) -> String {
     let Ok(below) = here.strip_prefix(root) else { return root.join(file).into() };
     let shared = below.iter().zip(file.split('/')).take_while(|(folder, name)| folder == name).count();
@@ -107,10 +119,7 @@ fn path_from(here: &Utf8Path, root: &Utf8Path, file: &str) -> String {
 /// For the person, on standard error.
 fn report(cempala: &Cempala, task: &Task, failing: usize) {
     let mut page = Page::stderr();
-    let result = task.result.as_deref().unwrap_or_default();
-    // The findings, which end the result, have been printed.
-    let opening = findings(task).first().and_then(|first| result.split_once(&format!("\n\n{first}")));
-    page.quote(opening.map_or(result, |(opening, _)| opening));
+    page.quote(result_before_findings(task));
     task_view::headline(&mut page, task);
     task_view::outcome(&mut page, task, cempala.options(), task_view::FILES_IN_BRIEF);
     if task.status == TaskStatus::Completed && !findings(task).is_empty() && !io::stdout().is_terminal() {
@@ -120,6 +129,17 @@ fn report(cempala: &Cempala, task: &Task, failing: usize) {
         task_view::field(&mut page, "fails", &format!("on {}, by --fail-on", count(failing, "finding")));
     }
     page.print();
+}
+
+/// The result ends in the findings, which have been printed already.
+fn result_before_findings(task: &Task) -> &str {
+    let result = task.result.as_deref().unwrap_or_default();
+    if let Some(first) = findings(task).first()
+        && let Some((opening, _)) = result.split_once(&format!("\n\n{first}"))
+    {
+        return opening;
+    }
+    result
 }
 
 #[cfg(all(test, unix))]

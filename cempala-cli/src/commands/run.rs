@@ -1,14 +1,16 @@
 //! `cempala run`.
 
 mod compare;
+mod compare_view;
 
 use cempala_core::{Access, Cempala, DispatchRequest, Result, Task, TaskStatus};
 
 use self::compare::Comparison;
-use super::follow::{Follow, OnInterrupt};
-use super::input::{Offer, json_or_file, text_and_stdin};
+use super::follow::{Follow, LONGEST_WAIT_SECONDS, OnInterrupt};
+use super::input::{json_or_file, text_and_stdin};
+use super::offer::Offer;
 use super::task_view::{self, short_task_id};
-use crate::terminal::{Exit, Format, Page, print_answer, time};
+use crate::terminal::{Exit, Format, Page, print_answer, print_json, time};
 
 #[derive(clap::Args)]
 #[command(
@@ -84,6 +86,18 @@ pub struct Run {
 
 impl Run {
     pub async fn execute(self, cempala: &Cempala) -> Result<Exit> {
+        let Self { format, no_wait, .. } = self;
+        let request = self.into_request(cempala).await?;
+        if let Some(agents) = request.target_agent.clone()
+            && agents.contains(',')
+        {
+            let comparison = Comparison::new(cempala, &agents, request, format)?;
+            return if no_wait { comparison.detach().await } else { comparison.run().await };
+        }
+        if no_wait { detach(cempala, request, format).await } else { run_to_end(cempala, request, format).await }
+    }
+
+    async fn into_request(self, cempala: &Cempala) -> Result<DispatchRequest> {
         let is_agent = |word: &str| cempala.agents().iter().any(|agent| agent.goes_by(word));
         // A follow-up needs no agent, so its only word is the prompt unless that names one.
         let (agent, prompt) = match (self.agent, self.prompt) {
@@ -91,15 +105,21 @@ impl Run {
             words => words,
         };
         let mut request = DispatchRequest::new(text_and_stdin(prompt, "prompt").await?);
-        request.target_agent = agent.clone();
+        request.target_agent = agent;
         request.cwd = self.cwd;
-        request.access = self.access.or(self.read_only.then_some(Access::ReadOnly));
-        request.allow_network = (self.allow_network || self.no_network).then_some(self.allow_network);
+        request.access = if self.read_only { Some(Access::ReadOnly) } else { self.access };
+        if self.allow_network {
+            request.allow_network = Some(true);
+        } else if self.no_network {
+            request.allow_network = Some(false);
+        }
         request.allowed_tools = self.allowed_tools;
         request.model = self.model;
         request.effort = self.effort;
         request.attachments = self.attachments;
-        request.output_schema = self.output_schema.map(json_or_file).transpose()?.map(Into::into);
+        if let Some(schema) = self.output_schema {
+            request.output_schema = Some(json_or_file(schema)?.into());
+        }
         request.timeout_seconds = self.timeout;
         request.resume_task = self.resume;
         request.worktree = self.worktree.then_some(true);
@@ -108,41 +128,44 @@ impl Run {
         request.verify = self.verify;
         request.retries = self.retries;
         request.fallback = self.fallback;
-
-        if let Some(agents) = agent.as_deref().filter(|agents| agents.contains(',')) {
-            let comparison = Comparison::new(cempala, agents, request, self.format)?;
-            return if self.no_wait { comparison.detach().await } else { comparison.run().await };
-        }
-        if self.no_wait {
-            let task = cempala.dispatch(request.wait_seconds(0)).await?;
-            report(cempala, self.format, &task, Some(&task.task_id))?;
-            return Ok(if task.status == TaskStatus::Running { Exit::Done } else { task_view::exit(&task) });
-        }
-        let follow =
-            Follow { cempala, who: agent.as_deref().unwrap_or("follow-up"), on_interrupt: OnInterrupt::Cancel };
-        let (task, exit) = follow.dispatch(request).await?;
-        if let Some(task) = task {
-            report(
-                cempala,
-                self.format,
-                &task,
-                task.result.as_deref().filter(|_| task.status == TaskStatus::Completed),
-            )?;
-        }
-        Ok(exit)
+        Ok(request)
     }
+}
+
+/// Starts the task, and prints its id.
+async fn detach(cempala: &Cempala, request: DispatchRequest, format: Format) -> Result<Exit> {
+    let task = cempala.dispatch(request.wait_seconds(0)).await?;
+    report(cempala, format, &task, Some(&task.task_id))?;
+    Ok(if task.status == TaskStatus::Running { Exit::Done } else { task_view::exit(&task) })
+}
+
+/// Waits for the task, and prints its answer.
+async fn run_to_end(cempala: &Cempala, request: DispatchRequest, format: Format) -> Result<Exit> {
+    let who = request.target_agent.clone().unwrap_or_else(|| "follow-up".into());
+    let request = request.wait_seconds(LONGEST_WAIT_SECONDS);
+    let follow = Follow { cempala, who: &who, on_interrupt: OnInterrupt::Cancel };
+    let followed = follow.new_task(async |cempala| cempala.dispatch(request).await).await?;
+    if let Some(task) = followed.task() {
+        let answer = if task.status == TaskStatus::Completed { task.result.as_deref() } else { None };
+        report(cempala, format, task, answer)?;
+    }
+    Ok(followed.exit())
 }
 
 /// Standard output gets `product` alone, so that it pipes. All else is for the person, on standard error.
 fn report(cempala: &Cempala, format: Format, task: &Task, product: Option<&str>) -> Result<()> {
     if format.json {
-        return format.show(task, |_, _| ());
+        print_json(task)?;
+        return Ok(());
     }
     let printed = print_answer(product.unwrap_or_default());
     let mut page = Page::stderr();
-    if let Some(result) = task.result.as_deref().filter(|result| product != Some(result)) {
+    if let Some(result) = task.result.as_deref()
+        && product != Some(result)
+    {
         page.quote(result);
     } else if product.is_some_and(|product| !product.is_empty()) {
+        // An empty line sets the product apart from what follows.
         page.line([]);
     }
     task_view::headline(&mut page, task);

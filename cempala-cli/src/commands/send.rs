@@ -2,10 +2,11 @@
 
 use cempala_core::{Agent, Cempala, Error, MessageKind, Notice, Result, SendMessageRequest, SentMessage};
 
-use super::input::{Offer, text_and_stdin};
+use super::input::text_and_stdin;
 use super::mail_view::{sender, short_message_id};
+use super::offer::Offer;
 use crate::host;
-use crate::terminal::{Exit, Format, LiveLine, Page, print_answer, time};
+use crate::terminal::{Exit, Format, LiveLine, Page, print_answer, print_json, time};
 
 #[derive(clap::Args)]
 #[command(override_usage = "cempala send [OPTIONS] <TO> [TEXT]\n       cempala send [OPTIONS] --reply <ID> [TEXT]")]
@@ -44,30 +45,40 @@ pub struct Send {
 
 impl Send {
     pub async fn execute(self, cempala: &Cempala) -> Result<Exit> {
+        // A reply needs no recipient, so its only word is the text.
         let (to, text) =
             if self.reply.is_some() && self.text.is_none() { (None, self.to) } else { (self.to, self.text) };
-        if let Some(option) = to.as_ref().filter(|to| to.starts_with('-')) {
+        if let Some(option) = &to
+            && option.starts_with('-')
+        {
             return Err(Error::invalid_input(format!(
                 "{option} is neither an option nor a recipient; see `cempala send --help`"
             )));
         }
         let wait = self.wait.filter(|seconds| *seconds > 0.0);
         let mut request = SendMessageRequest::new(text_and_stdin(text, "message").await?);
-        request.kind = self.kind.or((wait.is_some() && self.supersedes.is_none()).then_some(MessageKind::Question));
-        (request.to_agent, request.subject, request.thread_id) = (to.clone(), self.subject, self.thread);
-        (request.reply_to, request.supersedes) = (self.reply, self.supersedes);
-        (request.wait_seconds, request.idempotency_key) = (wait, self.key);
+        request.kind = self.kind;
+        if self.kind.is_none() && wait.is_some() && self.supersedes.is_none() {
+            request.kind = Some(MessageKind::Question);
+        }
+        request.to_agent = to.clone();
+        request.subject = self.subject;
+        request.thread_id = self.thread;
+        request.reply_to = self.reply;
+        request.supersedes = self.supersedes;
+        request.wait_seconds = wait;
+        request.idempotency_key = self.key;
 
         if wait.is_none() {
-            self.format
-                .show(&cempala.send_message(request).await?, |page, sent| describe(page, sent, &cempala.agents()))?;
+            let sent = cempala.send_message(request).await?;
+            self.format.show(&sent, |page, sent| describe(page, sent, &cempala.agents()))?;
             return Ok(Exit::Done);
         }
         let Some(sent) = await_answer(cempala, request, to.as_deref().unwrap_or("sender")).await? else {
             return Ok(Exit::Interrupted);
         };
         if self.format.json {
-            self.format.show(&sent, |page, sent| describe(page, sent, &cempala.agents()))?;
+            print_json(&sent)?;
         } else if let Some(answer) = &sent.answer {
             print_answer(&answer.content)?;
             Page::remark(&format!("Answered by {} in message {}.", sender(answer), short_message_id(&answer.id)));
@@ -83,15 +94,17 @@ impl Send {
 
 /// `None` if the person left first.
 async fn await_answer(cempala: &Cempala, request: SendMessageRequest, who: &str) -> Result<Option<SentMessage>> {
-    let ((reporting, mut progress), line) = (cempala.with_progress(), LiveLine::new());
+    let (reporting, mut progress) = cempala.with_progress();
+    let line = LiveLine::new();
     tokio::select! {
         biased;
         () = host::stop_signal() => {}
         sent = reporting.send_message(request) => return sent.map(Some),
         () = line.show(who, "waiting for an answer") => {}
     }
-    drop((line, reporting));
-    // The wait is reported only once the message is stored.
+    drop(line);
+    // This ends the reports. There is one only if the wait began, by when the message was stored.
+    drop(reporting);
     Page::remark(match progress.next().await {
         Some(_) => "Stopped waiting. The message was sent, and `cempala inbox` will show its answer.",
         None => "Interrupted before the message was sent.",

@@ -44,15 +44,19 @@ pub struct Uninstall {
 
 impl Uninstall {
     pub async fn execute(self, cempala: &Cempala) -> Result<Exit> {
-        let (request, view) = (UninstallRequest::new().purge(self.purge), View::new(cempala.options()));
+        let request = UninstallRequest::new().purge(self.purge);
+        let view = View::new(cempala.options());
         if self.purge && !self.dry_run {
             let plan = cempala.uninstall(request.clone().dry_run(true)).await?;
-            let deletions = plan.steps.iter().filter(|it| it.subject == "history" && it.status == StepStatus::Changed);
-            deletions.for_each(|step| view.warn_of(step));
+            for step in &plan.steps {
+                if step.subject == "history" && step.status == StepStatus::Changed {
+                    view.warn_of(step);
+                }
+            }
         }
         let report = cempala.uninstall(request.dry_run(self.dry_run)).await?;
         self.format.show(&report, |page, report| view.uninstalled(page, report))?;
-        Ok(exit(report.complete))
+        Ok(done_if(report.complete))
     }
 }
 
@@ -69,7 +73,7 @@ impl Doctor {
     pub async fn execute(self, cempala: &Cempala) -> Result<Exit> {
         let diagnosis = cempala.doctor(DoctorRequest::new().live(self.live)).await?;
         self.format.show(&diagnosis, |page, diagnosis| View::new(cempala.options()).diagnosis(page, diagnosis))?;
-        Ok(exit(diagnosis.healthy))
+        Ok(done_if(diagnosis.healthy))
     }
 }
 
@@ -97,23 +101,24 @@ pub struct SingleStep {
 impl SingleStep {
     pub fn execute(self) -> Result<Exit> {
         let options = host::options()?;
-        let unregistering = [("antigravity", self.unregister_antigravity), ("opencode", self.unregister_opencode)];
         let report = if self.init {
             register::init(&options)
         } else if let Some(given) = &self.register_antigravity {
             let binary = given.as_deref().or(options.server.as_ref().map(|own| own.as_str()));
             register::register_antigravity(&options, binary.unwrap_or_default())
-        } else if let Some((agent, _)) = unregistering.iter().find(|(_, is_given)| *is_given) {
-            register::unregister(&options, agent.parse()?)
+        } else if self.unregister_antigravity {
+            register::unregister(&options, "antigravity".parse()?)
+        } else if self.unregister_opencode {
+            register::unregister(&options, "opencode".parse()?)
         } else {
             register::remove_path_blocks(&options, &self.remove_path_block)
         }?;
         Format { json: false }.show(&report, |page, report| View::new(&options).steps(page, report))?;
         // As in `install`, a registration that is left to the user is no failure.
-        Ok(exit(report.complete || self.register_antigravity.is_some()))
+        Ok(done_if(report.complete || self.register_antigravity.is_some()))
     }
 }
 
-fn exit(is_well: bool) -> Exit {
-    if is_well { Exit::Done } else { Exit::Failed }
+fn done_if(succeeded: bool) -> Exit {
+    if succeeded { Exit::Done } else { Exit::Failed }
 }

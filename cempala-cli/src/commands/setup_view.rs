@@ -4,6 +4,10 @@ use cempala_core::{Agent, Diagnosis, Finding, Health, Options, ProbeResult, Setu
 
 use crate::terminal::{Page, Span};
 
+/// The widths of the labels, beside which the details are wrapped.
+const STEP_MARGIN: usize = 22;
+const FINDING_MARGIN: usize = 25;
+
 pub struct View {
     /// With its final separator.
     home: String,
@@ -26,24 +30,27 @@ impl View {
                 StepStatus::Skipped => Span::warning(label("skipped")),
                 _ => Span::bad(label("FAILED")),
             };
-            self.row(page, label, 22, &step.detail, step.by_hand.as_deref());
+            self.row(page, label, STEP_MARGIN, &step.detail, step.by_hand.as_deref());
         }
     }
 
     pub fn installed(&self, page: &mut Page, report: &SetupReport) {
         let has_changed = report.steps.iter().any(|step| step.status == StepStatus::Changed);
-        let verdict = match (report.complete, has_changed) {
-            (true, true) => "Installed. Restart your agents; in a new terminal, `cempala doctor` checks all.",
-            (true, false) => "Already installed; nothing was changed.",
-            (false, _) => "Installed, except for what failed above. Restart your agents.",
+        let verdict = if !report.complete {
+            "Installed, except for what failed above. Restart your agents."
+        } else if has_changed {
+            "Installed. Restart your agents; in a new terminal, `cempala doctor` checks all."
+        } else {
+            "Already installed; nothing was changed."
         };
         self.conclude(page, report, verdict);
     }
 
     pub fn uninstalled(&self, page: &mut Page, report: &SetupReport) {
-        let verdict = match report.complete {
-            true => "Uninstalled. Agents that are still open keep Cempala until they restart.",
-            false => "Only partly uninstalled. Put right what failed, then run this again.",
+        let verdict = if report.complete {
+            "Uninstalled. Agents that are still open keep Cempala until they restart."
+        } else {
+            "Only partly uninstalled. Put right what failed, then run this again."
         };
         self.conclude(page, report, verdict);
     }
@@ -69,9 +76,12 @@ impl View {
                 Health::Warning => Span::warning(label("warning")),
                 _ => Span::bad(label("FAULT")),
             };
-            self.row(page, label, 25, detail, cure.as_deref());
-            for ProbeResult { probe, outcome, .. } in probes.iter().filter(|_| topic == "sandbox") {
-                self.row(page, Span::dim(format!("    {:<8}{outcome:<13}", "probe")), 25, probe, None);
+            self.row(page, label, FINDING_MARGIN, detail, cure.as_deref());
+            if topic == "sandbox" {
+                for ProbeResult { probe, outcome, .. } in probes {
+                    let label = Span::dim(format!("    {:<8}{outcome:<13}", "probe"));
+                    self.row(page, label, FINDING_MARGIN, probe, None);
+                }
             }
         }
         page.gap();
@@ -97,6 +107,8 @@ impl View {
         if cfg!(windows) || self.home == "/" {
             return text.into();
         }
-        format!(" {text}").replace(&format!(" {}", self.home), " ~/").split_off(1)
+        // With a space before it, the first word is like any other.
+        let shortened = format!(" {text}").replace(&format!(" {}", self.home), " ~/");
+        shortened[1..].to_owned()
     }
 }

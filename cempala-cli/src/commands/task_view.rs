@@ -2,12 +2,14 @@
 
 use camino::Utf8Path;
 use cempala_core::{Access, Enforcement, Options, Progress, Task, TaskStatus, TaskSummary, Usage};
-use cempala_core::{Attempt, Changes, ChangesState, Verification, VerificationStatus};
+use cempala_core::{Attempt, Changes, ChangesState, Failure, Verification, VerificationStatus};
 
 use crate::terminal::{Column, Exit, Page, Span, count, time};
 
 const MARGIN: usize = 9;
+/// How many files [`outcome`] lists when a run ends, and how many for `cempala show`.
 pub const FILES_IN_BRIEF: usize = 12;
+pub const ALL_FILES: usize = usize::MAX;
 
 pub fn short_task_id(id: &str) -> &str {
     &id[..id.floor_char_boundary(8)]
@@ -30,6 +32,11 @@ pub fn exit(task: &Task) -> Exit {
     }
 }
 
+/// Whether a task has completed, or still may.
+pub fn is_going_well(status: TaskStatus) -> bool {
+    status == TaskStatus::Completed || status.is_in_flight()
+}
+
 pub fn status(status: TaskStatus) -> Span {
     match status {
         TaskStatus::Completed => Span::good(status.as_str()),
@@ -47,22 +54,21 @@ pub fn activity<'a>(task: &TaskSummary, activities: &'a [Progress]) -> Option<&'
 
 /// A task that has an activity gets a second row for it.
 pub fn table(page: &mut Page, tasks: &[TaskSummary], activities: &[Progress]) {
-    let rows = |task: &TaskSummary| {
-        let first = [
+    let mut rows = Vec::new();
+    for task in tasks {
+        rows.push([
             Span::dim(short_task_id(&task.task_id)),
             status(task.status),
             Span::plain(task.created_by.as_deref().unwrap_or("-")),
             Span::plain(task.assigned_to.as_deref().unwrap_or("-")),
             Span::dim(time::distance(task.created_at)),
             Span::plain(task.description.trim()),
-        ];
-        let second = activity(task, activities).map(|activity| {
-            let mut row: [Span; 6] = Default::default();
-            row[5] = Span::active(format!("↳ {activity}"));
-            row
-        });
-        [first].into_iter().chain(second)
-    };
+        ]);
+        if let Some(activity) = activity(task, activities) {
+            let empty = Span::default;
+            rows.push([empty(), empty(), empty(), empty(), empty(), Span::active(format!("↳ {activity}"))]);
+        }
+    }
     let columns = [
         Column::whole("TASK"),
         Column::whole("STATUS"),
@@ -71,7 +77,7 @@ pub fn table(page: &mut Page, tasks: &[TaskSummary], activities: &[Progress]) {
         Column::number("AGE"),
         Column::text("PROMPT", 20),
     ];
-    page.table(columns, tasks.iter().flat_map(rows));
+    page.table(columns, rows);
 }
 
 pub fn field(page: &mut Page, label: &str, text: &str) {
@@ -80,17 +86,31 @@ pub fn field(page: &mut Page, label: &str, text: &str) {
 
 /// Such as "completed · codex · 12s · task 1a2b3c4d".
 pub fn headline(page: &mut Page, task: &Task) {
-    let cause = task.failure.map(|failure| Span::bad(format!(" ({failure})")));
     let facts = [
         task.assigned_to.clone(),
         task.duration_ms.map(time::duration),
         Some(format!("task {}", short_task_id(&task.task_id))),
     ];
-    let facts = facts.into_iter().flatten().flat_map(|fact| [Span::dim(" · "), Span::plain(fact)]);
-    page.line([status(task.status)].into_iter().chain(cause).chain(facts));
+    page.line(status_and_facts(task.status, task.failure, facts));
 }
 
-/// What held the run, what it did, and what is left to do.
+/// The status, why the task failed if it did, and then those of `facts` that are known.
+pub fn status_and_facts(
+    task_status: TaskStatus,
+    failure: Option<Failure>,
+    facts: impl IntoIterator<Item = Option<String>>,
+) -> Vec<Span> {
+    let mut line = vec![status(task_status)];
+    if let Some(failure) = failure {
+        line.push(Span::bad(format!(" ({failure})")));
+    }
+    for fact in facts.into_iter().flatten() {
+        line.extend([Span::dim(" · "), Span::plain(fact)]);
+    }
+    line
+}
+
+/// What confined the run, what it did, and what is left to do.
 pub fn outcome(page: &mut Page, task: &Task, options: &Options, most_files: usize) {
     if let Some(enforcement) = task.access_enforcement {
         let access = if task.access == Some(Access::ReadOnly) { "read-only" } else { "write in its folder" };
@@ -143,9 +163,12 @@ pub fn changes_in_brief(changes: &Changes) -> String {
     parts.join(", ")
 }
 
+pub fn changed_something(changes: &Changes) -> bool {
+    !changes_in_brief(changes).is_empty() || !changes.ignored.is_empty()
+}
+
 fn what_changed(page: &mut Page, changes: &Changes, id: &str, most_files: usize) {
     let brief = changes_in_brief(changes);
-    let is_empty = brief.is_empty() && changes.ignored.is_empty();
     if !brief.is_empty() {
         field(page, "", &brief);
     }
@@ -157,12 +180,13 @@ fn what_changed(page: &mut Page, changes: &Changes, id: &str, most_files: usize)
         ChangesState::NotApplied => {
             field(page, "next", &format!("cempala diff {id}, then cempala apply {id} or cempala undo {id}"));
         }
-        _ if is_empty => {}
+        _ if !changed_something(changes) => {}
         ChangesState::Undone => field(page, "undone", &format!("cempala apply {id} brings the changes back")),
         _ => field(page, "next", &format!("cempala diff {id}, or cempala undo {id}")),
     }
 }
 
+/// Such as "codex", "codex (timeout)" or "check (failed)".
 fn attempt(attempt: &Attempt) -> String {
     let who = attempt.agent.as_ref().map_or("check", |agent| agent.as_str());
     match (attempt.failure, attempt.agent) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use cempala_core::{Result, Task, Transcript};
 
-use crate::terminal::{Format, LiveLine};
+use crate::terminal::{Delivery, LiveLine, Page, print_page};
 
 const POLL: Duration = Duration::from_millis(200);
 /// Longer than any line.
@@ -21,23 +21,25 @@ impl Printer {
         Ok(Self { transcript: Transcript::of(task)?, offset: 0 })
     }
 
-    /// False if nobody reads any more.
-    pub fn print_new_lines(&mut self) -> Result<bool> {
+    pub fn print_new_lines(&mut self) -> Result<Delivery> {
         loop {
             let text = self.transcript.read(self.offset, CHUNK_BYTES)?;
-            let Some(last_line_end) = text.rfind('\n') else { return Ok(true) };
+            let Some(last_line_end) = text.rfind('\n') else { return Ok(Delivery::Written) };
             let lines = &text[..=last_line_end];
             self.offset += lines.len() as u64;
+            // The line that shows the wait may be where these are about to go.
             LiveLine::new().clear();
-            if !(Format { json: false }).deliver(&lines, |page, lines| page.verbatim(lines))? {
-                return Ok(false);
+            let mut page = Page::stdout();
+            page.verbatim(lines);
+            if print_page(&page)? == Delivery::ReaderLeft {
+                return Ok(Delivery::ReaderLeft);
             }
         }
     }
 
     /// Prints it as it grows, for as long as somebody reads.
     pub async fn keep_up(&mut self) -> Result<()> {
-        while self.print_new_lines()? {
+        while self.print_new_lines()? == Delivery::Written {
             tokio::time::sleep(POLL).await;
         }
         Ok(())

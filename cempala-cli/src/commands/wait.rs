@@ -1,6 +1,6 @@
 //! `cempala wait`.
 
-use cempala_core::{Cempala, Result, TaskBrief, TaskStatus, Until, WaitTasksRequest};
+use cempala_core::{Cempala, Result, TaskBrief, Until, WaitTasksRequest};
 
 use super::follow::{LONGEST_WAIT_SECONDS, pace};
 use super::question::Questions;
@@ -23,12 +23,12 @@ impl Wait {
     pub async fn execute(self, cempala: &Cempala) -> Result<Exit> {
         let until = if self.any { Until::Any } else { Until::All };
         let request = WaitTasksRequest::new(self.ids).until(until).wait_seconds(LONGEST_WAIT_SECONDS);
-        let mut questions = Questions::new(false);
+        let mut questions = Questions::shown_only();
         let tasks = loop {
             let pace = pace();
             let tasks = cempala.wait_tasks(request.clone()).await?;
             let ended = tasks.iter().filter(|task| !task.status.is_in_flight()).count();
-            if ended == tasks.len() || self.any && ended > 0 {
+            if ended == tasks.len() || (self.any && ended > 0) {
                 break tasks;
             }
             for task in &tasks {
@@ -38,18 +38,18 @@ impl Wait {
             }
             pace.await;
         };
-        self.format.show(&tasks, |page, tasks| tasks.iter().for_each(|task| describe(page, task)))?;
-        let went_well = |task: &TaskBrief| task.status == TaskStatus::Completed || task.status.is_in_flight();
-        Ok(if tasks.iter().all(went_well) { Exit::Done } else { Exit::Failed })
+        self.format.show(&tasks, |page, tasks| {
+            for task in tasks {
+                describe(page, task);
+            }
+        })?;
+        Ok(if tasks.iter().all(|task| task_view::is_going_well(task.status)) { Exit::Done } else { Exit::Failed })
     }
 }
 
 fn describe(page: &mut Page, task: &TaskBrief) {
-    let mut line = vec![Span::plain(format!("{}  ", short_task_id(&task.task_id))), task_view::status(task.status)];
-    line.extend(task.failure.map(|failure| Span::bad(format!(" ({failure})"))));
     let check = task.verification.as_ref().map(|check| format!("check {}", check.status));
-    for fact in [task.assigned_to.clone(), check].into_iter().flatten() {
-        line.extend([Span::dim(" · "), Span::plain(fact)]);
-    }
+    let mut line = vec![Span::plain(format!("{}  ", short_task_id(&task.task_id)))];
+    line.extend(task_view::status_and_facts(task.status, task.failure, [task.assigned_to.clone(), check]));
     page.line(line);
 }

@@ -11,7 +11,7 @@ const LATEST: usize = 5;
 /// A section takes a gap and its titles.
 const SECTION_ROWS: usize = 2;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Section {
     Sessions,
     Reservations,
@@ -26,6 +26,9 @@ impl Section {
         [Self::Sessions, Self::Reservations, Self::Tasks, Self::Mail, Self::Decisions, Self::Handoffs];
 }
 
+/// A number of items for each of [`Section::ALL`].
+type Counts = [usize; Section::ALL.len()];
+
 pub struct View<'a> {
     overview: &'a Overview,
     options: &'a Options,
@@ -38,9 +41,9 @@ impl<'a> View<'a> {
 
     /// All of the present, and a little of the past.
     pub fn report(&self, page: &mut Page) {
-        self.title(page, "");
+        self.title(page, None);
         let shown = Section::ALL.map(|section| match section {
-            Section::Tasks | Section::Mail => self.length(section).min(self.present(section) + LATEST),
+            Section::Tasks | Section::Mail => self.length(section).min(self.current(section) + LATEST),
             _ => self.length(section),
         });
         self.sections(page, shown);
@@ -51,41 +54,67 @@ impl<'a> View<'a> {
         }
     }
 
-    /// As much as fits in `rows`. Each section gets a row in turn, the present before the past.
+    /// As much as fits in `rows`: first what is going on and the latest mail, then the rest.
     pub fn fill(&self, page: &mut Page, rows: usize, hint: &str) {
-        self.title(page, hint);
-        let (mut shown, mut room) = ([0; Section::ALL.len()], rows.saturating_sub(1));
-        let foremost = |section| match section {
+        self.title(page, Some(hint));
+        let most_important = Section::ALL.map(|section| match section {
             Section::Mail => self.length(section).min(LATEST),
-            _ => self.present(section),
-        };
-        for wanted in [Section::ALL.map(foremost), Section::ALL.map(|section| self.length(section))] {
-            for _ in 0..rows {
-                for (at, section) in Section::ALL.into_iter().enumerate() {
-                    let height = self.height(section, shown[at]);
-                    if shown[at] < wanted[at] && height <= room {
-                        (shown[at], room) = (shown[at] + 1, room - height);
-                    }
+            _ => self.current(section),
+        });
+        let everything = Section::ALL.map(|section| self.length(section));
+
+        let mut shown = Counts::default();
+        let rows_below_title = rows.saturating_sub(1);
+        let rows_left = self.share_rows(rows_below_title, &mut shown, most_important);
+        self.share_rows(rows_left, &mut shown, everything);
+        self.sections(page, shown);
+    }
+
+    /// Gives each section one more item in turn, up to `wanted`, until none fits. Returns the rows that are left.
+    fn share_rows(&self, mut rows: usize, shown: &mut Counts, wanted: Counts) -> usize {
+        loop {
+            let rows_before = rows;
+            for (at, section) in Section::ALL.into_iter().enumerate() {
+                let height = self.height(section, shown[at]);
+                if shown[at] < wanted[at] && height <= rows {
+                    shown[at] += 1;
+                    rows -= height;
                 }
             }
+            if rows == rows_before {
+                return rows;
+            }
         }
-        self.sections(page, shown);
     }
 
     /// How many rows a section grows by with this item.
     fn height(&self, section: Section, item: usize) -> usize {
-        let task = self.overview.tasks.get(item).filter(|_| matches!(section, Section::Tasks));
-        let activity = task.and_then(|task| task_view::activity(task, &self.overview.activities));
-        1 + usize::from(activity.is_some()) + if item == 0 { SECTION_ROWS } else { 0 }
+        let mut rows = 1;
+        if item == 0 {
+            rows += SECTION_ROWS;
+        }
+        if section == Section::Tasks
+            && let Some(task) = self.overview.tasks.get(item)
+            && task_view::activity(task, &self.overview.activities).is_some()
+        {
+            rows += 1;
+        }
+        rows
     }
 
     fn length(&self, section: Section) -> usize {
-        let Overview { sessions, reservations, tasks, mail, decisions, handoffs, .. } = self.overview;
-        [sessions.len(), reservations.len(), tasks.len(), mail.len(), decisions.len(), handoffs.len()][section as usize]
+        match section {
+            Section::Sessions => self.overview.sessions.len(),
+            Section::Reservations => self.overview.reservations.len(),
+            Section::Tasks => self.overview.tasks.len(),
+            Section::Mail => self.overview.mail.len(),
+            Section::Decisions => self.overview.decisions.len(),
+            Section::Handoffs => self.overview.handoffs.len(),
+        }
     }
 
-    /// How many of a section's first rows are about now.
-    fn present(&self, section: Section) -> usize {
+    /// How many of a section's first items are about now, and not about the past.
+    fn current(&self, section: Section) -> usize {
         match section {
             Section::Sessions | Section::Reservations => self.length(section),
             Section::Tasks => self.overview.tasks.iter().filter(|task| task.status.is_in_flight()).count(),
@@ -94,22 +123,26 @@ impl<'a> View<'a> {
     }
 
     /// Its counts are true even where a section is cut short.
-    fn title(&self, page: &mut Page, hint: &str) {
+    fn title(&self, page: &mut Page, hint: Option<&str>) {
         let mut facts = vec![count(self.length(Section::Sessions), "session")];
-        if let reserved @ 1.. = self.length(Section::Reservations) {
+        let reserved = self.length(Section::Reservations);
+        if reserved > 0 {
             let protection = if self.overview.protection == Protection::Guarded { "guarded" } else { "advisory" };
             facts.push(format!("{reserved} reserved ({protection})"));
         }
-        if let in_flight @ 1.. = self.present(Section::Tasks) {
+        let in_flight = self.current(Section::Tasks);
+        if in_flight > 0 {
             facts.push(count(in_flight, "open task"));
         }
-        facts.extend((!hint.is_empty()).then(|| hint.into()));
+        if let Some(hint) = hint {
+            facts.push(hint.into());
+        }
         let facts = Span::dim(format!(" · {}", facts.join(" · ")));
         let folder = page.fit_beside(Span::bold(tilde(&self.overview.folder, self.options)), &facts);
         page.line([folder, facts]);
     }
 
-    fn sections(&self, page: &mut Page, shown: [usize; Section::ALL.len()]) {
+    fn sections(&self, page: &mut Page, shown: Counts) {
         let Overview { sessions, reservations, tasks, activities, mail, decisions, handoffs, .. } = self.overview;
         if Section::ALL.iter().all(|section| self.length(*section) == 0) {
             page.gap();
@@ -139,9 +172,10 @@ impl<'a> View<'a> {
                 (None, None) => Span::default(),
             };
             let checkout = camino::Utf8Path::new(&session.checkout);
+            let other_worktree = if checkout == self.overview.folder { None } else { checkout.file_name() };
             [
                 Span::plain(&session.session_id),
-                Span::plain(checkout.file_name().filter(|_| checkout != self.overview.folder).unwrap_or_default()),
+                Span::plain(other_worktree.unwrap_or_default()),
                 Span::plain(session.branch.as_deref().unwrap_or_default()),
                 Span::dim(time::distance(session.opened_at)),
                 doing,

@@ -8,6 +8,7 @@ use tokio::sync::watch;
 /// Past this many bytes no more input is read, which makes the client wait.
 const MOST_BYTES: usize = 16 << 20;
 
+/// The total of all shares, in bytes.
 #[derive(Clone, Default)]
 pub struct Backlog(watch::Sender<usize>);
 
@@ -26,8 +27,9 @@ impl Backlog {
         Share(Arc::new(Held { backlog: self.clone(), bytes: bytes.into() }))
     }
 
-    pub async fn has_room(&self) {
-        let _self_keeps_it_open = self.0.subscribe().wait_for(|total| *total < MOST_BYTES).await.map(drop);
+    pub async fn wait_for_room(&self) {
+        // This fails only once the sender is dropped, and `self` is the sender.
+        let _cannot_fail = self.0.subscribe().wait_for(|total| *total < MOST_BYTES).await.map(drop);
     }
 }
 

@@ -1,10 +1,11 @@
 //! Answers the client's requests.
 
 use std::pin::pin;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use cempala_core::{Caller, Effect, Reply};
+use cempala_core::{Caller, Cempala, Effect, Reply};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
 };
@@ -37,7 +38,7 @@ pub struct Server {
     has_input_ended: watch::Receiver<bool>,
     /// The client's process, noted before it can exit and leave this one to another parent.
     host_pid: Option<u32>,
-    has_arrived: OnceLock<()>,
+    has_arrived: AtomicBool,
 }
 
 impl Server {
@@ -47,47 +48,113 @@ impl Server {
             turn: Mutex::new(()),
             has_input_ended,
             host_pid: Caller::parent_pid(),
-            has_arrived: OnceLock::new(),
+            has_arrived: AtomicBool::new(false),
         }
     }
 
-    fn client(&self, name: Option<&str>, takes_progress: bool) -> Caller {
-        let mut caller = Caller::mcp_client(name.unwrap_or_default(), takes_progress);
+    fn with_host_pid(&self, mut caller: Caller) -> Caller {
         caller.host_pid = self.host_pid;
         caller
     }
 
+    /// Who makes this request. A client names itself in each request, or else in its handshake.
     fn caller(&self, context: &RequestContext<RoleServer>) -> Caller {
-        let (meta, handshake) = (&context.meta, context.peer.peer_info());
-        let name = meta.get("io.modelcontextprotocol/clientInfo").and_then(|client| client["name"].as_str());
-        let name = name.or(handshake.as_ref().map(|handshake| handshake.client_info.name.as_str()));
-        self.client(name, meta.contains_key("progressToken")).with_request_meta(meta)
+        let meta = &context.meta;
+        let handshake = context.peer.peer_info();
+        let name_in_request = meta.get("io.modelcontextprotocol/clientInfo").and_then(|client| client["name"].as_str());
+        let name_in_handshake = handshake.as_ref().map(|handshake| handshake.client_info.name.as_str());
+        let name = name_in_request.or(name_in_handshake).unwrap_or_default();
+        let takes_progress = meta.contains_key("progressToken");
+        self.with_host_pid(Caller::mcp_client(name, takes_progress)).with_request_meta(meta)
     }
 
-    /// Shows the session to its peers, without keeping the client waiting.
+    fn cempala_for(&self, caller: Caller) -> Cempala {
+        self.project.cempala().with_caller(caller)
+    }
+
+    /// Shows the session to its peers, once, without keeping the client waiting.
     fn arrive(&self, caller: Caller, peer: &Peer<RoleServer>) {
-        if self.has_arrived.set(()).is_ok() {
-            let (project, peer) = (self.project.clone(), peer.clone());
-            tokio::spawn(async move {
-                project.ask_by_request(&peer).await;
-                project.cempala().with_caller(caller).arrive().await
-            });
+        if self.has_arrived.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        let project = self.project.clone();
+        let peer = peer.clone();
+        tokio::spawn(async move {
+            project.ask_by_request(&peer).await;
+            project.cempala().with_caller(caller).arrive().await
+        });
+    }
+
+    /// All that comes before a tool runs, and then the tool.
+    async fn serve_call(
+        &self,
+        mut request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let mut turn = Some(self.turn.lock().await);
+        if super::takes_requests(&context) {
+            self.project.ask_by_request(&context.peer).await;
+        } else if context.client_capabilities().is_some_and(|capabilities| capabilities.roots.is_some())
+            && let Some(ask) = self.project.ask_by_reply(&request).await
+        {
+            return Ok(ask.into());
+        }
+        if SLOW_TOOLS.contains(&&*request.name) {
+            turn = None;
+        }
+        if let Some(arguments) = &mut request.arguments {
+            arguments.shift_remove(CLIENTS_OWN_ARGUMENT);
+        }
+
+        let mut caller = self.caller(&context);
+        if let Some(Unreadable(error)) = context.extensions.get() {
+            let refusal = self.cempala_for(caller).refuse(&request.name, &Map::new(), error.clone()).await;
+            return Ok(respond(refusal));
+        }
+        if let Some(question) = self.approval_question(&caller, &request, &context).await {
+            let_others_pass(&mut turn, &context);
+            match consent::ask(question, &request, &context).await {
+                Consent::Given => {}
+                Consent::Refused => caller.approval_declined = true,
+                Consent::Pending(ask) => return Ok(ask.into()),
+            }
+        }
+        match self.run_tool(caller, request, &context, turn).await {
+            Some(reply) => Ok(respond(reply)),
+            None => Err(ErrorData::internal_error("the wait was ended; any run that it started goes on", None)),
         }
     }
 
+    /// What to ask the person first, if this call would approve a path and the client can ask.
+    async fn approval_question(
+        &self,
+        caller: &Caller,
+        request: &CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+    ) -> Option<String> {
+        if request.name != "approve_path" || !consent::can_ask(context) {
+            return None;
+        }
+        let path = request.arguments.as_ref()?.get("path")?.as_str()?;
+        self.cempala_for(caller.clone()).approval_question(path).await
+    }
+
     /// `None` if the client stopped listening. That ends a wait, never a run.
-    async fn call(
+    async fn run_tool(
         &self,
         caller: Caller,
         request: CallToolRequestParams,
         context: &RequestContext<RoleServer>,
         mut turn: Option<MutexGuard<'_, ()>>,
     ) -> Option<Reply> {
-        let (cempala, mut progress) = self.project.cempala().with_caller(caller).with_progress();
+        let (cempala, mut progress) = self.cempala_for(caller).with_progress();
         let mut call = pin!(cempala.call_tool(&request.name, request.arguments.unwrap_or_default()));
-        let (began, mut beats, mut activity) = (Instant::now(), 0, None);
-        let mut has_input_ended = self.has_input_ended.clone();
+        let began = Instant::now();
+        let mut next_heartbeat = HEARTBEAT;
+        let mut activity = None;
         loop {
+            // A call reports progress only once it waits.
+            let is_waiting = activity.is_some();
             tokio::select! {
                 biased;
                 () = context.ct.cancelled() => return None,
@@ -97,16 +164,18 @@ impl Server {
                     let_others_pass(&mut turn, context);
                 }
                 // A call that is not waiting finishes, so that piped requests are all answered.
-                _ = async { has_input_ended.wait_for(|ended| *ended).await.map(drop) }, if activity.is_some() => return None,
-                () = tokio::time::sleep_until(began + HEARTBEAT * (beats + 1)) => {
-                    beats += 1;
-                    if let Some(token) = context.meta.get_progress_token() {
-                        let note = ProgressNotificationParam::new(token, (HEARTBEAT * beats).as_secs_f64());
-                        let _client_has_gone = context.peer.notify_progress(note.with_message(activity.as_deref().unwrap_or("starting"))).await;
-                    }
+                () = self.end_of_input(), if is_waiting => return None,
+                () = tokio::time::sleep_until(began + next_heartbeat) => {
+                    send_heartbeat(context, next_heartbeat, activity.as_deref().unwrap_or("starting")).await;
+                    next_heartbeat += HEARTBEAT;
                 }
             }
         }
+    }
+
+    async fn end_of_input(&self) {
+        let mut has_ended = self.has_input_ended.clone();
+        let _or_transport_is_gone = has_ended.wait_for(|ended| *ended).await;
     }
 }
 
@@ -128,7 +197,9 @@ impl ServerHandler for Server {
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         if let Some(handshake) = context.peer.peer_info() {
-            self.arrive(self.client(Some(&handshake.client_info.name), false), &context.peer);
+            let takes_progress = false;
+            let caller = Caller::mcp_client(&handshake.client_info.name, takes_progress);
+            self.arrive(self.with_host_pid(caller), &context.peer);
         }
     }
 
@@ -163,52 +234,23 @@ impl ServerHandler for Server {
 
     async fn call_tool(
         &self,
-        mut request: CallToolRequestParams,
+        request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let mut turn = Some(self.turn.lock().await);
-        if super::takes_requests(&context) {
-            Box::pin(self.project.ask_by_request(&context.peer)).await;
-        } else if context.client_capabilities().is_some_and(|capabilities| capabilities.roots.is_some())
-            && let Some(ask) = self.project.ask_by_reply(&request).await
-        {
-            return Ok(ask.into());
-        }
-        if SLOW_TOOLS.contains(&&*request.name) {
-            turn = None;
-        }
-        if let Some(arguments) = &mut request.arguments {
-            arguments.shift_remove(CLIENTS_OWN_ARGUMENT);
-        }
-        let mut caller = self.caller(&context);
-        if let Some(Unreadable(error)) = context.extensions.get() {
-            return Ok(respond(
-                Box::pin(self.project.cempala().with_caller(caller).refuse(&request.name, &Map::new(), error.clone()))
-                    .await,
-            ));
-        }
-        if request.name == "approve_path"
-            && consent::can_ask(&context)
-            && let Some(path) = request.arguments.as_ref().and_then(|arguments| arguments.get("path")?.as_str())
-            && let Some(question) =
-                Box::pin(self.project.cempala().with_caller(caller.clone()).approval_question(path)).await
-        {
-            let_others_pass(&mut turn, &context);
-            match Box::pin(consent::ask(question, &request, &context)).await {
-                Consent::Given => {}
-                Consent::Refused => caller.approval_declined = true,
-                Consent::Pending(ask) => return Ok(ask.into()),
-            }
-        }
         // Boxed, as rmcp moves this function's future several times for each request.
-        let reply = Box::pin(self.call(caller, request, &context, turn)).await;
-        reply
-            .map(respond)
-            .ok_or_else(|| ErrorData::internal_error("the wait was ended; any run that it started goes on", None))
+        Box::pin(self.serve_call(request, context)).await
     }
 }
 
-/// For a call that begins to wait.
+/// Tells a client that asked for progress that its call is still alive.
+async fn send_heartbeat(context: &RequestContext<RoleServer>, elapsed: Duration, activity: &str) {
+    if let Some(token) = context.meta.get_progress_token() {
+        let note = ProgressNotificationParam::new(token, elapsed.as_secs_f64()).with_message(activity);
+        let _client_has_gone = context.peer.notify_progress(note).await;
+    }
+}
+
+/// For a call that begins to wait: it gives up its turn, and its share of the backlog.
 fn let_others_pass(turn: &mut Option<MutexGuard<()>>, context: &RequestContext<RoleServer>) {
     *turn = None;
     if let Some(share) = context.extensions.get::<Share>() {
@@ -218,7 +260,8 @@ fn let_others_pass(turn: &mut Option<MutexGuard<()>>, context: &RequestContext<R
 
 fn respond(reply: Reply) -> CallToolResponse {
     let content = vec![ContentBlock::text(reply.json)];
-    if reply.error.is_some() { CallToolResult::error(content) } else { CallToolResult::success(content) }.into()
+    let result = if reply.error.is_some() { CallToolResult::error(content) } else { CallToolResult::success(content) };
+    result.into()
 }
 
 fn describe(tool: cempala_core::Tool) -> Tool {
@@ -230,9 +273,12 @@ fn describe(tool: cempala_core::Tool) -> Tool {
     };
     let described =
         Tool::new(tool.name, tool.description, Arc::new(tool.schema.into_owned())).with_annotations(annotations);
-    // Clients defer tools and show only their names, from which no model would guess that this one asks Codex.
-    match json!({"anthropic/alwaysLoad": true, "antigravity/alwaysLoad": true}) {
-        Value::Object(always_load) if tool.name == "dispatch" => described.with_meta(always_load.into()),
-        _ => described,
+    if tool.name != "dispatch" {
+        return described;
     }
+    // Clients defer tools and show only their names, from which no model would guess that this one asks Codex.
+    let mut always_load = Map::new();
+    always_load.insert("anthropic/alwaysLoad".into(), Value::Bool(true));
+    always_load.insert("antigravity/alwaysLoad".into(), Value::Bool(true));
+    described.with_meta(always_load.into())
 }

@@ -7,6 +7,7 @@ mod handler;
 mod open_requests;
 mod project;
 mod prompts;
+mod skeleton;
 mod stdio;
 mod transport;
 
@@ -43,7 +44,8 @@ pub async fn serve(cempala: Cempala) -> Result<ExitCode> {
             leave_process_group();
             Ok(ExitCode::SUCCESS)
         }
-        // Clients hide a server's stderr, so each call has carried a broken config or notebook as its error.
+        // A broken config or notebook ends the server only now. Clients hide its stderr, so until now each call has
+        // been answered with that error.
         () = session => project.cempala().arrive().await.map(|()| ExitCode::SUCCESS),
     }
 }

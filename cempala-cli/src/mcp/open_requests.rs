@@ -52,8 +52,8 @@ impl OpenRequests {
         Decoded::Message(message)
     }
 
-    /// Takes a message on its way out.
-    pub fn answer(&mut self, message: &mut ServerJsonRpcMessage) {
+    /// Takes a message on its way out. A reply gets the client's id back, and its request is no longer open.
+    pub fn restore_id(&mut self, message: &mut ServerJsonRpcMessage) {
         let id = match message {
             JsonRpcMessage::Response(response) => Some(&mut response.id),
             JsonRpcMessage::Error(error) => error.id.as_mut(),

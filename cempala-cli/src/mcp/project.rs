@@ -12,7 +12,8 @@ use rmcp::{Peer, RoleServer};
 use serde::Deserialize;
 
 /// How long calls are held up for a client that offers roots and does not list them.
-const PATIENCE: Duration = Duration::from_secs(10);
+const ROOTS_TIMEOUT: Duration = Duration::from_secs(10);
+/// Names our question in a reply, and its answer in the repeated call.
 const ROOTS: &str = "roots";
 
 pub struct Project {
@@ -43,7 +44,7 @@ impl Project {
         }
         let mut knows_roots = self.knows_roots.lock().await;
         if !*knows_roots {
-            if let Ok(Ok(roots)) = tokio::time::timeout(PATIENCE, peer.list_roots()).await {
+            if let Ok(Ok(roots)) = tokio::time::timeout(ROOTS_TIMEOUT, peer.list_roots()).await {
                 self.follow(&roots);
             }
             *knows_roots = true;
@@ -77,10 +78,15 @@ impl Project {
             return;
         }
         let mut options = cempala.options().clone();
-        let is_in_a_root = |folder: &&Utf8PathBuf| roots.iter().any(|root| holds(root, folder));
-        let chosen = [&options.project, &self.started_in].into_iter().find(is_in_a_root).or(roots.first());
-        if let Some(folder) = chosen.filter(|folder| **folder != options.project).cloned() {
-            options.project = folder;
+        let is_in_a_root = |folder| roots.iter().any(|root| holds(root, folder));
+        if is_in_a_root(&options.project) {
+            return;
+        }
+        let chosen = if is_in_a_root(&self.started_in) { Some(&self.started_in) } else { roots.first() };
+        if let Some(folder) = chosen
+            && *folder != options.project
+        {
+            options.project = folder.clone();
             // A session in the old folder closes with the old handle.
             *cempala = Cempala::new(options);
         }
@@ -88,14 +94,17 @@ impl Project {
 }
 
 fn holds(root: &Utf8PathBuf, folder: &Utf8PathBuf) -> bool {
-    matches!((root.canonicalize(), folder.canonicalize()), (Ok(root), Ok(folder)) if folder.starts_with(&root))
+    match (root.canonicalize(), folder.canonicalize()) {
+        (Ok(root), Ok(folder)) => folder.starts_with(root),
+        _ => false,
+    }
 }
 
 /// The folder on this machine that a `file:` URI names, if there is one.
 fn folder_of(uri: &str) -> Option<Utf8PathBuf> {
-    let rest = uri.strip_prefix("file://")?;
-    let path =
-        percent_encoding::percent_decode_str(rest.strip_prefix("localhost").unwrap_or(rest)).decode_utf8().ok()?;
+    let host_and_path = uri.strip_prefix("file://")?;
+    let encoded_path = host_and_path.strip_prefix("localhost").unwrap_or(host_and_path);
+    let path = percent_encoding::percent_decode_str(encoded_path).decode_utf8().ok()?;
     // On Windows a slash comes before the drive.
     let folder = Utf8PathBuf::from(if cfg!(windows) { path.trim_start_matches('/') } else { &path });
     (folder.is_absolute() && folder.is_dir()).then_some(folder)

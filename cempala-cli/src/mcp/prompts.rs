@@ -2,6 +2,7 @@
 
 use rmcp::ErrorData;
 use rmcp::model::{GetPromptRequestParams, GetPromptResult, Prompt, PromptArgument, PromptMessage, Role};
+use serde_json::Value;
 
 struct Command {
     name: &'static str,
@@ -54,8 +55,15 @@ pub fn get(request: &GetPromptRequestParams) -> Result<GetPromptResult, ErrorDat
         return Err(ErrorData::invalid_params(format!("there is no such prompt; there are: {known}"), None));
     };
     // Clients deal out what was typed word by word, so the first need not be an agent's name.
-    let given = |(name, _): &(&str, &str)| request.arguments.as_ref()?.get(*name)?.as_str();
-    let words: Vec<_> = command.arguments.iter().filter_map(given).filter(|word| !word.trim().is_empty()).collect();
+    let mut words = Vec::new();
+    for (name, _) in command.arguments {
+        if let Some(arguments) = &request.arguments
+            && let Some(word) = arguments.get(name).and_then(Value::as_str)
+            && !word.trim().is_empty()
+        {
+            words.push(word);
+        }
+    }
     let mut text = command.text.to_owned();
     if !words.is_empty() {
         text += &format!(

@@ -21,20 +21,27 @@ pub fn open() -> (Input, Output) {
         UnixStream::from_std(socket)
     }
 
-    let (stdin, stdout) = (std::io::stdin(), std::io::stdout());
-    let input = (stdin
-        .as_fd()
-        .try_clone_to_owned()
-        .and_then(pipe::Receiver::from_owned_fd)
-        .map(|pipe| Box::new(pipe) as Input))
-    .or_else(|_| socket(stdin.as_fd()).map(|socket| Box::new(socket) as Input));
-    let output = (stdout
-        .as_fd()
-        .try_clone_to_owned()
-        .and_then(pipe::Sender::from_owned_fd)
-        .map(|pipe| Box::new(pipe) as Output))
-    .or_else(|_| socket(stdout.as_fd()).map(|socket| Box::new(socket) as Output));
-    (input.unwrap_or_else(|_| Box::new(tokio::io::stdin())), output.unwrap_or_else(|_| Box::new(tokio::io::stdout())))
+    fn input(stdin: BorrowedFd) -> Input {
+        if let Ok(pipe) = stdin.try_clone_to_owned().and_then(pipe::Receiver::from_owned_fd) {
+            Box::new(pipe)
+        } else if let Ok(socket) = socket(stdin) {
+            Box::new(socket)
+        } else {
+            Box::new(tokio::io::stdin())
+        }
+    }
+
+    fn output(stdout: BorrowedFd) -> Output {
+        if let Ok(pipe) = stdout.try_clone_to_owned().and_then(pipe::Sender::from_owned_fd) {
+            Box::new(pipe)
+        } else if let Ok(socket) = socket(stdout) {
+            Box::new(socket)
+        } else {
+            Box::new(tokio::io::stdout())
+        }
+    }
+
+    (input(std::io::stdin().as_fd()), output(std::io::stdout().as_fd()))
 }
 
 #[cfg(not(unix))]

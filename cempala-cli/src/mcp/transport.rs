@@ -11,8 +11,9 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{Mutex, watch};
 
 use super::backlog::Backlog;
-use super::decode::{self, Decoded, Skeleton};
+use super::decode::{self, Decoded};
 use super::open_requests::OpenRequests;
+use super::skeleton::Skeleton;
 use super::stdio::{self, Input, Output};
 
 /// Buffers are let go after a message larger than this, so that one large call does not stay in memory.
@@ -86,11 +87,13 @@ impl Lines {
 
     /// Reads up to the end of a line; false at the end of input. All its state is in `self`, as rmcp drops it freely.
     async fn read_line(&mut self) -> bool {
-        self.backlog.has_room().await;
+        self.backlog.wait_for_room().await;
         loop {
-            let Ok(bytes @ [_, ..]) = self.input.fill_buf().await else {
+            let bytes = self.input.fill_buf().await.unwrap_or_default();
+            if bytes.is_empty() {
+                // The last line needs no line end.
                 return !self.line.is_empty() || self.oversized.is_some();
-            };
+            }
             let end = memchr::memchr(b'\n', bytes);
             let part = &bytes[..end.unwrap_or(bytes.len())];
             if self.line.len() + part.len() > REQUEST_LIMIT {
@@ -107,31 +110,34 @@ impl Lines {
             }
         }
     }
+
+    /// Decodes the line that has been read, and makes room for the next.
+    fn take_line(&mut self) -> Decoded {
+        let decoded = match self.oversized.take() {
+            Some(skeleton) => decode::refuse(&skeleton, Error::request_too_large()),
+            None => decode::line(&self.line),
+        };
+        let line_bytes = self.line.len();
+        self.line.clear();
+        self.line.shrink_to(KEPT_BYTES);
+        match decoded {
+            Decoded::Message(message) => self.open.admit(message, self.backlog.add(SERVING_BYTES + line_bytes)),
+            other => other,
+        }
+    }
 }
 
 impl Transport<RoleServer> for Lines {
     type Error = io::Error;
 
     fn send(&mut self, mut message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        self.open.answer(&mut message);
+        self.open.restore_id(&mut message);
         self.write(&message)
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         while self.read_line().await {
-            let decoded = match self.oversized.take() {
-                Some(skeleton) => skeleton.refuse(Error::request_too_large()),
-                None => decode::line(&self.line),
-            };
-            let decoded = match decoded {
-                Decoded::Message(message) => {
-                    self.open.admit(message, self.backlog.add(SERVING_BYTES + self.line.len()))
-                }
-                other => other,
-            };
-            self.line.clear();
-            self.line.shrink_to(KEPT_BYTES);
-            match decoded {
+            match self.take_line() {
                 Decoded::Message(message) => return Some(message),
                 Decoded::Answer(error) => {
                     // Spawned, so that it goes out even if this future is dropped.

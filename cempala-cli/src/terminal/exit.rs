@@ -63,7 +63,10 @@ const ADVICE: [(&str, &str); 12] = [
 
 /// Reports an error and gives the exit code for it.
 pub fn fail(error: &Error) -> ExitCode {
-    let message = ADVICE.iter().fold(error.to_string(), |message, (tool, command)| message.replace(tool, command));
+    let mut message = error.to_string();
+    for (for_agents, for_people) in ADVICE {
+        message = message.replace(for_agents, for_people);
+    }
     let mut page = Page::stderr();
     page.field(Span::bad("cempala:"), 9, &message);
     page.print();

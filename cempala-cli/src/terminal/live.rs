@@ -46,11 +46,13 @@ impl LiveLine {
             return std::future::pending().await;
         }
         loop {
-            let (mut page, elapsed) = (Page::stderr(), self.began.elapsed());
+            let elapsed = self.began.elapsed();
+            let frame = (elapsed.as_millis() / FRAME.as_millis()) as usize;
+            let mut page = Page::stderr();
             // Room is left for the echo of Ctrl-C, which would otherwise wrap and strand the line.
             page.width = Some(page.width.unwrap_or(80).saturating_sub(3));
             page.line([
-                Span::active(SPINNER[(elapsed.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()]),
+                Span::active(SPINNER[frame % SPINNER.len()]),
                 Span::bold(format!(" {who} ")),
                 Span::dim(time::stopwatch(elapsed.as_secs())),
                 Span::plain(format!("  {doing}")),

@@ -11,7 +11,7 @@ pub mod time;
 
 pub use exit::{Exit, fail};
 pub use live::{LiveLine, is_in_foreground};
-pub use output::{Format, print_answer, print_exactly, reader_has_left};
+pub use output::{Delivery, Format, print_answer, print_exactly, print_json, print_page, reader_has_left};
 pub use page::{Page, Span};
 pub use screen::Screen;
 pub use table::Column;

@@ -19,20 +19,27 @@ pub struct Format {
     pub json: bool,
 }
 
+/// What became of output. A reader that has left, as `head` does, is no fault.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Delivery {
+    Written,
+    ReaderLeft,
+}
+
 impl Format {
     /// Prints `data` as JSON, or else the page that `for_people` fills.
     pub fn show<T: Serialize>(self, data: &T, for_people: impl FnOnce(&mut Page, &T)) -> Result<()> {
         self.deliver(data, for_people).map(drop)
     }
 
-    /// Like [`Self::show`], but false if nobody reads any more.
-    pub fn deliver<T: Serialize>(self, data: &T, for_people: impl FnOnce(&mut Page, &T)) -> Result<bool> {
+    /// Like [`Self::show`], for a command that stops when nobody reads any more.
+    pub fn deliver<T: Serialize>(self, data: &T, for_people: impl FnOnce(&mut Page, &T)) -> Result<Delivery> {
         if self.json {
-            return delivered(write_json(&json!({"ok": true, "data": data})));
+            return print_json(data);
         }
         let mut page = Page::stdout();
         for_people(&mut page, data);
-        delivered(page.write())
+        print_page(&page)
     }
 
     /// Reports an error and gives the exit code for it.
@@ -44,16 +51,25 @@ impl Format {
     }
 }
 
+/// Prints `data` as the JSON of a success.
+pub fn print_json(data: &impl Serialize) -> Result<Delivery> {
+    delivered(write_json(&json!({"ok": true, "data": data})))
+}
+
+/// Unlike [`Page::print`], this fails if the page cannot be written.
+pub fn print_page(page: &Page) -> Result<Delivery> {
+    delivered(page.write())
+}
+
 fn write_json(value: &Value) -> io::Result<()> {
     let json = if io::stdout().is_terminal() { format!("{value:#}") } else { value.to_string() };
     writeln!(io::stdout(), "{}", clean_json(&json))
 }
 
-/// A reader that has left, as `head` does, is no fault. A full disk is.
-fn delivered(written: io::Result<()>) -> Result<bool> {
+fn delivered(written: io::Result<()>) -> Result<Delivery> {
     match written {
-        Ok(()) => Ok(true),
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Ok(()) => Ok(Delivery::Written),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(Delivery::ReaderLeft),
         Err(error) => Err(Error::storage(format!("cannot write to standard output: {error}"))),
     }
 }

@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use terminal_size::{Width, terminal_size_of};
+use terminal_size::terminal_size_of;
 use unicode_width::UnicodeWidthStr;
 
-use super::text::{clean, clip, one_line};
+use super::text::{EMOJI_SELECTOR, clean, clip, one_line};
 
 /// A piece of one line, in one style.
 #[derive(Clone, Default)]
@@ -15,6 +15,7 @@ pub struct Span {
     style: Style,
 }
 
+/// Defines a constructor of [`Span`] for each style.
 macro_rules! styles {
     ($($name:ident = $style:expr,)*) => {$(
         pub fn $name(text: impl AsRef<str>) -> Self {
@@ -47,25 +48,36 @@ impl Span {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Lines that are gathered, and then written at once.
 pub struct Page {
     text: String,
     /// `None` where nothing need fit, as in a pipe.
     pub(super) width: Option<usize>,
-    is_stderr: bool,
+    stream: Stream,
 }
 
 impl Page {
     pub fn stdout() -> Self {
-        Self::new(terminal_size_of(io::stdout()).map(|(width, _)| width), false)
+        Self::new(Stream::Stdout)
     }
 
     pub fn stderr() -> Self {
-        Self::new(terminal_size_of(io::stderr()).map(|(width, _)| width), true)
+        Self::new(Stream::Stderr)
     }
 
-    fn new(terminal: Option<Width>, is_stderr: bool) -> Self {
-        let asked = || std::env::var("COLUMNS").ok()?.parse().ok().filter(|columns| *columns > 0);
-        Self { text: String::new(), width: terminal.map(|width| width.0).or_else(asked).map(usize::from), is_stderr }
+    fn new(stream: Stream) -> Self {
+        let terminal_size = match stream {
+            Stream::Stdout => terminal_size_of(io::stdout()),
+            Stream::Stderr => terminal_size_of(io::stderr()),
+        };
+        let columns = terminal_size.map(|(width, _)| width.0).or_else(columns_from_env);
+        Self { text: String::new(), width: columns.map(usize::from), stream }
     }
 
     /// One line, cut to fit.
@@ -108,9 +120,10 @@ impl Page {
         self.field(label, margin, &text.replace('\n', "\\n"));
     }
 
-    /// `span`, cut to share a line with `other`.
+    /// `span`, cut to share a line with `other`. It keeps at least a quarter of the line.
     pub fn fit_beside(&self, span: Span, other: &Span) -> Span {
-        span.clipped(self.width.map_or(usize::MAX, |width| width.saturating_sub(other.width()).max(width / 4)))
+        let Some(width) = self.width else { return span };
+        span.clipped(width.saturating_sub(other.width()).max(width / 4))
     }
 
     /// Someone else's text, with a bar before each line so that none can pass for Cempala's own.
@@ -120,13 +133,19 @@ impl Page {
 
     /// A command or a snippet to copy, which wrapping would break.
     pub fn verbatim(&mut self, text: &str) {
-        self.text.extend(clean(text).lines().flat_map(|line| [line, "\n"]));
+        for line in clean(text).lines() {
+            self.text.push_str(line);
+            self.text.push('\n');
+        }
     }
 
+    /// Wraps `text`, with `first` before its first line and `rest` before each of the others.
     fn wrap(&mut self, first: &Span, rest: &Span, text: &str) {
         let mut text = clean(text).replace("\r\n", "\n").replace('\t', "    ");
-        // The selector of an emoji's coloured form widens what it follows, which the wrapping cannot see.
-        text.retain(|c| c != '\u{fe0f}' || self.width.is_none());
+        if self.width.is_some() {
+            // The wrapping cannot see the column that this adds.
+            text.retain(|c| c != EMOJI_SELECTOR);
+        }
         let room = self.width.map_or(usize::MAX, |width| width.saturating_sub(rest.width()).max(2));
         let options = textwrap::Options::new(room).word_splitter(textwrap::WordSplitter::NoHyphenation);
         for (at, line) in textwrap::wrap(&text, options).iter().enumerate() {
@@ -149,9 +168,9 @@ impl Page {
 
     /// Its lines, in colour if its stream takes that.
     pub(super) fn render(&self) -> String {
-        let choice = match self.is_stderr {
-            true => anstream::AutoStream::choice(&io::stderr()),
-            false => anstream::AutoStream::choice(&io::stdout()),
+        let choice = match self.stream {
+            Stream::Stderr => anstream::AutoStream::choice(&io::stderr()),
+            Stream::Stdout => anstream::AutoStream::choice(&io::stdout()),
         };
         match choice {
             anstream::ColorChoice::Never => anstream::adapter::strip_str(&self.text).to_string(),
@@ -161,9 +180,9 @@ impl Page {
 
     /// Writes to its stream as it is, on Windows too.
     pub(super) fn write_raw(&self, text: &str) -> io::Result<()> {
-        let mut stream: Box<dyn Write> = match self.is_stderr {
-            true => Box::new(anstream::AutoStream::always_ansi(io::stderr())),
-            false => Box::new(anstream::AutoStream::always_ansi(io::stdout())),
+        let mut stream: Box<dyn Write> = match self.stream {
+            Stream::Stderr => Box::new(anstream::AutoStream::always_ansi(io::stderr())),
+            Stream::Stdout => Box::new(anstream::AutoStream::always_ansi(io::stdout())),
         };
         stream.write_all(text.as_bytes()).and_then(|()| stream.flush())
     }
@@ -183,4 +202,9 @@ impl Page {
         page.say(text);
         page.print();
     }
+}
+
+fn columns_from_env() -> Option<u16> {
+    let columns = std::env::var("COLUMNS").ok()?;
+    columns.parse().ok().filter(|columns| *columns > 0)
 }

@@ -10,30 +10,44 @@ const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 const LEAVE: &str = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
 pub struct Screen {
-    /// What is on it, and at which size.
-    shown: (String, Option<usize>, usize),
+    shown: Frame,
     input: Input,
+}
+
+/// What is on the screen. The same text must be drawn again at a new size.
+#[derive(Default, PartialEq)]
+struct Frame {
+    text: String,
+    columns: Option<usize>,
+    rows: usize,
 }
 
 impl Screen {
     /// `None` unless standard output is a terminal that can be redrawn.
     pub fn take() -> Option<Self> {
-        (can_redraw(&io::stdout()) && Page::stdout().write_raw(ENTER).is_ok())
-            .then(|| Self { shown: Default::default(), input: Input::take() })
+        if !can_redraw(&io::stdout()) {
+            return None;
+        }
+        Page::stdout().write_raw(ENTER).ok()?;
+        Some(Self { shown: Frame::default(), input: Input::take() })
     }
 
     pub fn rows(&self) -> usize {
         terminal_size::terminal_size_of(io::stdout()).map_or(24, |(_, height)| height.0.into())
     }
 
-    /// Writes nothing if nothing has changed. False once the terminal is gone.
-    pub fn draw(&mut self, page: &Page) -> bool {
+    /// Writes nothing if nothing has changed. Fails once the terminal is gone.
+    pub fn draw(&mut self, page: &Page) -> io::Result<()> {
         let rows = self.rows();
         let lines: Vec<_> = page.render().lines().take(rows).map(|line| format!("\x1b[2K{line}")).collect();
         // Erasing starts on the next row, so that it cannot take the last character of a full one.
         let rest = if lines.len() < rows { "\r\n\x1b[J" } else { "" };
-        let frame = (format!("\x1b[H{}{rest}", lines.join("\r\n")), page.width, rows);
-        std::mem::replace(&mut self.shown, frame) == self.shown || page.write_raw(&self.shown.0).is_ok()
+        let frame = Frame { text: format!("\x1b[H{}{rest}", lines.join("\r\n")), columns: page.width, rows };
+        if frame != self.shown {
+            page.write_raw(&frame.text)?;
+            self.shown = frame;
+        }
+        Ok(())
     }
 
     /// Resolves when the terminal is resized or a key is pressed: true if the person wants to leave.
@@ -69,22 +83,13 @@ mod unix {
     const KEYS_TO_LEAVE: &[u8] = b"qQ\x03\x04\x1c";
 
     pub struct Input {
-        /// With the modes to restore.
-        keyboard: Option<(tokio::io::Stdin, Termios)>,
+        keyboard: Option<Keyboard>,
         resized: Option<Signal>,
     }
 
     impl Input {
         pub fn take() -> Self {
-            let keyboard = tcgetattr(io::stdin()).ok().filter(|before| {
-                let mut modes = before.clone();
-                // Keys send no signals: Ctrl-Z would leave the shell on this screen, with no cursor.
-                modes.local_modes -= LocalModes::ECHO | LocalModes::ICANON | LocalModes::ISIG;
-                (modes.special_codes[SpecialCodeIndex::VMIN], modes.special_codes[SpecialCodeIndex::VTIME]) = (1, 0);
-                is_in_foreground() && tcsetattr(io::stdin(), OptionalActions::Now, &modes).is_ok()
-            });
-            let keyboard = keyboard.map(|before| (tokio::io::stdin(), before));
-            Self { keyboard, resized: signal(SignalKind::window_change()).ok() }
+            Self { keyboard: Keyboard::take(), resized: signal(SignalKind::window_change()).ok() }
         }
 
         pub fn reads_keys(&self) -> bool {
@@ -93,8 +98,11 @@ mod unix {
 
         pub async fn wants_to_leave(&mut self) -> bool {
             tokio::select! {
-                Some(key) = async { Some(self.keyboard.as_mut()?.0.read_u8().await) } => {
-                    key.map_or(true, |key| KEYS_TO_LEAVE.contains(&key))
+                Some(key) = async { Some(self.keyboard.as_mut()?.stdin.read_u8().await) } => {
+                    match key {
+                        Ok(key) => KEYS_TO_LEAVE.contains(&key),
+                        Err(_terminal_is_gone) => true,
+                    }
                 }
                 Some(()) = async { self.resized.as_mut()?.recv().await } => false,
                 else => std::future::pending().await,
@@ -102,11 +110,32 @@ mod unix {
         }
     }
 
-    impl Drop for Input {
-        fn drop(&mut self) {
-            if let Some((_, before)) = &self.keyboard {
-                let _terminal_is_gone = tcsetattr(io::stdin(), OptionalActions::Now, before);
+    /// Standard input, which gives each key as it is pressed until this is dropped.
+    struct Keyboard {
+        stdin: tokio::io::Stdin,
+        modes_before: Termios,
+    }
+
+    impl Keyboard {
+        fn take() -> Option<Self> {
+            if !is_in_foreground() {
+                return None;
             }
+            let modes_before = tcgetattr(io::stdin()).ok()?;
+            let mut modes = modes_before.clone();
+            // Keys send no signals: Ctrl-Z would leave the shell on this screen, with no cursor.
+            modes.local_modes -= LocalModes::ECHO | LocalModes::ICANON | LocalModes::ISIG;
+            // A read waits for one byte, however long that takes.
+            modes.special_codes[SpecialCodeIndex::VMIN] = 1;
+            modes.special_codes[SpecialCodeIndex::VTIME] = 0;
+            tcsetattr(io::stdin(), OptionalActions::Now, &modes).ok()?;
+            Some(Self { stdin: tokio::io::stdin(), modes_before })
+        }
+    }
+
+    impl Drop for Keyboard {
+        fn drop(&mut self) {
+            let _terminal_is_gone = tcsetattr(io::stdin(), OptionalActions::Now, &self.modes_before);
         }
     }
 }

@@ -4,9 +4,13 @@ use std::borrow::Cow;
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// Control characters, and those that change the direction of what follows.
+/// Selects an emoji's coloured form. It has no width itself, but widens the emoji before it.
+pub const EMOJI_SELECTOR: char = '\u{fe0f}';
+
 fn drives_terminal(c: char) -> bool {
-    c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    let is_control = c.is_control() && c != '\n' && c != '\t';
+    let changes_direction = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    is_control || changes_direction
 }
 
 fn escape_with(text: &str, escape: impl Fn(char) -> String) -> String {
@@ -41,13 +45,21 @@ pub fn clip(line: &str, columns: usize) -> Cow<'_, str> {
     if line.width() <= columns {
         return line.into();
     }
+    if columns == 0 {
+        return "".into();
+    }
+    let room_before_ellipsis = columns - 1;
+    let mut clipped = String::new();
     let mut used = 0;
-    let fits = |c: &char| {
-        // The selector of an emoji's coloured form has no width, but widens what it follows.
-        used += if *c == '\u{fe0f}' { 1 } else { c.width().unwrap_or(0) };
-        used < columns
-    };
-    line.chars().take_while(fits).chain((columns > 0).then_some('…')).collect()
+    for c in line.chars() {
+        used += if c == EMOJI_SELECTOR { 1 } else { c.width().unwrap_or(0) };
+        if used > room_before_ellipsis {
+            break;
+        }
+        clipped.push(c);
+    }
+    clipped.push('…');
+    clipped.into()
 }
 
 /// Such as "1 task" or "2 tasks".

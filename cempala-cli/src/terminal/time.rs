@@ -8,18 +8,27 @@ pub fn now() -> i64 {
     Timestamp::now().as_millisecond()
 }
 
+pub fn seconds_ago(seconds: f64) -> i64 {
+    now().saturating_sub((seconds * 1000.0) as i64)
+}
+
 /// Parses `90s`, `5m`, `2h30m` or `7d` into seconds.
 pub fn parse_duration(text: &str) -> Result<f64, String> {
-    let span = if text == "0" { Ok(jiff::Span::new()) } else { text.parse::<jiff::Span>() };
-    let duration = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours())).ok();
-    let seconds = duration.map(|duration| duration.as_secs_f64()).filter(|seconds| *seconds >= 0.0);
-    seconds.ok_or_else(|| "write a number and its unit, such as 90s, 5m, 2h or 7d".into())
+    if text == "0" {
+        return Ok(0.0);
+    }
+    match text.parse::<jiff::Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours())) {
+        Ok(duration) if !duration.is_negative() => Ok(duration.as_secs_f64()),
+        _ => Err("write a number and its unit, such as 90s, 5m, 2h or 7d".into()),
+    }
 }
 
 /// Like [`parse_duration`], but a bare number is seconds.
 pub fn parse_seconds(text: &str) -> Result<f64, String> {
-    let bare = text.parse().ok().filter(|seconds: &f64| seconds.is_finite() && *seconds >= 0.0);
-    bare.map_or_else(|| parse_duration(text), Ok)
+    match text.parse::<f64>() {
+        Ok(seconds) if seconds.is_finite() && seconds >= 0.0 => Ok(seconds),
+        _ => parse_duration(text),
+    }
 }
 
 /// Parses how long ago, or a date with an optional time, which is local unless it has an offset.
@@ -34,17 +43,22 @@ pub fn parse_utc_moment(text: &str) -> Result<i64, String> {
 
 fn moment_in(zone: TimeZone, text: &str) -> Result<i64, String> {
     if let Ok(seconds) = parse_duration(text.trim_end_matches(" ago")) {
-        return Ok(now().saturating_sub((seconds * 1000.0) as i64));
+        return Ok(seconds_ago(seconds));
     }
-    let local = |_| Ok::<_, jiff::Error>(text.parse::<DateTime>()?.to_zoned_datetime(zone)?.timestamp());
-    let moment = text.parse::<Timestamp>().or_else(local).map(Timestamp::as_millisecond);
-    moment
-        .map_err(|_| "write how long ago, such as 2h or 7d, or a date, such as 2027-01-31 or '2027-01-31 14:00'".into())
+    if let Ok(with_offset) = text.parse::<Timestamp>() {
+        return Ok(with_offset.as_millisecond());
+    }
+    if let Ok(in_zone) = text.parse::<DateTime>().and_then(|civil| civil.to_zoned_datetime(zone)) {
+        return Ok(in_zone.timestamp().as_millisecond());
+    }
+    Err("write how long ago, such as 2h or 7d, or a date, such as 2027-01-31 or '2027-01-31 14:00'".into())
 }
 
 fn local(at: i64, format: &str) -> String {
-    let at = Timestamp::from_millisecond(at);
-    at.map_or_else(|_| "?".into(), |at| at.to_zoned_datetime(TimeZone::system()).strftime(format).to_string())
+    match Timestamp::from_millisecond(at) {
+        Ok(at) => at.to_zoned_datetime(TimeZone::system()).strftime(format).to_string(),
+        Err(_) => "?".into(),
+    }
 }
 
 pub fn date(at: i64) -> String {
@@ -69,6 +83,7 @@ pub fn duration(milliseconds: u64) -> String {
     }
 }
 
+/// Such as `12s`, `2m05s` or `1h30m`.
 pub fn stopwatch(seconds: u64) -> String {
     match seconds {
         ..60 => format!("{seconds}s"),
@@ -77,7 +92,7 @@ pub fn stopwatch(seconds: u64) -> String {
     }
 }
 
-/// The time between now and `at`, in one unit.
+/// The time between now and `at`, in one unit. Up to two days are given in hours.
 pub fn distance(at: i64) -> String {
     match now().abs_diff(at) / 1000 {
         seconds @ ..60 => format!("{seconds}s"),
