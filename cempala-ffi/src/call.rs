@@ -7,7 +7,8 @@ use cempala_core::{Cempala, Error, Progress, Reply, Result};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::Notify;
 
-use crate::host::{self, Begin, Host, Process};
+use crate::fork::Process;
+use crate::host::{self, Begin, Host};
 
 pub enum Event {
     /// A [`Progress`] as JSON.
@@ -40,9 +41,12 @@ struct State {
 struct Sender(Arc<Mailbox>);
 
 impl Call {
+    /// Progress is reported only if the host `follows` it.
     pub fn start(host: &Host, begin: Begin, operation: &str, arguments: &str, follows: bool) -> Result<Self> {
         let mailbox = Arc::<Mailbox>::default();
-        let (sender, operation, arguments) = (Sender(mailbox.clone()), operation.to_owned(), arguments.to_owned());
+        let sender = Sender(mailbox.clone());
+        let operation = operation.to_owned();
+        let arguments = arguments.to_owned();
         host.run(begin, |cempala| async move {
             let call = |cempala: Cempala| async move { cempala.call(&operation, &arguments).await };
             let report = |progress| sender.progress(&progress);
@@ -56,35 +60,35 @@ impl Call {
         Ok(Self { mailbox, process: Process::current() })
     }
 
-    /// The next event, or `None` if none comes within `patience`. With no `patience`, it waits for one.
-    pub fn next(&self, patience: Option<Duration>) -> Result<Option<Event>> {
+    /// The next event, or `None` if none comes within `timeout`. With no `timeout`, it waits for one.
+    pub fn next(&self, timeout: Option<Duration>) -> Result<Option<Event>> {
         self.process.require_current()?;
         let mut state = self.mailbox.state.lock();
-        let is_quiet = |state: &mut State| state.event.is_none() && !state.has_ended;
-        match patience {
-            None => self.mailbox.changed.wait_while(&mut state, is_quiet),
+        let must_wait = |state: &mut State| !state.is_ready();
+        match timeout {
+            None => self.mailbox.changed.wait_while(&mut state, must_wait),
             Some(Duration::ZERO) => {}
-            Some(patience) => _ = self.mailbox.changed.wait_while_for(&mut state, is_quiet, patience),
-        }
-        match (state.event.take(), state.has_ended) {
-            (None, true) => Err(Error::invalid_state("this call's reply was already taken")),
-            (event, has_ended) => {
-                state.flag.iter_mut().for_each(|flag| flag.set(has_ended));
-                Ok(event)
+            Some(timeout) => {
+                self.mailbox.changed.wait_while_for(&mut state, must_wait, timeout);
             }
         }
+        let event = state.event.take();
+        if event.is_none() && state.has_ended {
+            return Err(Error::invalid_state("this call's reply was already taken"));
+        }
+        state.update_flag();
+        Ok(event)
     }
 
     /// A descriptor that is readable while [`Self::next`] would not wait. It lasts as long as the call.
     pub fn descriptor(&self) -> Option<i32> {
         self.process.require_current().ok()?;
         let mut state = self.mailbox.state.lock();
-        let is_due = state.event.is_some() || state.has_ended;
-        state.flag = state.flag.take().or_else(flag::Flag::new);
-        state.flag.as_mut().map(|flag| {
-            flag.set(is_due);
-            flag.descriptor()
-        })
+        if state.flag.is_none() {
+            state.flag = flag::Flag::new();
+        }
+        state.update_flag();
+        state.flag.as_ref().map(flag::Flag::descriptor)
     }
 
     /// Ends the wait, never a run.
@@ -101,12 +105,26 @@ impl Drop for Call {
     }
 }
 
+impl State {
+    /// Whether [`Call::next`] would return at once.
+    fn is_ready(&self) -> bool {
+        self.event.is_some() || self.has_ended
+    }
+
+    fn update_flag(&mut self) {
+        let is_ready = self.is_ready();
+        if let Some(flag) = &mut self.flag {
+            flag.set(is_ready);
+        }
+    }
+}
+
 impl Mailbox {
     fn post(&self, event: Event) {
         let mut state = self.state.lock();
         state.has_ended = matches!(event, Event::Reply(_));
         state.event = Some(event);
-        state.flag.iter_mut().for_each(|flag| flag.set(true));
+        state.update_flag();
         self.changed.notify_all();
     }
 }
@@ -146,11 +164,12 @@ mod flag {
         }
 
         pub fn set(&mut self, is_set: bool) {
-            let _only_if_the_host_meddled = match (std::mem::replace(&mut self.is_set, is_set), is_set) {
-                (false, true) => self.writer.write_all(b"!"),
-                (true, false) => self.reader.read_exact(&mut [0]),
-                _ => Ok(()),
-            };
+            if is_set == self.is_set {
+                return;
+            }
+            self.is_set = is_set;
+            // This fails only if the host has read or closed the descriptor.
+            let _host_meddled = if is_set { self.writer.write_all(b"!") } else { self.reader.read_exact(&mut [0]) };
         }
 
         pub fn descriptor(&self) -> i32 {

@@ -1,7 +1,5 @@
 //! A handle with a runtime of its own, for hosts that have none.
 
-use std::pin::Pin;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Context, Waker};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -11,14 +9,11 @@ use parking_lot::RwLock;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
+use crate::fork::Process;
 use crate::settings::Settings;
 
 /// How long closing waits for file or process work that has begun.
-const CLOSING_PATIENCE: Duration = Duration::from_secs(2);
-
-/// The id of the process that has handles open in the high half, and their number in the low. It is not behind a lock,
-/// which a fork could copy while held.
-static OPEN: AtomicU64 = AtomicU64::new(0);
+const CLOSING_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Where a call runs until it first has to wait.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,6 +33,7 @@ pub struct Host {
 struct Running {
     cempala: Cempala,
     runtime: Handle,
+    /// Dropping this ends the thread.
     stop: oneshot::Sender<()>,
     thread: JoinHandle<()>,
 }
@@ -48,11 +44,19 @@ impl Host {
         let cempala = settings.into_handle()?;
         let process = Process::current();
         process.count_in()?;
-        let running = Running::start(cempala.clone()).inspect_err(|_| process.count_out())?;
+        let running = match Running::start(cempala.clone()) {
+            Ok(running) => running,
+            Err(error) => {
+                process.count_out();
+                return Err(error);
+            }
+        };
         let runtime = running.runtime.clone();
         let host = Self { running: RwLock::new(Some(running)), process };
-        // Moved, so that on failure the notebook is closed by the time that `host` counts itself out.
-        runtime.block_on(async move { if is_lazy { Ok(()) } else { cempala.arrive().await } })?;
+        if !is_lazy {
+            // Moved, so that on failure the notebook is closed by the time that `host` counts itself out.
+            runtime.block_on(async move { cempala.arrive().await })?;
+        }
         Ok(host)
     }
 
@@ -65,8 +69,13 @@ impl Host {
         let running = self.running.read();
         let Running { cempala, runtime, .. } = running.as_ref().ok_or_else(closed)?;
         let _inside = runtime.enter();
-        let mut work: Pin<Box<F>> = Box::pin(work(cempala.clone()));
-        if begin == Begin::InBackground || work.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
+        let mut work = Box::pin(work(cempala.clone()));
+        let is_done = match begin {
+            // No waker is needed, as the runtime polls whatever is spawned.
+            Begin::Here => work.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready(),
+            Begin::InBackground => false,
+        };
+        if !is_done {
             runtime.spawn(work);
         }
         Ok(())
@@ -79,7 +88,8 @@ impl Host {
         }
         let mut running = self.running.write();
         if let Some(Running { cempala, stop, thread, .. }) = running.take() {
-            drop((stop, cempala));
+            drop(stop);
+            drop(cempala);
             let _reported_by_the_panic_hook = thread.join();
             self.process.count_out();
         }
@@ -99,50 +109,17 @@ impl Running {
         let failed = |cause| Error::storage(format!("cannot start Cempala's thread: {cause}"));
         let driver = Builder::new_current_thread().enable_io().enable_time().thread_name("cempala").build();
         let driver = driver.map_err(failed)?;
-        let (runtime, (stop, stopped)) = (driver.handle().clone(), oneshot::channel());
+        let runtime = driver.handle().clone();
+        let (stop, stopped) = oneshot::channel();
         let thread = std::thread::Builder::new().name("cempala".into()).spawn(move || {
             let _sender_was_dropped = driver.block_on(stopped);
-            driver.shutdown_timeout(CLOSING_PATIENCE);
+            driver.shutdown_timeout(CLOSING_TIMEOUT);
         });
         Ok(Self { cempala, runtime, stop, thread: thread.map_err(failed)? })
     }
 }
 
-/// A forked child has none of its parent's threads. It also inherits SQLite's belief that it holds the notebook's
-/// locks, so even a new handle could lose what it writes.
-#[derive(Clone, Copy)]
-pub struct Process(u32);
-
-impl Process {
-    pub fn current() -> Self {
-        Self(std::process::id())
-    }
-
-    pub fn require_current(self) -> Result<()> {
-        if self.0 == std::process::id() { Ok(()) } else { Err(forked()) }
-    }
-
-    fn count_in(self) -> Result<()> {
-        let count = |open: u64| match ((open >> 32) as u32, open as u32) {
-            (_, 0) => Some(u64::from(self.0) << 32 | 1),
-            (owner, _) => (owner == self.0).then_some(open + 1),
-        };
-        OPEN.fetch_update(Ordering::SeqCst, Ordering::SeqCst, count).map(drop).map_err(|_| forked())
-    }
-
-    fn count_out(self) {
-        OPEN.fetch_sub(1, Ordering::SeqCst);
-    }
-}
-
-fn forked() -> Error {
-    Error::invalid_state(
-        "this process was forked while Cempala was open, and cannot use its parent's notebook connection; close every \
-         handle before forking, or start a new process (in Python's multiprocessing, by spawn or forkserver)",
-    )
-}
-
-pub fn closed() -> Error {
+fn closed() -> Error {
     Error::invalid_state("the Cempala handle is closed; any run that it started goes on")
 }
 

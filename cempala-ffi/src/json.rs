@@ -35,11 +35,13 @@ pub struct JsonCall(Call);
 impl JsonHost {
     #[uniffi::constructor]
     pub fn new(settings: &[u8]) -> Result<Self, JsonError> {
-        Ok(Self(Host::open(Settings::parse(text("the options", settings)?)?)?))
+        let settings = Settings::parse(text("the options", settings)?)?;
+        Ok(Self(Host::open(settings)?))
     }
 
     pub fn start(&self, operation: &[u8], arguments: &[u8], follows: bool) -> Result<JsonCall, JsonError> {
-        let (operation, arguments) = (text("the operation", operation)?, text("the arguments", arguments)?);
+        let operation = text("the operation", operation)?;
+        let arguments = text("the arguments", arguments)?;
         Ok(JsonCall(Call::start(&self.0, Begin::Here, operation, arguments, follows)?))
     }
 

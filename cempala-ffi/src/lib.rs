@@ -7,6 +7,7 @@
 
 mod c;
 mod call;
+mod fork;
 mod host;
 mod json;
 mod settings;

@@ -47,10 +47,13 @@ pub struct Settings {
 impl Settings {
     pub fn parse(json: &str) -> Result<Self> {
         let refuse = |cause| Error::invalid_input(format!("the options are wrong: {:.400}", format!("{cause}")));
-        // Serde alone would also read a list, by position.
-        let object: Option<serde_json::Map<_, _>> =
-            if json.trim().is_empty() { None } else { serde_json::from_str(json).map_err(refuse)? };
-        serde_json::from_str(&serde_json::Value::from(object.unwrap_or_default()).to_string()).map_err(refuse)
+        if json.trim().is_empty() {
+            return Ok(Self::default());
+        }
+        // Read as an object or null first, as serde would also fill the fields from a list, by position.
+        let object: Option<serde_json::Map<_, _>> = serde_json::from_str(json).map_err(refuse)?;
+        let Some(object) = object else { return Ok(Self::default()) };
+        serde_json::from_str(&serde_json::Value::Object(object).to_string()).map_err(refuse)
     }
 
     pub fn is_lazy(&self) -> bool {
@@ -73,14 +76,22 @@ impl Settings {
             }
             options.env.insert(name.into(), value.into());
         }
-        if let Some(home) = path(&options, "home", self.home, is_folder)? {
+        if let Some(home) = self.home {
+            let home = resolve(&options, "home", &home, Expected::Folder)?;
             options = options.with_home(home);
         }
-        let state_dir = path(&options, "state_dir", self.state_dir, |_| Ok(()))?;
-        let binary = path(&options, "binary", self.binary, |file| file.is_file().ok_or("a file"))?;
-        options.project = path(&options, "project", self.project, is_folder)?.unwrap_or(options.project);
-        options.state_dir = state_dir.unwrap_or(options.state_dir);
-        let mut options = match binary {
+        if let Some(state_dir) = self.state_dir {
+            options.state_dir = resolve(&options, "state_dir", &state_dir, Expected::AnyPath)?;
+        }
+        let binary = match self.binary {
+            Some(binary) => Some(resolve(&options, "binary", &binary, Expected::File)?),
+            None => None,
+        };
+        // Last, as the paths above start from the working folder and not from this one.
+        if let Some(project) = self.project {
+            options.project = resolve(&options, "project", &project, Expected::Folder)?;
+        }
+        options = match binary {
             Some(binary) => options.with_binary(binary),
             None => options.with_installed_binary(),
         };
@@ -90,20 +101,22 @@ impl Settings {
     }
 }
 
-/// The error says what the path should have been.
-type Check = fn(&Utf8PathBuf) -> Result<(), &'static str>;
-
-fn is_folder(path: &Utf8PathBuf) -> Result<(), &'static str> {
-    path.is_dir().ok_or("a folder")
+enum Expected {
+    AnyPath,
+    File,
+    Folder,
 }
 
-fn path(options: &Options, name: &str, given: Option<String>, check: Check) -> Result<Option<Utf8PathBuf>> {
-    let Some(given) = given else { return Ok(None) };
-    let path = options.expand(&given, &options.project);
-    match if given.trim().is_empty() { Err("a path") } else { check(&path) } {
-        Ok(()) => Ok(Some(path)),
-        Err(expected) => {
-            Err(Error::invalid_input(format!("the option {name} must be {expected}, and {given:.200?} is not")))
-        }
+/// The absolute path that the option `name` gives.
+fn resolve(options: &Options, name: &str, given: &str, expected: Expected) -> Result<Utf8PathBuf> {
+    let refuse = |what| Error::invalid_input(format!("the option {name} must be {what}, and {given:.200?} is not"));
+    if given.trim().is_empty() {
+        return Err(refuse("a path"));
+    }
+    let path = options.expand(given, &options.project);
+    match expected {
+        Expected::File if !path.is_file() => Err(refuse("a file")),
+        Expected::Folder if !path.is_dir() => Err(refuse("a folder")),
+        _ => Ok(path),
     }
 }

@@ -62,6 +62,7 @@ impl NativeHost {
 }
 
 impl NativeHost {
+    /// Runs `call` on the host's runtime. The future that this returns is polled by Swift, which has no runtime.
     async fn perform<T, F>(
         &self,
         control: Arc<CallControl>,
@@ -76,17 +77,25 @@ impl NativeHost {
         self.host.run(Begin::Here, |cempala| async move {
             let work = async {
                 match reporter {
-                    Some(reporter) => host::follow(cempala, move |change| drop(reporter.send(change)), call).await,
+                    Some(reporter) => {
+                        let report = move |change| {
+                            let _control_was_dropped = reporter.send(change);
+                        };
+                        host::follow(cempala, report, call).await
+                    }
                     None => call(cempala).await,
                 }
             };
             tokio::select! {
-                biased;
-                () = control.cancelled.notified() => {}
-                outcome = work => drop(sender.send(outcome)),
+                            biased;
+                            () = control.cancelled.notified() => {}
+                            outcome = work => {
+             let _caller_has_gone = sender.send(outcome);
             }
+                        }
         })?;
-        let response = outcome.await.unwrap_or_else(|_| Err(host::interrupted()))?;
+        let Ok(outcome) = outcome.await else { return Err(host::interrupted()) };
+        let response = outcome?;
         *self.last_inbox.lock() = response.inbox;
         Ok(response.data)
     }

@@ -1,6 +1,6 @@
 //! The operations and their types, as UniFFI recorded them in the library.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use uniffi_meta::{EnumMetadata, EnumShape, FieldMetadata, Metadata, MetadataGroupMap, RecordMetadata, Type};
 
 pub const CORE: &str = "cempala_core";
@@ -12,6 +12,7 @@ pub struct Interface<'a> {
     pub operations: Vec<Operation<'a>>,
     /// The records that are not requests.
     pub replies: Vec<&'a RecordMetadata>,
+    /// The enums, whose variants are words in JSON.
     pub words: Vec<&'a EnumMetadata>,
     pub error: &'a EnumMetadata,
     pub settings: &'a RecordMetadata,
@@ -33,7 +34,9 @@ impl Operation<'_> {
 
 impl<'a> Interface<'a> {
     pub fn read(metadata: &'a MetadataGroupMap) -> Result<Self> {
-        let (mut records, mut enums, mut methods) = (Vec::new(), Vec::new(), Vec::new());
+        let mut records = Vec::new();
+        let mut enums = Vec::new();
+        let mut methods = Vec::new();
         for name in [CORE, FFI] {
             for item in &metadata.get(name).with_context(|| format!("the library holds no crate {name}"))?.items {
                 match item {
@@ -44,20 +47,24 @@ impl<'a> Interface<'a> {
                 }
             }
         }
-        let mut take = |name: &str| Some(records.remove(records.iter().position(|record| record.name == name)?));
-        let settings = take("Settings").context("the library has no Settings")?;
+        let settings = take_record(&mut records, "Settings").context("the library has no Settings")?;
         let mut operations = Vec::new();
         for method in methods.into_iter().filter(|method| method.is_async) {
-            let request = method.inputs.first().and_then(|request| take(request.ty.name()?));
-            let (request, reply) = request
-                .zip(method.return_type.as_ref())
-                .with_context(|| format!("{} needs a request of its own, and a reply", method.name))?;
+            let request = method.inputs.first().and_then(|request| take_record(&mut records, request.ty.name()?));
+            let (Some(request), Some(reply)) = (request, &method.return_type) else {
+                bail!("{} needs a request of its own, and a reply", method.name);
+            };
             operations.push(Operation { name: &method.name, doc: &method.docstring, request, reply });
         }
         let (words, errors): (Vec<_>, Vec<_>) = enums.into_iter().partition(|it| it.shape == EnumShape::Enum);
         let error = errors.first().context("the library has no error type")?;
         Ok(Self { operations, replies: records, words, error, settings })
     }
+}
+
+fn take_record<'a>(records: &mut Vec<&'a RecordMetadata>, name: &str) -> Option<&'a RecordMetadata> {
+    let position = records.iter().position(|record| record.name == name)?;
+    Some(records.remove(position))
 }
 
 pub fn is_optional(field: &FieldMetadata) -> bool {
@@ -68,12 +75,20 @@ pub fn is_optional(field: &FieldMetadata) -> bool {
 pub fn prose(doc: &Option<String>) -> String {
     let text = doc.as_deref().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
     let mut parts = text.split("[`");
-    let start = parts.next().unwrap_or_default().to_owned();
-    parts.fold(start, |text, link| {
-        let (name, rest) = link.split_once("`]").unwrap_or((link, ""));
-        let rest = rest.strip_prefix('(').and_then(|target| target.split_once(')')).map_or(rest, |(_, rest)| rest);
-        format!("{text}`{name}`{rest}")
-    })
+    let mut plain = parts.next().unwrap_or_default().to_owned();
+    for link in parts {
+        let (name, after_name) = link.split_once("`]").unwrap_or((link, ""));
+        plain += &format!("`{name}`{}", without_link_target(after_name));
+    }
+    plain
+}
+
+/// `text` without the `(target)` that it may start with.
+fn without_link_target(text: &str) -> &str {
+    match text.split_once(')') {
+        Some((_, rest)) if text.starts_with('(') => rest,
+        _ => text,
+    }
 }
 
 /// `text` as lines of at most 116 columns. The first starts with `first`, and the others with `others`.

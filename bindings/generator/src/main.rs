@@ -18,7 +18,8 @@ fn main() -> Result<()> {
     if let Ok(ffi_crate) = after("header") {
         return header(ffi_crate);
     }
-    let (library, out) = (after("--library")?, after("--out-dir")?);
+    let library = after("--library")?;
+    let out = after("--out-dir")?;
     match after("--language")?.as_str() {
         "python" => python::generate(library, out),
         "swift" => swift::generate(library, after("--config")?, out),

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use camino::Utf8Path;
 use heck::ToSnakeCase;
 use uniffi_bindgen::BindgenLoader;
-use uniffi_meta::{FieldMetadata, Metadata, MetadataGroupMap, RecordMetadata, Type};
+use uniffi_meta::{EnumMetadata, FieldMetadata, Metadata, MetadataGroupMap, RecordMetadata, Type, VariantMetadata};
 
 use crate::interface::{FFI, Interface, JSON_VALUE, Operation, is_optional, prose, wrap};
 
@@ -53,49 +53,71 @@ fn keep_calls_by_name(metadata: &mut MetadataGroupMap) {
 
 fn api(interface: &Interface) -> Result<String> {
     let mut code = String::from(include_str!("prelude.py"));
-    let mut names = vec!["CempalaError".to_owned()];
+    let mut exported = vec!["CempalaError".to_owned()];
     for error in &interface.error.variants {
-        let (name, word, doc) = (format!("{}Error", error.name), error.name.to_snake_case(), prose(&error.docstring));
-        writeln!(code, "\n\nclass {name}(CempalaError):\n    r\"\"\"{doc}\"\"\"\n")?;
-        writeln!(code, "    __module__ = \"cempala\"\n    code = {word:?}")?;
-        names.push(name);
+        let name = format!("{}Error", error.name);
+        exception_class(&mut code, &name, error)?;
+        exported.push(name);
     }
     for words in &interface.words {
-        // A variant with a field stands for any other word, such as an agent's name from the config.
-        let (fixed, open): (Vec<_>, Vec<_>) = words.variants.iter().partition(|word| word.fields.is_empty());
-        let all: Vec<_> = fixed.iter().map(|word| &word.name).collect();
-        let others = if open.is_empty() { "" } else { " | str" };
-        writeln!(code, "\n\n{} = Literal{all:?}{others}\nr\"\"\"{}\n", words.name, prose(&words.docstring))?;
-        for word in fixed {
-            writeln!(code, "{}", wrap(&prose(&word.docstring), &format!("- `{}`: ", word.name), "  "))?;
-        }
-        code.push_str("\"\"\"\n");
-        names.push(words.name.clone());
+        literal_type(&mut code, words)?;
+        exported.push(words.name.clone());
     }
     for reply in &interface.replies {
         dataclass(&mut code, reply)?;
-        names.push(reply.name.clone());
+        exported.push(reply.name.clone());
     }
     constructor(&mut code, interface.settings)?;
-    for (class, asyncly, awaited) in [("Operations", "", ""), ("AsyncOperations", "async ", "await ")] {
-        writeln!(code, "\n\nclass {class}(Handle):\n    @abstractmethod")?;
-        writeln!(
-            code,
-            "    {asyncly}def _data(self, name: str, arguments: Json, on_progress: OnProgress) -> Any: ..."
-        )?;
-        for operation in &interface.operations {
-            method(&mut code, operation, asyncly, awaited)?;
-        }
-    }
-    writeln!(code, "\n\n__all__ = {names:#?}")?;
+    operations_class(&mut code, &interface.operations, &BLOCKING)?;
+    operations_class(&mut code, &interface.operations, &ASYNC)?;
+    writeln!(code, "\n\n__all__ = {exported:#?}")?;
     Ok(code)
+}
+
+fn exception_class(code: &mut String, name: &str, error: &VariantMetadata) -> Result<()> {
+    writeln!(code, "\n\nclass {name}(CempalaError):\n    r\"\"\"{}\"\"\"\n", prose(&error.docstring))?;
+    Ok(writeln!(code, "    __module__ = \"cempala\"\n    code = {:?}", error.name.to_snake_case())?)
+}
+
+fn literal_type(code: &mut String, words: &EnumMetadata) -> Result<()> {
+    // A variant with a field stands for any other word, such as an agent's name from the config.
+    let (fixed, open): (Vec<_>, Vec<_>) = words.variants.iter().partition(|word| word.fields.is_empty());
+    let all: Vec<_> = fixed.iter().map(|word| &word.name).collect();
+    let others = if open.is_empty() { "" } else { " | str" };
+    writeln!(code, "\n\n{} = Literal{all:?}{others}\nr\"\"\"{}\n", words.name, prose(&words.docstring))?;
+    for word in fixed {
+        writeln!(code, "{}", wrap(&prose(&word.docstring), &format!("- `{}`: ", word.name), "  "))?;
+    }
+    code.push_str("\"\"\"\n");
+    Ok(())
+}
+
+/// What differs between the blocking class of operations and the one for asyncio.
+struct Flavour {
+    class: &'static str,
+    def: &'static str,
+    before_call: &'static str,
+}
+
+const BLOCKING: Flavour = Flavour { class: "Operations", def: "def", before_call: "" };
+const ASYNC: Flavour = Flavour { class: "AsyncOperations", def: "async def", before_call: "await " };
+
+fn operations_class(code: &mut String, operations: &[Operation], flavour: &Flavour) -> Result<()> {
+    let Flavour { class, def, .. } = flavour;
+    writeln!(code, "\n\nclass {class}(Handle):\n    @abstractmethod")?;
+    writeln!(code, "    {def} _data(self, name: str, arguments: Json, on_progress: OnProgress) -> Any: ...")?;
+    for operation in operations {
+        method(code, operation, flavour)?;
+    }
+    Ok(())
 }
 
 fn dataclass(code: &mut String, record: &RecordMetadata) -> Result<()> {
     let name = &record.name;
     writeln!(code, "\n\n@dataclass(slots=True)\nclass {name}:\n    r\"\"\"{}\"\"\"\n", prose(&record.docstring))?;
     for field in &record.fields {
-        let (kind, doc) = (annotation(&field.ty, Role::Reply)?, prose(&field.docstring));
+        let kind = annotation(&field.ty, Role::Reply)?;
+        let doc = prose(&field.docstring);
         writeln!(code, "    {}: {kind}\n    r\"\"\"{doc} \"\"\"", field.name)?;
     }
     writeln!(code, "\n\ndef read_{}(data: Json) -> {name}:\n    return {name}(", name.to_snake_case())?;
@@ -120,9 +142,12 @@ fn constructor(code: &mut String, settings: &RecordMetadata) -> Result<()> {
     Ok(writeln!(code, "        self._open({})", dictionary(&settings.fields))?)
 }
 
-fn method(code: &mut String, operation: &Operation, asyncly: &str, awaited: &str) -> Result<()> {
+fn method(code: &mut String, operation: &Operation, flavour: &Flavour) -> Result<()> {
+    let Flavour { def, before_call, .. } = flavour;
     let Operation { name, doc, request: RecordMetadata { fields, .. }, reply } = operation;
-    let (mut parameters, mut doc, mut on_progress) = (parameters(fields)?, docstring(doc, fields), "None");
+    let mut parameters = parameters(fields)?;
+    let mut doc = docstring(doc, fields);
+    let mut on_progress = "None";
     if operation.waits() {
         parameters.push_str("        on_progress: OnProgress = None,\n");
         doc.push_str(
@@ -131,8 +156,8 @@ fn method(code: &mut String, operation: &Operation, asyncly: &str, awaited: &str
         on_progress = "on_progress";
     }
     let returned = annotation(reply, Role::Reply)?;
-    writeln!(code, "\n    {asyncly}def {name}(\n{parameters}    ) -> {returned}:\n{doc}        \"\"\"")?;
-    writeln!(code, "        _data = {awaited}self._data({name:?}, {}, {on_progress})", dictionary(fields))?;
+    writeln!(code, "\n    {def} {name}(\n{parameters}    ) -> {returned}:\n{doc}        \"\"\"")?;
+    writeln!(code, "        _data = {before_call}self._data({name:?}, {}, {on_progress})", dictionary(fields))?;
     Ok(writeln!(code, "        _reply: {returned} = {}\n        return _reply", decode(reply, "_data"))?)
 }
 
@@ -190,13 +215,27 @@ fn annotation(kind: &Type, role: Role) -> Result<String> {
 
 /// The expression that makes `kind` of the JSON value `source`.
 fn decode(kind: &Type, source: &str) -> String {
-    let item = |kind| Some(decode(kind, "it")).filter(|decoded| decoded != "it");
-    let decoded = match kind {
-        Type::Record { name, .. } => Some(format!("read_{}({source})", name.to_snake_case())),
-        Type::Optional { inner_type } => item(inner_type).map(|it| format!("optional({source}, lambda it: {it})")),
-        Type::Sequence { inner_type } => item(inner_type).map(|it| format!("[{it} for it in {source}]")),
-        Type::Map { value_type, .. } => item(value_type).map(|it| format!("{{k: {it} for k, it in {source}.items()}}")),
-        _ => None,
-    };
-    decoded.unwrap_or_else(|| source.into())
+    match kind {
+        Type::Record { name, .. } => format!("read_{}({source})", name.to_snake_case()),
+        Type::Optional { inner_type } if holds_record(inner_type) => {
+            format!("optional({source}, lambda it: {})", decode(inner_type, "it"))
+        }
+        Type::Sequence { inner_type } if holds_record(inner_type) => {
+            format!("[{} for it in {source}]", decode(inner_type, "it"))
+        }
+        Type::Map { value_type, .. } if holds_record(value_type) => {
+            format!("{{k: {} for k, it in {source}.items()}}", decode(value_type, "it"))
+        }
+        _ => source.into(),
+    }
+}
+
+/// Only records need decoding. All else is used as the JSON parser gives it.
+fn holds_record(kind: &Type) -> bool {
+    match kind {
+        Type::Record { .. } => true,
+        Type::Optional { inner_type } | Type::Sequence { inner_type } => holds_record(inner_type),
+        Type::Map { value_type, .. } => holds_record(value_type),
+        _ => false,
+    }
 }

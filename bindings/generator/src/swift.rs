@@ -53,18 +53,23 @@ fn code_and_message(code: &mut String, error: &EnumMetadata) -> Result<()> {
     Ok(writeln!(code, "        }}\n    }}\n}}")?)
 }
 
+/// Gives a type's name in Swift, which the config may have changed.
 type Renamed<'a> = &'a dyn Fn(&str) -> String;
 
 fn method(code: &mut String, operation: &Operation, renamed: Renamed) -> Result<()> {
     let Operation { name, doc, request, reply } = operation;
-    let (name, fields) = (name.to_lower_camel_case(), &request.fields);
-    let (mut parameters, mut comment, mut on_progress) = (parameters(fields, renamed)?, comment(doc, fields), "nil");
+    let name = name.to_lower_camel_case();
+    let fields = &request.fields;
+    let mut parameters = parameters(fields, renamed)?;
+    let mut comment = comment(doc, fields);
+    let mut on_progress = "nil";
     if operation.waits() {
         parameters.push("onProgress: OnProgress? = nil".into());
         comment.push_str("    /// - Parameter onProgress: Called during the wait, when the activity changes.\n");
         on_progress = "onProgress";
     }
-    let (parameters, reply) = (parameters.join(", "), type_name(reply, renamed)?);
+    let parameters = parameters.join(", ");
+    let reply = type_name(reply, renamed)?;
     writeln!(
         code,
         "\n{comment}    @discardableResult\n    public func {name}({parameters}) async throws -> {reply} {{"

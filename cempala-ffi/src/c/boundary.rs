@@ -24,6 +24,7 @@ impl<T> Registry<T> {
     }
 
     pub fn insert<Opaque>(&self, object: T) -> *mut Opaque {
+        // Keys look like real pointers: aligned, and far from NULL.
         static NEXT: AtomicUsize = AtomicUsize::new(1 << 16);
         let key = NEXT.fetch_add(8, Ordering::Relaxed);
         self.0.write().insert(key, Arc::new(object));
@@ -50,8 +51,12 @@ pub fn null(name: &str) -> Error {
 /// # Safety
 /// `pointer` is NULL or a C string that outlives `'a`.
 pub unsafe fn text<'a>(name: &str, pointer: *const c_char) -> Result<Option<&'a str>> {
+    if pointer.is_null() {
+        return Ok(None);
+    }
     // SAFETY: the caller's promise.
-    (!pointer.is_null()).then(|| crate::json::text(name, unsafe { CStr::from_ptr(pointer) }.to_bytes())).transpose()
+    let string = unsafe { CStr::from_ptr(pointer) };
+    crate::json::text(name, string.to_bytes()).map(Some)
 }
 
 /// An out parameter, set to NULL for a start.
@@ -59,11 +64,14 @@ pub unsafe fn text<'a>(name: &str, pointer: *const c_char) -> Result<Option<&'a 
 /// # Safety
 /// `pointer` is NULL or writable for `'a`.
 pub unsafe fn cleared<'a, T>(pointer: *mut *mut T) -> Option<&'a mut *mut T> {
+    if pointer.is_null() {
+        return None;
+    }
     // SAFETY: the caller's promise. It is written first, as C may have left it uninitialized.
-    (!pointer.is_null()).then(|| unsafe {
+    unsafe {
         pointer.write(std::ptr::null_mut());
-        &mut *pointer
-    })
+        Some(&mut *pointer)
+    }
 }
 
 /// For `cempala_string_free`. JSON escapes NUL, so none can cut it short.
@@ -81,13 +89,19 @@ pub fn guard<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 pub type Answer = (CempalaStatus, Option<String>);
 
 pub fn answer(reply: Reply) -> Answer {
-    (reply.error.as_ref().map_or(CempalaStatus::Ok, Into::into), Some(reply.json))
+    let status = match &reply.error {
+        Some(error) => error.into(),
+        None => CempalaStatus::Ok,
+    };
+    (status, Some(reply.json))
 }
 
 /// Runs `work` under the guard, and hands its JSON, or its error's, to C.
 pub fn respond(json_out: Option<&mut *mut c_char>, work: impl FnOnce() -> Result<Answer>) -> CempalaStatus {
     let (status, json) = guard(work).unwrap_or_else(|error| answer(error.into()));
-    if let Some((out, json)) = json_out.zip(json) {
+    if let Some(out) = json_out
+        && let Some(json) = json
+    {
         *out = give(json);
     }
     status

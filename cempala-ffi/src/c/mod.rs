@@ -62,7 +62,8 @@ pub unsafe extern "C" fn cempala_open(
     let (options, out, error) = unsafe { (text("options_json", options_json), cleared(out), cleared(error_json)) };
     respond(error, || {
         let out = out.ok_or_else(|| null("out"))?;
-        *out = HOSTS.insert(Host::open(Settings::parse(options?.unwrap_or_default())?)?);
+        let settings = Settings::parse(options?.unwrap_or_default())?;
+        *out = HOSTS.insert(Host::open(settings)?);
         Ok(DONE)
     })
 }
@@ -81,8 +82,11 @@ pub unsafe extern "C" fn cempala_call(
     let has_reader = reply.is_some();
     respond(reply, || {
         // A reply that nobody gets could be mail that is now marked read.
-        has_reader.ok_or_else(|| null("reply_json"))?;
-        request?.start(cempala, Begin::Here)?.next(None).map(tell)
+        if !has_reader {
+            return Err(null("reply_json"));
+        }
+        let call = request?.start(cempala, Begin::Here)?;
+        Ok(answer_for(call.next(None)?))
     })
 }
 
@@ -120,8 +124,11 @@ pub unsafe extern "C" fn cempala_call_poll(
     let json = unsafe { cleared(json) };
     let has_reader = json.is_some();
     respond(json, || {
-        has_reader.ok_or_else(|| null("json"))?;
-        CALLS.get("call", call)?.next(timeout_ms.try_into().ok().map(Duration::from_millis)).map(tell)
+        if !has_reader {
+            return Err(null("json"));
+        }
+        let timeout = if timeout_ms < 0 { None } else { Some(Duration::from_millis(timeout_ms as u64)) };
+        Ok(answer_for(CALLS.get("call", call)?.next(timeout)?))
     })
 }
 
@@ -129,14 +136,22 @@ pub unsafe extern "C" fn cempala_call_poll(
 /// `cempala_call_free`, which closes it. It is -1 on Windows and on failure: poll on a timer then.
 #[unsafe(no_mangle)]
 pub extern "C" fn cempala_call_fd(call: *mut CempalaCall) -> c_int {
-    guard(|| Ok(CALLS.get("call", call)?.descriptor())).ok().flatten().unwrap_or(-1)
+    match guard(|| Ok(CALLS.get("call", call)?.descriptor())) {
+        Ok(Some(descriptor)) => descriptor,
+        Ok(None) | Err(_) => -1,
+    }
 }
 
 /// Frees a call without blocking. If it has not ended it is abandoned, which ends its wait but never a run: that is
 /// what the operation `cancel_task` is for. NULL is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn cempala_call_free(call: *mut CempalaCall) {
-    let _nobody_to_tell = guard(|| Ok(CALLS.remove(call).inspect(|call| call.abandon()).map(drop)));
+    let _nobody_to_tell = guard(|| {
+        if let Some(call) = CALLS.remove(call) {
+            call.abandon();
+        }
+        Ok(())
+    });
 }
 
 /// Frees a string that the library gave. NULL is ignored.
@@ -152,7 +167,12 @@ pub unsafe extern "C" fn cempala_string_free(string: *mut c_char) {
 /// `CEMPALA_STATUS_INVALID_STATE`; runs go on. NULL is ignored.
 #[unsafe(no_mangle)]
 pub extern "C" fn cempala_close(cempala: *mut Cempala) {
-    let _nobody_to_tell = guard(|| Ok(HOSTS.remove(cempala).inspect(|host| host.close()).map(drop)));
+    let _nobody_to_tell = guard(|| {
+        if let Some(host) = HOSTS.remove(cempala) {
+            host.close();
+        }
+        Ok(())
+    });
 }
 
 /// Makes this process the supervisor of one run, for a host that names itself in the option `supervisor` or
@@ -160,7 +180,8 @@ pub extern "C" fn cempala_close(cempala: *mut Cempala) {
 /// what it returns: it forks, and closes every descriptor but the standard three.
 #[unsafe(no_mangle)]
 pub extern "C" fn cempala_supervise() -> c_int {
-    c_int::from(guard(|| Ok(cempala_core::supervise().is_ok())) != Ok(true))
+    let succeeded = guard(|| Ok(cempala_core::supervise().is_ok())).unwrap_or(false);
+    if succeeded { 0 } else { 1 }
 }
 
 struct Request<'a> {
@@ -177,14 +198,15 @@ impl Request<'_> {
         Ok(Self { operation: operation.ok_or_else(|| null("operation"))?, arguments: arguments.unwrap_or_default() })
     }
 
-    /// Only a call in the background has a host that can look at its progress.
     fn start(self, cempala: *mut Cempala, begin: Begin) -> Result<Call> {
         let host = HOSTS.get("the handle", cempala)?;
-        Call::start(&host, begin, self.operation, self.arguments, begin == Begin::InBackground)
+        // Only a call in the background has a host that can look at its progress.
+        let follows = begin == Begin::InBackground;
+        Call::start(&host, begin, self.operation, self.arguments, follows)
     }
 }
 
-fn tell(event: Option<Event>) -> Answer {
+fn answer_for(event: Option<Event>) -> Answer {
     match event {
         None => (CempalaStatus::Pending, None),
         Some(Event::Progress(json)) => (CempalaStatus::Progress, Some(json)),

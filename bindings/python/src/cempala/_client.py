@@ -60,17 +60,18 @@ class _Call:
             self.native.abandon()
 
     def take(self, news: str) -> Json | None:
-        """The reply, if `news` is that."""
+        """The reply, if `news` is that. A refusal is raised, and a progress report goes to `on_progress`."""
         if not news:
             return None
         decoded: Json = json.loads(news)
-        if decoded.get("ok"):
-            return decoded
-        if "ok" in decoded:
+        is_progress = "ok" not in decoded
+        if is_progress:
+            if self._on_progress:
+                self._on_progress(api.read_task_progress(decoded))
+            return None
+        if not decoded["ok"]:
             raise _json.refusal(decoded)
-        if self._on_progress:
-            self._on_progress(api.read_task_progress(decoded))
-        return None
+        return decoded
 
 
 class Cempala(_Handle, api.Operations):
@@ -91,8 +92,9 @@ class Cempala(_Handle, api.Operations):
 
     def _reply(self, name: str, arguments: Json, on_progress: OnProgress) -> Json:
         with _Call(self._host, name, arguments, on_progress) as call:
-            while (reply := call.take(call.native.next(_SLICE_MS))) is None:
-                pass
+            reply = None
+            while reply is None:
+                reply = call.take(call.native.next(_SLICE_MS))
             self._last_inbox = reply.get("inbox")
             return reply
 
@@ -115,9 +117,9 @@ class AsyncCempala(_Handle, api.AsyncOperations):
 
     async def _reply(self, name: str, arguments: Json, on_progress: OnProgress) -> Json:
         with _Call(self._host, name, arguments, on_progress) as call:
-            news = call.native.next(0)
-            while (reply := call.take(news)) is None:
-                news = await _next(call.native)
+            reply = call.take(call.native.next(0))
+            while reply is None:
+                reply = call.take(await _next(call.native))
             self._last_inbox = reply.get("inbox")
             return reply
 
@@ -129,7 +131,8 @@ async def _next(call: ffi.JsonCall) -> str:
     descriptor = call.descriptor()
     if descriptor is None:
         return await asyncio.to_thread(call.next, _SLICE_MS)
-    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    readable = asyncio.Event()
     loop.add_reader(descriptor, readable.set)
     try:
         await readable.wait()
