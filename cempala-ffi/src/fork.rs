@@ -47,7 +47,7 @@ impl Process {
             }
             Some(OpenHandles { owner: self.0, count: open.count + 1 }.pack())
         };
-        match OPEN.fetch_update(Ordering::SeqCst, Ordering::SeqCst, add_one) {
+        match OPEN.try_update(Ordering::SeqCst, Ordering::SeqCst, add_one) {
             Ok(_) => Ok(()),
             Err(_) => Err(forked()),
         }

@@ -1,4 +1,4 @@
-//! What is kept of a message that is too large or too deep to parse, so that its sender can still be answered.
+//! What is kept of a message that is too large or malformed, so that its sender can still be answered.
 
 use serde_json::{Map, Value};
 
