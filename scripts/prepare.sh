@@ -10,5 +10,4 @@ cd "$(dirname "$0")/.." || exit
 } &
 scripts/checks/platforms.sh
 scripts/wine/cargo.sh test --quiet --no-run
-CARGO_TARGET_DIR=target/embed CARGO_PROFILE_DEV_DEBUG=false cargo build --quiet --locked --package cempala-ffi
 wait

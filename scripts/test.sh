@@ -7,7 +7,7 @@ scripts/provision.sh
 if [ $# = 0 ]; then
   nice -n 19 scripts/prepare.sh </dev/null >/dev/null 2>&1 &
   # The quick ones first, so that a slip shows early, and then the others that need nothing prepared.
-  set -- lint rust agents faults portable cargo-install
+  set -- lint rust agents faults portable
   for check in scripts/checks/*.sh; do
     name=$(basename "$check" .sh)
     [[ " $* " == *" $name "* ]] || set -- "$@" "$name"

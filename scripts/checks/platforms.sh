@@ -17,5 +17,5 @@ fi
 for target in "${targets[@]}"; do
   echo "clippy for $target"
   cargo-clippy clippy --quiet --locked --workspace --exclude cempala-generator --all-targets --no-default-features \
-    --ignore-rust-version --target "$target" --target-dir target/platforms -- "${flags[@]}"
+    --ignore-rust-version --target "$target" --target-dir target/cross -- "${flags[@]}"
 done

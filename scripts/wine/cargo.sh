@@ -23,4 +23,4 @@ for name in rsbegin rsend; do
 done
 
 export RUSTC_WORKSPACE_WRAPPER=$PWD/scripts/cross-rustc.sh
-exec cargo "$1" --locked --ignore-rust-version -Zbuild-std --target $target --target-dir target/wine "${@:2}"
+exec cargo "$1" --locked --ignore-rust-version -Zbuild-std --target $target --target-dir target/cross "${@:2}"

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Builds one language's hosts as a user would, into a folder outside the checkout: build.sh rust|c|python|swift FOLDER
+# `rust` also installs the command, from a package and from a git URL.
 set -euo pipefail
 out=$2/$1
 cd "$(dirname "$0")/../.."
 checkout=$PWD
-# Unoptimised, and all in one folder, so that dependencies are built once and the CLI's own build is left alone.
-export CARGO_TARGET_DIR=$checkout/target/embed
+# Unoptimised, on the dependencies that the other checks have built, and without replacing the binary that they run.
+export CARGO_BUILD_BUILD_DIR=$checkout/target CARGO_TARGET_DIR=$checkout/target/embed
 # A packaged crate has lost the workspace's profile, and would build every dependency again.
 export CARGO_PROFILE_DEV_DEBUG=false
 rm -rf "$out"
@@ -28,14 +29,28 @@ new_crate() {
   cp "$CARGO_TARGET_DIR/debug/ask" "$out/ask-$1"
 }
 
+# install_command NAME OPTION...
+install_command() {
+  PATH="$PATH:$out/$1/bin" cargo install --quiet --debug --root "$out/$1" "${@:2}"
+}
+
 build_rust() {
-  cargo package --quiet --locked --allow-dirty --package cempala-core --package cempala-cli --package cempala-ffi
+  # What is built from the packages below verifies them.
+  cargo package --quiet --locked --allow-dirty --no-verify --package cempala-core --package cempala-cli --package cempala-ffi
   version=$(cargo pkgid --package cempala-core)
-  tar -xmf "$CARGO_TARGET_DIR/package/cempala-core-${version##*[#@]}.crate" -C "$out"
-  new_crate packaged "path = \"$(echo "$out"/cempala-core-*)\""
+  version=${version##*[#@]}
+  for name in core cli; do
+    tar -xmf "$CARGO_TARGET_DIR/package/cempala-$name-$version.crate" -C "$out"
+  done
+  new_crate packaged "path = \"$out/cempala-core-$version\""
   (cd "$out/packaged" && cargo fmt --check && cargo tree --prefix none >"$out/dependencies")
+  # The packaged command asks a registry for the core, and none has it.
+  install_command command-packaged --path "$out/cempala-cli-$version" \
+    --config "patch.crates-io.cempala-core.path=\"$out/cempala-core-$version\""
+
   publish
   new_crate git "git = \"file://$out/origin\""
+  install_command command-git --locked --git "file://$out/origin" cempala-cli
 }
 
 build_c() {

@@ -50,8 +50,9 @@ def test_the_package_alone_hands_off_confined(lab, python, mail, source, agent):
     )
     code = """
         host = cempala.Cempala()
-        task = host.dispatch(target_agent=sys.argv[1], prompt=sys.argv[2], cwd="~/project")
+        task = host.dispatch(target_agent=sys.argv[1], prompt=sys.argv[2], cwd="~/project", verify="grep hi out.txt")
         assert task.status == "completed" and task.network_enforcement == task.access_enforcement == "sandboxed", task
+        assert task.verification.status == "passed", task
         assert task.usage.output_tokens > 0 and task.pid, task
         assert "no Cempala tools" in task.notes[0] and "ends with its host" not in str(task.notes), task
         host.send_message("from Python", to_agent="claude")

@@ -1,4 +1,6 @@
-"""New crates that depend on the packaged cempala-core, and on a git URL."""
+"""New crates that depend on cempala-core, and the installed command: each from a package, and from a git URL."""
+
+import json
 
 import pytest
 
@@ -13,6 +15,14 @@ def test_a_new_crate_hands_off_and_sends_mail(lab, hosts, mail, source, agent):
     # It is its own supervisor, but has no server to give the worker.
     assert "no Cempala tools" in done.stderr and "ends with its host" not in done.stderr
     assert mail() == ["from Rust"]
+
+
+@pytest.mark.parametrize("source", ["packaged", "git"])
+def test_the_installed_command_runs_a_sandboxed_verified_handoff(lab, hosts, source):
+    prompt = lab.script({"shell": "echo hi > out.txt"}, {"say": "done"})
+    command = hosts / f"rust/command-{source}/bin/cempala"
+    task = json.loads(lab.run(command, "run", "codex", prompt, "--verify", "grep hi out.txt", "--json").stdout)["data"]
+    assert (task["access_enforcement"], task["verification"]["status"]) == ("sandboxed", "passed"), task
 
 
 def test_the_core_needs_no_cli_or_mcp_crate(hosts):

@@ -13,7 +13,7 @@ import pytest
 from lab import AGENTS, ROOT, Client, Lab
 
 RUN = ROOT / "scripts/wine/run.sh"
-CEMPALA = ROOT / "target/wine/x86_64-pc-windows-gnu/debug/cempala.exe"
+CEMPALA = ROOT / "target/cross/x86_64-pc-windows-gnu/debug/cempala.exe"
 PACKAGES = (ROOT / ".tools/wine/clis/node_modules").resolve()
 PROGRAMS = {
     "claude": PACKAGES / "@anthropic-ai/claude-code-win32-x64/claude.exe",

@@ -53,7 +53,7 @@ pub fn is_alive(pid: u64) -> bool {
 #[cfg(not(target_os = "linux"))]
 pub fn is_alive(pid: u64) -> bool {
     let pid = sysinfo::Pid::from_u32(pid.try_into().unwrap());
-    let mut system = sysinfo::System::new();
+    let mut system = sysinfo::System::new().unwrap();
     let details = sysinfo::ProcessRefreshKind::nothing();
     system.refresh_processes_specifics(sysinfo::ProcessesToUpdate::Some(&[pid]), false, details);
     system.process(pid).is_some_and(|process| process.status() != sysinfo::ProcessStatus::Zombie)
