@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The benchmark, on Linux. docs/performance.md describes it.
-#   scripts/bench.sh [server|talk|interfaces|history|sizes|worktrees|snapshots|changes]... [--server PATH] [--peer PATH]
+#   scripts/bench.sh [server|talk|interfaces|history|sizes|worktrees|snapshots|changes|queue]... [--server PATH] [--peer PATH]
 #   scripts/bench.sh agents      handoffs to the real CLIs
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -24,7 +24,7 @@ if [ "${1-}" = agents ]; then
   CEMPALA_BINARY=$checkout/target/release/cempala exec scripts/offline.sh python3 -B tests/time_handoffs.py
 fi
 case " $* " in
-  *" interfaces "* | *" changes "*) build_drivers ;;
+  *" interfaces "* | *" changes "* | *" queue "*) build_drivers ;;
   *" server "* | *" talk "* | *" history "* | *" sizes "* | *" worktrees "* | *" snapshots "*) ;;
   *) build_drivers ;;
 esac

@@ -1,5 +1,6 @@
-"""Times the typed methods for the benchmark: an operation and its arguments in, milliseconds and ids out."""
+"""Times the typed methods for the benchmark: an operation and its arguments in, milliseconds and the reply out."""
 
+import dataclasses
 import json
 import sys
 import time
@@ -12,5 +13,4 @@ with cempala.Cempala() as host:
         began = time.perf_counter()
         reply = method(**arguments)
         took = (time.perf_counter() - began) * 1000
-        ids = {name: getattr(reply, name, None) for name in ("task_id", "message_id")}
-        print(took, json.dumps({"ok": True, "data": ids}), flush=True)
+        print(took, json.dumps({"ok": True, "data": reply}, default=dataclasses.asdict), flush=True)

@@ -1,4 +1,4 @@
-//! What a snapshot costs a run, and how long a diff, an undo and an apply take through each interface.
+//! What a snapshot costs a run, and how long a diff, an undo, an apply, a check and a review take through each interface.
 
 use std::path::{Path, PathBuf};
 
@@ -80,10 +80,20 @@ fn round(changed: usize, times: &mut Times, call: &mut Call) {
     let task = step("dispatch", json!({"target_agent": "codex", "prompt": edits}));
     assert_eq!(task["changes"]["modified"], changed);
     step("check_task for the diff", json!({"task_id": task["task_id"], "part": "diff"}));
+    let review = step("review", json!({"reviewers": ["codex"], "focus": format!("say {}", one_finding())}));
+    assert_eq!(review["findings"][0]["evidence"], "confirmed", "{review}");
     step("undo_task", json!({"task_id": task["task_id"]}));
 
     let task = step("dispatch in a worktree", json!({"target_agent": "codex", "prompt": edits, "worktree": true}));
     step("apply_task", json!({"task_id": task["task_id"]}));
     step("undo_task", json!({"task_id": task["task_id"]}));
     step("dispatch with verify", json!({"target_agent": "codex", "prompt": "hi", "verify": "true"}));
+}
+
+/// A reviewer's answer. Its repro fails only once the stand-in has added a dot to the file.
+fn one_finding() -> Value {
+    let file = source_file(0);
+    let repro = format!("test \"$(tail -c 1 {file})\" != .");
+    let finding = json!({"severity": "minor", "title": "A dot", "file": file, "line": 1, "detail": "", "repro": repro});
+    json!({"summary": "One fault.", "findings": [finding]})
 }

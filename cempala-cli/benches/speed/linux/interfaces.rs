@@ -84,6 +84,14 @@ fn command_line<'a>(operation: &str, arguments: &'a Value) -> Option<(Vec<&'a st
             (vec!["run", "--json", "codex", "--verify", field("verify")], field("prompt"))
         }
         "check_task" if arguments.get("part").is_some() => (vec!["diff", "--json", field("task_id")], ""),
+        "review" => (vec!["review", "--json", "codex", "--focus", field("focus")], ""),
+        "create_task" if arguments.get("assigned_to").is_some() => {
+            (vec!["run", "--json", "--no-wait", "codex"], field("description"))
+        }
+        "wait_tasks" => {
+            let ids = arguments["task_ids"].as_array()?.iter().map(text);
+            (["wait", "--json"].into_iter().chain(ids).collect(), "")
+        }
         "apply_task" => (vec!["apply", "--json", field("task_id")], ""),
         "undo_task" => (vec!["undo", "--json", field("task_id")], ""),
         "dispatch" => (vec!["run", "--json", "codex"], field("prompt")),

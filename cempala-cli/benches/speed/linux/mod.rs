@@ -2,6 +2,7 @@ mod changes;
 mod history;
 mod interfaces;
 mod measure;
+mod queue;
 mod server;
 mod side_by_side;
 mod sizes;
@@ -29,8 +30,10 @@ enum Part {
     Sizes,
     /// What a snapshot adds to a run; with --peer, beside a version that keeps none
     Snapshots,
-    /// Diff, undo, apply and verify through every interface
+    /// Diff, undo, apply, verify and review through every interface
     Changes,
+    /// A queue of tasks through every interface
+    Queue,
     /// A worktree of a large project, against `git worktree add` and a copy
     Worktrees,
 }
@@ -60,6 +63,7 @@ pub fn main() {
             Part::Sizes => sizes::run(),
             Part::Snapshots => changes::snapshots(peer.clone()),
             Part::Changes => changes::operations(),
+            Part::Queue => queue::run(),
             Part::Worktrees => worktrees::run(),
         }
     }
