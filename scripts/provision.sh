@@ -64,15 +64,18 @@ npm_install() {
   done
 }
 
-npm_install clis "${clis[@]}"
-if [ "${1-}" != --demo ]; then
+install_test_tools() {
   npm_install older-clis @anthropic-ai/claude-code@2.1.345 @openai/codex@0.172.0 opencode-ai@1.18.33
   npm_install opencode-2 @opencode/cli@2.2.5
   npm_install tsx tsx@4.23.18
-fi
+  if [ "$(cat .tools/venv/pinned 2>/dev/null)" != "${python_tools[*]}" ]; then
+    [ -x .tools/venv/bin/pip ] || python3 -m venv .tools/venv
+    .tools/venv/bin/pip install --quiet "${python_tools[@]}"
+    echo "${python_tools[*]}" >.tools/venv/pinned
+  fi
+}
 
-if [ ${#python_tools[@]} != 0 ] && [ "$(cat .tools/venv/pinned 2>/dev/null)" != "${python_tools[*]}" ]; then
-  [ -x .tools/venv/bin/pip ] || python3 -m venv .tools/venv
-  .tools/venv/bin/pip install --quiet "${python_tools[@]}"
-  echo "${python_tools[*]}" >.tools/venv/pinned
-fi
+# Both mostly wait for downloads.
+npm_install clis "${clis[@]}" &
+[ "${1-}" = --demo ] || install_test_tools
+wait $!

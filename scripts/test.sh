@@ -3,7 +3,6 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-scripts/provision.sh
 if [ $# = 0 ]; then
   nice -n 19 scripts/prepare.sh </dev/null >/dev/null 2>&1 &
   # The quick ones first, so that a slip shows early, and then the others that need nothing prepared.
@@ -13,6 +12,7 @@ if [ $# = 0 ]; then
     [[ " $* " == *" $name "* ]] || set -- "$@" "$name"
   done
 fi
+scripts/provision.sh
 
 results=()
 failed=0
