@@ -21,6 +21,9 @@ use crate::{Options, files};
 const DESKTOP_VARIABLES: &[&str] =
     &["DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR", "TMP", "TEMP", "GIT_CONFIG_GLOBAL"];
 
+/// The folder of scripts that is first on the program's PATH.
+const PROGRAM_PATH: &str = "path";
+
 /// A sandbox in the planning. Nothing is written or started until its [`Setup`] is applied.
 pub(crate) struct Sandbox {
     launch: Launch,
@@ -216,6 +219,11 @@ impl Sandbox {
         path
     }
 
+    /// Adds a shell script that the program, and not its commands, finds first under this name. Gives its path.
+    pub fn add_to_program_path(&mut self, name: &str, body: &str) -> Utf8PathBuf {
+        self.add_script(&format!("{PROGRAM_PATH}/{name}"), body)
+    }
+
     /// Adds a script by which the program starts exactly this command outside the sandbox, and gives its path.
     pub fn add_outside_command(&mut self, name: &str, words: Vec<String>, cwd: &Utf8Path) -> Utf8PathBuf {
         let env = BTreeMap::from([
@@ -247,6 +255,10 @@ impl Sandbox {
             variables: self.program_variables,
             setup: Setup::for_layers(layers, options),
         }
+    }
+
+    fn program_path_folder(&self) -> Utf8PathBuf {
+        self.launch.folder.join("scripts").join(PROGRAM_PATH)
     }
 
     fn both_views(&mut self) -> [&mut View; 2] {
@@ -377,9 +389,9 @@ impl Sandbox {
 
     /// The CLIs run git themselves, and git runs what a repository names. So theirs, too, runs in the inner layer.
     fn add_way_in(&mut self) {
-        let git = self.add_script("path/git", &format!("exec {} {PROGRAMS_OWN} git \"$@\"", self.way_in()));
-        let first = git.parent().map(Utf8Path::to_owned);
-        let path: Vec<_> = first.into_iter().chain(self.trusted_path.iter().cloned()).collect();
+        self.add_to_program_path("git", &format!("exec {} {PROGRAMS_OWN} git \"$@\"", self.way_in()));
+        let mut path = vec![self.program_path_folder()];
+        path.extend_from_slice(&self.trusted_path);
         self.program_variables.insert("PATH".into(), joined(&path));
         self.program_variables.insert("SHELL".into(), self.launch.shell.to_string());
     }

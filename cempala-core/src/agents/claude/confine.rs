@@ -40,7 +40,7 @@ pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, settings: &mut V
     let start_server = server
         .map(|server| format!("case $1 in */scripts/cempala | */scripts/cempala[\\'\\\"]) exec {server} ;; esac\n"));
     let run = format!("exec {} {} -c \"$1\"", sandbox.way_in(), quote(sandbox.shell().as_str()));
-    let prefix = sandbox.add_script("path/cempala-prefix", &(start_server.unwrap_or_default() + &run));
+    let prefix = sandbox.add_to_program_path("cempala-prefix", &(start_server.unwrap_or_default() + &run));
     // It takes what follows " -" for arguments. The script is on its PATH, so the name alone serves then.
     let prefix = if prefix.as_str().contains(" -") { "cempala-prefix" } else { prefix.as_str() };
     draft.env.set("CLAUDE_CODE_SHELL_PREFIX", prefix);

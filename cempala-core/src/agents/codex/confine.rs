@@ -5,7 +5,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
-use super::{folder, rules, set};
+use super::{folder, quick_start, rules, set};
 use crate::agents::cache::digest;
 use crate::agents::staging::RunFile;
 use crate::agents::{Draft, settings};
@@ -46,6 +46,7 @@ pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, user: &Value, pr
     run_helpers_outside(draft, sandbox, user);
     keep_hooks(draft, &home, user);
 
+    quick_start::apply(draft, sandbox);
     let start_server = relay_server(draft, sandbox);
     let start = format!("{start_server}exec {} {} exec-server --listen stdio", sandbox.way_in(), program(draft));
     draft.env.set(SERVER_VARIABLE, sandbox.add_script("exec-server", &start));

@@ -9,6 +9,7 @@ mod own_sandbox;
 mod permissions;
 mod probes;
 pub(super) mod profile;
+mod quick_start;
 mod registration;
 mod rules;
 mod terminals;

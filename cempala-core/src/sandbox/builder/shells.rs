@@ -22,7 +22,7 @@ impl Sandbox {
         for (name, real) in [("bash", shell.as_str()), ("sh", "/bin/sh")] {
             // Some programs would wait for whatever a command has left in the background.
             let body = format!("exec {} {} \"$@\"", self.way_in_until_exit(), quote(real));
-            self.add_script(&format!("path/{name}"), &body);
+            self.add_to_program_path(name, &body);
         }
         self.program_variables.insert("SHELL".into(), self.wrapped_shell().into());
         self.set_command_variable("SHELL", Some(shell.as_str()));
@@ -41,7 +41,7 @@ impl Sandbox {
 
     /// The wrapper for the shell that commands run in.
     pub fn wrapped_shell(&self) -> Utf8PathBuf {
-        self.launch.folder.join("scripts/path/bash")
+        self.program_path_folder().join("bash")
     }
 
     fn shell_files(&self) -> BTreeSet<Utf8PathBuf> {
