@@ -49,7 +49,11 @@ impl Undo {
             self.format.show(&task, |page, task| {
                 let id = short_task_id(&task.task_id);
                 if !self.dry_run {
-                    page.say(&format!("Undid task {id}. `cempala apply {id}` brings its changes back."));
+                    // A worktree's changes may never have been in the checkout.
+                    page.say(&match task.worktree {
+                        Some(_) => format!("Discarded task {id}. `cempala apply {id}` can still bring its changes in."),
+                        None => format!("Undid task {id}. `cempala apply {id}` brings its changes back."),
+                    });
                 }
                 notes(page, task);
             })?;

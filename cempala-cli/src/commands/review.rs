@@ -119,8 +119,9 @@ fn path_from(here: &Utf8Path, root: &Utf8Path, file: &str) -> String {
 /// For the person, on standard error.
 fn report(cempala: &Cempala, task: &Task, failing: usize) {
     let mut page = Page::stderr();
-    page.quote(result_before_findings(task));
+    // The headline comes first, so that the summary is not taken for more of the last finding.
     task_view::headline(&mut page, task);
+    page.quote(before_findings(&task_view::result(task).unwrap_or_default(), task));
     task_view::outcome(&mut page, task, cempala.options(), task_view::FILES_IN_BRIEF);
     if task.status == TaskStatus::Completed && !findings(task).is_empty() && !io::stdout().is_terminal() {
         task_view::field(&mut page, "details", &format!("cempala show {}", short_task_id(&task.task_id)));
@@ -132,8 +133,7 @@ fn report(cempala: &Cempala, task: &Task, failing: usize) {
 }
 
 /// The result ends in the findings, which have been printed already.
-fn result_before_findings(task: &Task) -> &str {
-    let result = task.result.as_deref().unwrap_or_default();
+fn before_findings<'a>(result: &'a str, task: &Task) -> &'a str {
     if let Some(first) = findings(task).first()
         && let Some((opening, _)) = result.split_once(&format!("\n\n{first}"))
     {

@@ -160,10 +160,10 @@ fn report(cempala: &Cempala, format: Format, task: &Task, product: Option<&str>)
     }
     let printed = print_answer(product.unwrap_or_default());
     let mut page = Page::stderr();
-    if let Some(result) = task.result.as_deref()
-        && product != Some(result)
+    if let Some(result) = task_view::result(task)
+        && product != Some(&*result)
     {
-        page.quote(result);
+        page.quote(&result);
     } else if product.is_some_and(|product| !product.is_empty()) {
         // An empty line sets the product apart from what follows.
         page.line([]);

@@ -105,8 +105,9 @@ fn describe(page: &mut Page, task: &Task, options: &Options) {
         }
     }
     task_view::outcome(page, task, options, task_view::ALL_FILES);
-    let result = if task.status == TaskStatus::Completed { "Answer" } else { "Result" };
-    for (title, text) in [("Prompt", &task.description), (result, &task.result)] {
+    let result = task_view::result(task);
+    let result_title = if task.status == TaskStatus::Completed { "Answer" } else { "Result" };
+    for (title, text) in [("Prompt", task.description.as_deref()), (result_title, result.as_deref())] {
         if let Some(text) = text {
             page.gap();
             page.line([Span::bold(title)]);

@@ -1,10 +1,12 @@
 //! Tasks, worded for people.
 
+use std::borrow::Cow;
+
 use camino::Utf8Path;
 use cempala_core::{Access, Enforcement, Options, Progress, Task, TaskStatus, TaskSummary, Usage};
 use cempala_core::{Attempt, Changes, ChangesState, Failure, Verification, VerificationStatus};
 
-use crate::terminal::{Column, Exit, Page, Span, count, time};
+use crate::terminal::{Column, Exit, Page, Span, count, for_people, time};
 
 const MARGIN: usize = 9;
 /// How many files [`outcome`] lists when a run ends, and how many for `cempala show`.
@@ -86,12 +88,30 @@ pub fn field(page: &mut Page, label: &str, text: &str) {
 
 /// Such as "completed · codex · 12s · task 1a2b3c4d".
 pub fn headline(page: &mut Page, task: &Task) {
-    let facts = [
-        task.assigned_to.clone(),
-        task.duration_ms.map(time::duration),
-        Some(format!("task {}", short_task_id(&task.task_id))),
-    ];
+    let facts =
+        [who_did(task), task.duration_ms.map(time::duration), Some(format!("task {}", short_task_id(&task.task_id)))];
     page.line(status_and_facts(task.status, task.failure, facts));
+}
+
+/// Its agent, or for a review each one that answered.
+fn who_did(task: &Task) -> Option<String> {
+    let mut reviewers = Vec::new();
+    if task.findings.is_some() {
+        let answered = task.attempts.iter().filter(|attempt| attempt.status == TaskStatus::Completed);
+        reviewers.extend(answered.filter_map(|attempt| attempt.agent).map(String::from));
+        reviewers.dedup();
+    }
+    if reviewers.is_empty() { task.assigned_to.clone() } else { Some(reviewers.join(", ")) }
+}
+
+/// Its answer, or why it failed. The first line of a failure is Cempala's, and the rest is what the agent had said.
+pub fn result(task: &Task) -> Option<Cow<'_, str>> {
+    let result = task.result.as_deref()?;
+    if task.status != TaskStatus::Failed {
+        return Some(result.into());
+    }
+    let (reason, rest) = result.split_at(result.find('\n').unwrap_or(result.len()));
+    Some((for_people(reason) + rest).into())
 }
 
 /// The status, why the task failed if it did, and then those of `facts` that are known.
@@ -121,7 +141,10 @@ pub fn outcome(page: &mut Page, task: &Task, options: &Options, most_files: usiz
         Some(enforcement) => guarantee(page, "network", "off", enforcement),
         None => {}
     }
-    if !task.attempts.is_empty() {
+    // Reviewers work at once, and the headline names them.
+    let is_smooth_review =
+        task.findings.is_some() && task.attempts.iter().all(|attempt| attempt.status == TaskStatus::Completed);
+    if !task.attempts.is_empty() && !is_smooth_review {
         field(page, "attempts", &task.attempts.iter().map(attempt).collect::<Vec<_>>().join(", "));
     }
     if let Some(check) = &task.verification {
@@ -144,10 +167,21 @@ pub fn outcome(page: &mut Page, task: &Task, options: &Options, most_files: usiz
         what_changed(page, changes, short_task_id(&task.task_id), most_files);
     }
     list(page, Span::warning("reserved"), &task.reserved_files_changed, most_files);
-    list(page, Span::warning("denied"), task.denied_actions.as_deref().unwrap_or_default(), most_files);
-    for note in &task.notes {
-        page.field(Span::warning("note"), MARGIN, note);
+
+    let home = format!(" {}/", options.home);
+    let reword = |words: &String| for_people(words).replace(&home, " ~/");
+    let denied = task.denied_actions.as_deref().unwrap_or_default();
+    list(page, Span::warning("denied"), &denied.iter().map(reword).collect::<Vec<_>>(), most_files);
+    let denied_and_shown = &denied[..denied.len().min(most_files)];
+    for note in task.notes.iter().filter(|note| !repeats_a_denial(note, denied_and_shown)) {
+        page.field(Span::warning("note"), MARGIN, &reword(note));
     }
+}
+
+/// What the sandbox stopped is told beside the denied action, and again as a sentence among the notes.
+pub fn repeats_a_denial(note: &str, denied_actions: &[String]) -> bool {
+    let as_clause = note.trim_end_matches('.').to_lowercase();
+    denied_actions.iter().any(|action| action.to_lowercase().contains(&as_clause))
 }
 
 /// Such as "1 added, 2 modified, +10 -3, 1 commit". Empty where nothing changed.
@@ -172,10 +206,10 @@ fn what_changed(page: &mut Page, changes: &Changes, id: &str, most_files: usize)
     if !brief.is_empty() {
         field(page, "", &brief);
     }
-    list(page, Span::dim("ignored"), &changes.ignored, most_files);
     if !changes.not_covered.is_empty() {
-        field(page, "no undo", &changes.not_covered.join(", "));
+        field(page, "", &format!("not covered by undo: {}", changes.not_covered.join(", ")));
     }
+    list(page, Span::dim("ignored"), &changes.ignored, most_files);
     match changes.state {
         ChangesState::NotApplied => {
             field(page, "next", &format!("cempala diff {id}, then cempala apply {id} or cempala undo {id}"));

@@ -1,6 +1,8 @@
 //! A workspace, worded for people.
 
-use cempala_core::{Cempala, Options, Overview, Protection, Reservation, Session};
+use std::cmp::Reverse;
+
+use cempala_core::{Cempala, Options, Overview, Protection, Reservation, Session, TaskSummary};
 
 use super::mail_view;
 use super::task_view::{self, short_task_id, tilde};
@@ -153,7 +155,7 @@ impl<'a> View<'a> {
             match section {
                 Section::Sessions => self.session_table(page, &sessions[..rows]),
                 Section::Reservations => reservation_table(page, &reservations[..rows]),
-                Section::Tasks => task_view::table(page, &tasks[..rows], activities),
+                Section::Tasks => task_view::table(page, &by_age(&tasks[..rows]), activities),
                 Section::Mail => mail_view::table(page, &mail[..rows]),
                 Section::Decisions => mail_view::standing_table(page, "DECISION", &decisions[..rows]),
                 Section::Handoffs => mail_view::standing_table(page, "HANDOFF", &handoffs[..rows]),
@@ -190,6 +192,13 @@ impl<'a> View<'a> {
         ];
         page.table(columns, sessions.iter().map(row));
     }
+}
+
+/// The overview has the latest to end first, but a table's AGE counts from when a task was made.
+fn by_age(tasks: &[TaskSummary]) -> Vec<TaskSummary> {
+    let mut tasks = tasks.to_vec();
+    tasks.sort_by_key(|task| (!task.status.is_in_flight(), Reverse(task.created_at)));
+    tasks
 }
 
 fn reservation_table(page: &mut Page, reservations: &[Reservation]) {

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use cempala_core::Error;
 
-use super::{Page, Span};
+use super::{Page, Span, for_people};
 
 /// How a command ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,30 +45,10 @@ impl From<Exit> for ExitCode {
     }
 }
 
-/// The core's advice names tools and their arguments; a person has commands and options instead.
-const ADVICE: [(&str, &str); 12] = [
-    ("use the task_id that dispatch or create_task returned", "see `cempala tasks`"),
-    ("use an id that check_messages gave", "see `cempala inbox --all`"),
-    ("; see check_task", ""),
-    ("wait for it with check_task", "wait for it with `cempala show --follow`"),
-    ("the pid that check_task gives", "the pid that `cempala show` gives"),
-    ("call send_message with reply_to", "use `cempala send --reply`"),
-    ("reply_to names", "--reply names"),
-    ("the same thread_id", "the same --thread"),
-    ("target_agent: ", ""),
-    ("timeout_seconds must be", "--timeout must be"),
-    ("pass access: \"read_only\"", "pass --read-only"),
-    ("dispatch a new task", "run a new task"),
-];
-
 /// Reports an error and gives the exit code for it.
 pub fn fail(error: &Error) -> ExitCode {
-    let mut message = error.to_string();
-    for (for_agents, for_people) in ADVICE {
-        message = message.replace(for_agents, for_people);
-    }
     let mut page = Page::stderr();
-    page.field(Span::bad("cempala:"), 9, &message);
+    page.field(Span::bad("cempala:"), 9, &for_people(&error.to_string()));
     page.print();
     Exit::of(error).into()
 }

@@ -1,5 +1,6 @@
 //! Writing for people. Agents' text must not be able to drive their terminal, so all of it is escaped here.
 
+mod advice;
 mod exit;
 mod live;
 mod output;
@@ -9,6 +10,7 @@ mod table;
 mod text;
 pub mod time;
 
+pub use advice::for_people;
 pub use exit::{Exit, fail};
 pub use live::{LiveLine, is_in_foreground};
 pub use output::{Delivery, Format, print_answer, print_exactly, print_json, print_page, reader_has_left};

@@ -28,6 +28,21 @@ fn findings_are_lines_for_an_editor_and_fail_on_decides_the_exit_code() {
     assert_eq!(world.cempala(&["review", "--focus", "fail broken"]).exits(1).out, "");
 }
 
+#[test]
+fn the_headline_names_each_reviewer_and_a_failure_names_no_option() {
+    let world = World::new();
+    world.install_stand_in("opencode");
+    world.init_repository();
+    std::fs::write(world.project.join("cart.py"), "total = 1\n").unwrap();
+    let answer = json!({"summary": "Fine.", "findings": []});
+    let focus = format!("say {answer}\nopencode says {answer}");
+    let ran = world.cempala(&["review", "codex,opencode", "--focus", &focus]).exits(0);
+    assert!(ran.err.starts_with("completed · codex, opencode · ") && !ran.err.contains("attempts"), "{ran:?}");
+
+    let failed = world.cempala(&["review", "codex", "--focus", "say Looks fine."]).exits(1);
+    assert_shows(&failed.err, &["The answer is not a list of findings: "]);
+}
+
 /// The hook is the one in the manual.
 #[cfg(unix)]
 #[test]

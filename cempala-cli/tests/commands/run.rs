@@ -35,6 +35,27 @@ fn with_a_schema_stdout_is_the_bare_json() {
 }
 
 #[test]
+fn advice_names_options_and_a_stop_is_told_once() {
+    let world = World::new();
+    let id = world.data(&["run", "codex", "--read-only", "hello"])["task_id"].take();
+    assert_shows(&world.cempala(&["run", "--resume", text(&id), "again"]).exits(0).err, &["pass --access write."]);
+
+    let folder = world.project.parent().unwrap().join("rates");
+    let stop = format!("sandbox stopped reading; readable_folders with {} would allow it", folder.display());
+    let report =
+        json!({"denied_actions": [format!("shell: cat (the {stop})")], "notes": [format!("The {stop}."), "Another."]});
+    let result = "The check failed; see verification. Continue with resume_task.\n\nI would raise retries.";
+    let update = "UPDATE tasks SET status = 'failed', result = ?, report = json_patch(report, ?) WHERE id = ?";
+    world.database().execute(update, (result, report.to_string(), text(&id))).unwrap();
+
+    let shown = world.shown(&["show", text(&id)]);
+    assert_shows(&shown, &["The check failed. Continue with --resume.", "I would raise retries.", "note     Another."]);
+    assert_eq!(shown.matches("; --readable-folders with").count(), 1, "{shown}");
+    assert!(cfg!(windows) || shown.contains(" ~/rates would"), "{shown}");
+    assert_eq!(world.data(&["show", text(&id)])["result"], result);
+}
+
+#[test]
 fn the_prompt_arrives_as_given() {
     let world = World::new();
     for prompt in ["--yolo $(id) 'é'\n\n  echo \necho\n", "- a list\necho", "-r is an option\necho"] {

@@ -29,6 +29,17 @@ fn status_shows_this_workspace_and_a_release_is_forced() {
 }
 
 #[test]
+fn status_lists_tasks_by_their_age_whichever_ended_last() {
+    let world = World::new();
+    let older = world.shown(&["run", "-d", "codex", "await go"]);
+    world.shown(&["run", "codex", "say newer"]);
+    world.signal("go");
+    world.shown(&["wait", older.trim()]);
+    let status = world.shown(&["status"]);
+    assert!(status.find("say newer").unwrap() < status.find("await go").unwrap(), "{status}");
+}
+
+#[test]
 fn watch_follows_every_change_and_is_logged_once() {
     let world = World::new();
     let mut watch = world.start(&["watch", "--json"]);

@@ -189,7 +189,12 @@ impl Runner<'_> {
         match schema.read(&outcome.verdict.result) {
             Ok(output) => outcome.verdict.result = output.to_string(),
             Err(problem) => {
-                let reason = format!("The answer does not fit output_schema: {problem}");
+                // The schema of a review is Cempala's own, and its caller knows nothing of it.
+                let reason = if self.spec.terms.review.is_some() && self.spec.follows.is_none() {
+                    format!("The answer is not a list of findings: {problem}")
+                } else {
+                    format!("The answer does not fit output_schema: {problem}")
+                };
                 outcome.verdict = std::mem::take(&mut outcome.verdict).cut_short(Some(Failure::OutputSchema), &reason);
                 self.narrator.answer_rejected(reason);
             }

@@ -3,13 +3,13 @@
 use cempala_core::{ChangesState, Task, VerificationStatus};
 
 use crate::commands::task_view::{self, short_task_id};
-use crate::terminal::{Column, Page, Span, count, time};
+use crate::terminal::{Column, Page, Span, count, for_people, time};
 
 pub fn describe(page: &mut Page, tasks: &[Task]) {
     for task in tasks {
-        if let Some(answer) = task.result.as_deref().filter(|answer| !answer.trim().is_empty()) {
+        if let Some(answer) = task_view::result(task).filter(|answer| !answer.trim().is_empty()) {
             page.line([Span::bold(agent(task)), Span::dim(format!(" · task {}", short_task_id(&task.task_id)))]);
-            page.quote(answer);
+            page.quote(&answer);
             page.gap();
         }
     }
@@ -30,10 +30,6 @@ pub fn describe(page: &mut Page, tasks: &[Task]) {
 
 /// Each note once, with the agents that it is about unless it is about all.
 pub fn remarks(page: &mut Page, tasks: &[Task]) {
-    let remarks_on = |task: &Task| -> Vec<String> {
-        let denied = task.denied_actions.iter().flatten().map(|action| format!("Denied: {action}"));
-        task.notes.iter().cloned().chain(denied).collect()
-    };
     let mut shown = Vec::new();
     for remark in tasks.iter().flat_map(remarks_on) {
         if shown.contains(&remark) {
@@ -44,6 +40,14 @@ pub fn remarks(page: &mut Page, tasks: &[Task]) {
         page.field(Span::warning("note"), 6, &text);
         shown.push(remark);
     }
+}
+
+fn remarks_on(task: &Task) -> Vec<String> {
+    let denied = task.denied_actions.as_deref().unwrap_or_default();
+    let notes = task.notes.iter().filter(|note| !task_view::repeats_a_denial(note, denied));
+    let mut remarks: Vec<_> = notes.map(|note| for_people(note)).collect();
+    remarks.extend(denied.iter().map(|action| format!("Denied: {}", for_people(action))));
+    remarks
 }
 
 fn row(task: &Task) -> [Span; 7] {

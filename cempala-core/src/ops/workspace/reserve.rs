@@ -104,13 +104,15 @@ fn resource_name(call: &Call, resource: &str) -> Result<String> {
 /// Says who holds a reservation, why and until when.
 pub(in crate::ops) fn describe(held: &Reservation) -> String {
     let Reservation { resource, session_id, expires_at, .. } = held;
-    let reason = held
-        .reason
-        .as_deref()
-        .map(|reason| format!(", who gave the reason {:?},", text::clip(reason, 200)))
-        .unwrap_or_default();
-    let seconds = (expires_at - now()).max(0) / 1000;
-    format!("{resource:?} is reserved by {session_id}{reason} and expires in {seconds} s (at {expires_at})")
+    let reason = match &held.reason {
+        Some(reason) => format!(", who gave the reason {:?},", text::clip(reason, 200)),
+        None => String::new(),
+    };
+    let time_left = match (expires_at - now()).max(0).unsigned_abs() / 1000 {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds => format!("{} min", seconds.div_ceil(60)),
+    };
+    format!("{resource:?} is reserved by {session_id}{reason} and expires in {time_left}")
 }
 
 pub(in crate::ops) async fn reserve(call: &Call<'_>, request: ReserveRequest) -> Result<Reserved> {
