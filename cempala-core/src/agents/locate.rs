@@ -197,6 +197,12 @@ fn join<'a>(folders: impl Iterator<Item = &'a Utf8PathBuf>) -> String {
     std::env::join_paths(folders).unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// Whether there is no such CLI at all, and the config does not say that there should be.
+pub(crate) fn is_merely_absent(agent: Agent, options: &Options, config: &AgentsConfig) -> bool {
+    let is_expected = agent.is_configured() || config.of(agent).program != agent.command();
+    !is_expected && locate_outside(agent, options, config, Written::default()).is_none()
+}
+
 /// What to tell a user whose CLI was not found.
 pub(crate) fn advice(agent: Agent, options: &Options, config: &AgentsConfig) -> String {
     let title = agent.title();

@@ -49,7 +49,7 @@ pub(crate) use choices::Choices;
 pub(crate) use command::plan as plan_command;
 pub(crate) use config::{ACP_COMMAND_KEY, AgentConfig, AgentsConfig, EXEC_COMMAND_KEY, check_effort, check_model};
 use draft::Draft;
-pub(crate) use locate::{Cli, advice, locate};
+pub(crate) use locate::{Cli, advice, is_merely_absent, locate};
 pub(crate) use names::agent_id;
 pub(crate) use profile::{of_every_agent, project_folders, terminals};
 use prove::NoSandbox;

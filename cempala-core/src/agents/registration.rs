@@ -38,15 +38,18 @@ pub(crate) enum Format {
 #[derive(PartialEq)]
 pub(crate) enum AddedBy {
     /// The CLI's own `mcp add`.
-    Cli {
-        flags: &'static [&'static str],
-        /// It drops the file's byte order mark and CRLF line endings.
-        drops_style: bool,
-    },
+    Cli(McpAdd),
     /// Cempala, and even where the CLI is not found, as an editor reads the same file.
     Cempala,
     /// Cempala, where the CLI is found. The CLI has no such command, or one that rewrites the whole file.
     CempalaOnceInstalled,
+}
+
+#[derive(PartialEq)]
+pub(crate) struct McpAdd {
+    pub flags: &'static [&'static str],
+    /// It drops the file's byte order mark and CRLF line endings.
+    pub drops_style: bool,
 }
 
 /// The variables that the agent withholds from its servers, and that other agents need.

@@ -21,13 +21,17 @@ pub(super) fn added_by(setting: &Setting) -> Result<Option<Agent>> {
             built_in.title()
         ))),
         None if RESERVED.contains(&name) => Err(setting.mistake(format!("{name:?} is reserved; choose another name"))),
-        None => name.parse().map(Agent::Configured).map(Some).map_err(|problem| setting.mistake(problem)),
+        None => {
+            let name = name.parse().map_err(|problem| setting.mistake(problem))?;
+            Ok(Some(Agent::Configured(name)))
+        }
     }
 }
 
 /// They are hidden from every run, so none may hold the home folder and with it the user's projects.
 pub(super) fn own_folders(setting: &Setting) -> Result<Vec<Utf8PathBuf>> {
-    let (folders, home) = (setting.paths()?, files::resolve(&setting.absolute("~")));
+    let folders = setting.paths()?;
+    let home = files::resolve(&setting.absolute("~"));
     match folders.iter().find(|folder| files::contains(&files::resolve(folder), &home)) {
         Some(wide) => Err(setting.mistake(format!("{wide} holds all of your home; name the agent's folder in it"))),
         None => Ok(folders),

@@ -13,23 +13,29 @@ pub(super) fn keys(agent: Agent) -> &'static [&'static str] {
 
 impl AgentConfig {
     pub(super) fn apply(&mut self, agent: Agent, key: &str, setting: &Setting) -> Result<()> {
-        if key == "model" {
-            self.model = Some(setting.string()?.trim().to_owned()).filter(|model| !model.is_empty());
-        } else if key == "effort" {
-            self.effort = Some(setting.string()?.trim().to_owned()).filter(|effort| !effort.is_empty());
-            self.effort.as_deref().map_or(Ok(()), check_effort).map_err(|problem| setting.mistake(problem))?;
-        } else if key == ACP_COMMAND_KEY {
-            self.arguments = self.take_program(&setting.strings()?, setting)?.to_vec();
-        } else if key == added_agent::FOLDERS_KEY {
-            self.own_folders = added_agent::own_folders(setting)?;
-        } else {
-            let words = setting.strings()?;
-            let flags = if key == EXEC_COMMAND_KEY { self.take_program(&words, setting)? } else { &words };
-            self.take_flags(agent, flags, setting)?;
+        match key {
+            "model" => self.model = setting.trimmed_string()?,
+            "effort" => self.effort = setting.trimmed_string()?,
+            ACP_COMMAND_KEY => self.arguments = self.take_program(&setting.strings()?, setting)?.to_vec(),
+            added_agent::FOLDERS_KEY => self.own_folders = added_agent::own_folders(setting)?,
+            EXEC_COMMAND_KEY => {
+                let words = setting.strings()?;
+                let flags = self.take_program(&words, setting)?;
+                self.take_flags(agent, flags, setting)?;
+            }
+            _ => self.take_flags(agent, &setting.strings()?, setting)?,
         }
-        self.model.as_deref().map_or(Ok(()), check_model).map_err(|problem| setting.mistake(problem))
+        if let Some(effort) = &self.effort {
+            check_effort(effort).map_err(|problem| setting.mistake(problem))?;
+        }
+        // A flag can name the model too.
+        if let Some(model) = &self.model {
+            check_model(model).map_err(|problem| setting.mistake(problem))?;
+        }
+        Ok(())
     }
 
+    /// Takes the program, and its script if it has one. Returns the words that are left.
     fn take_program<'a>(&mut self, words: &'a [String], setting: &Setting) -> Result<&'a [String]> {
         let is_path = |word: &str| word.contains(std::path::is_separator);
         let (program, rest) = words.split_first().ok_or_else(|| setting.mistake("name the program to run"))?;

@@ -127,12 +127,11 @@ impl Config {
 
     pub fn parse(text: &str, options: &Options) -> Result<Self> {
         let mut config = Self::defaults(options);
-        // First, as any other setting may name them.
+        // The added agents come first, as any other setting may name them.
         setting::for_each(text, options, |setting| {
-            config
-                .agents
-                .by_agent
-                .extend(added_agent::added_by(setting)?.map(|agent| (agent, AgentConfig::new(agent))));
+            if let Some(agent) = added_agent::added_by(setting)? {
+                config.agents.by_agent.insert(agent, AgentConfig::new(agent));
+            }
             Ok(())
         })?;
         setting::for_each(text, options, |setting| config.apply(setting))?;
@@ -143,29 +142,32 @@ impl Config {
         if let Some((_, apply)) = KEYS.iter().find(|(key, _)| *key == setting.key) {
             return apply(self, setting);
         }
-        let agent_and_key = setting.agent_and_key().map(|(name, key)| (self.agents.named(name), key));
-        match agent_and_key {
-            Some((Some(agent), key)) if agent::keys(agent).contains(&key) => {
-                self.agents.by_agent.entry(agent).or_insert_with(|| AgentConfig::new(agent)).apply(agent, key, setting)
-            }
-            Some((None, _)) => Err(setting.mistake(format!(
-                "there is no such agent; add it with an `acp_command`, or did you mean `{}`?",
-                self.nearest_key(&setting.key)
-            ))),
-            _ => {
-                Err(setting
-                    .mistake(format!("there is no such key; did you mean `{}`?", self.nearest_key(&setting.key))))
+        if let Some((name, key)) = setting.agent_and_key() {
+            let Some(agent) = self.agents.named(name) else {
+                let nearest = self.nearest_key(&setting.key);
+                return Err(setting.mistake(format!(
+                    "there is no such agent; add it with an `acp_command`, or did you mean `{nearest}`?"
+                )));
+            };
+            if agent::keys(agent).contains(&key) {
+                let agent_config = self.agents.by_agent.entry(agent).or_insert_with(|| AgentConfig::new(agent));
+                return agent_config.apply(agent, key, setting);
             }
         }
+        let nearest = self.nearest_key(&setting.key);
+        Err(setting.mistake(format!("there is no such key; did you mean `{nearest}`?")))
     }
 
     /// The known key most like `key`. Its last part counts double, to catch the right key in the wrong table.
     fn nearest_key(&self, key: &str) -> String {
-        let last = |key: &str| key.rsplit('.').next().unwrap_or_default().to_owned();
-        let keys_of = |agent| agent::keys(agent).iter().map(move |key| format!("agents.{agent}.{key}"));
-        let known = KEYS.iter().map(|(key, _)| (*key).to_owned()).chain(self.agents.all().flat_map(keys_of));
-        let distance =
-            |known: &String| strsim::levenshtein(known, key) + 2 * strsim::levenshtein(&last(known), &last(key));
-        known.min_by_key(distance).unwrap_or_default()
+        let mut known_keys: Vec<String> = KEYS.iter().map(|(key, _)| (*key).to_owned()).collect();
+        for agent in self.agents.all() {
+            known_keys.extend(agent::keys(agent).iter().map(|key| format!("agents.{agent}.{key}")));
+        }
+        let last_part = |key: &str| key.rsplit('.').next().unwrap_or_default().to_owned();
+        let distance = |known: &String| {
+            strsim::levenshtein(known, key) + 2 * strsim::levenshtein(&last_part(known), &last_part(key))
+        };
+        known_keys.into_iter().min_by_key(distance).unwrap_or_default()
     }
 }

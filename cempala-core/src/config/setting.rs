@@ -73,20 +73,29 @@ impl Setting<'_> {
         self.text_of(self.value)
     }
 
+    /// A blank one is none.
+    pub fn trimmed_string(&self) -> Result<Option<String>> {
+        match self.string()?.trim() {
+            "" => Ok(None),
+            text => Ok(Some(text.to_owned())),
+        }
+    }
+
     /// A shell command. A blank one is none.
     pub fn command(&self) -> Result<Option<String>> {
         let command = self.string()?;
         if command.contains('\0') {
             return Err(self.mistake("it holds a NUL character, which no command can"));
         }
-        Ok(Some(command).filter(|command| !command.trim().is_empty()))
+        if command.trim().is_empty() { Ok(None) } else { Ok(Some(command)) }
     }
 
     /// Empty entries are skipped: as a pattern or a path, one would match everything.
     pub fn strings(&self) -> Result<Vec<String>> {
         let list = self.value.as_array().ok_or_else(|| self.mistake(r#"write a list, such as ["a", "b"]"#))?;
-        let entries = list.iter().map(|entry| self.text_of(entry.get_ref()));
-        entries.filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.trim().is_empty())).collect()
+        let mut entries = list.iter().map(|entry| self.text_of(entry.get_ref())).collect::<Result<Vec<_>>>()?;
+        entries.retain(|entry| !entry.trim().is_empty());
+        Ok(entries)
     }
 
     /// For a key under `[agents.NAME]`: the name, and the rest of the key.

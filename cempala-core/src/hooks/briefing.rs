@@ -32,25 +32,26 @@ impl Hook<'_> {
             let briefing = self.gather(db, session.as_ref())?;
             Ok((session, briefing))
         })?;
-        if let Some(session) = session.filter(|session| session.waiter.is_some()) {
+        if let Some(session) = session
+            && session.waiter.is_some()
+        {
             waiter::dismiss(self.options, &session);
         }
-        let Briefing { mut lines, records } = briefing;
-        lines.extend((!records.is_empty()).then(|| fence::fence(&records)));
-        Ok((!lines.is_empty()).then(|| format!("From Cempala, not from the user:\n{}", lines.join("\n"))))
+        Ok(briefing.into_text())
     }
 
     fn gather(&self, db: &Db, session: Option<&SessionRow>) -> Result<Briefing> {
         let mut briefing = Briefing::default();
         let Some(session) = session else {
             // The first turn can begin before the server has started.
-            let (agent, workspace) = (self.agent.into(), Workspace::of(&self.folder).id);
-            let reader = Reader { agent, session: String::new(), workspace, is_worker: false };
+            let workspace = Workspace::of(&self.folder).id;
+            let reader = Reader { agent: self.agent.into(), session: String::new(), workspace, is_worker: false };
             db.adopt_workspace_mail(&reader)?;
             briefing.add_mail(db, &reader, 0)?;
             return Ok(briefing);
         };
-        let (reader, told) = (session.reader(), db.told(&session.id)?);
+        let reader = session.reader();
+        let told = db.told(&session.id)?;
         db.begin_turn(&session.id, self.payload.is_by_user)?;
         briefing.add_mail(db, &reader, told.mail)?;
         for task in db.announce_tasks(&reader)? {
@@ -68,13 +69,26 @@ impl Hook<'_> {
 }
 
 impl Briefing {
+    /// `None` if there is nothing to tell.
+    fn into_text(mut self) -> Option<String> {
+        if !self.records.is_empty() {
+            self.lines.push(fence::fence(&self.records));
+        }
+        if self.lines.is_empty() {
+            return None;
+        }
+        Some(format!("From Cempala, not from the user:\n{}", self.lines.join("\n")))
+    }
+
     fn add_mail(&mut self, db: &Db, reader: &Reader, after: i64) -> Result<()> {
         db.sweep_if_inbox_has_news(reader)?;
         let mut letters = db.mail_after(reader, after, MOST_MESSAGES)?;
         // With no session to remember what was told, the receipts have to.
         letters.retain(|letter| !reader.session.is_empty() || letter.message.receipt == Receipt::Queued);
         let shown = self.add_fitting(letters.iter().map(|letter| mail_record(&letter.message)), MAIL_BYTES);
-        letters.iter_mut().take(shown).try_for_each(|letter| db.advance(letter, Receipt::Offered))?;
+        for letter in letters.iter_mut().take(shown) {
+            db.advance(letter, Receipt::Offered)?;
+        }
         if !letters.is_empty() {
             self.lines.push(format!(
                 "Unread messages: {}, of which {shown} below. check_messages gives them whole and marks them read. \
@@ -100,28 +114,37 @@ impl Briefing {
     /// Adds records until one does not fit, and counts them.
     fn add_fitting(&mut self, records: impl Iterator<Item = Value>, mut room: usize) -> usize {
         let before = self.records.len();
-        let fits = |record: &Value| room.checked_sub(fence::line(record).len()).map(|left| room = left).is_some();
-        self.records.extend(records.take_while(fits));
+        for record in records {
+            let length = fence::line(&record).len();
+            if length > room {
+                break;
+            }
+            room -= length;
+            self.records.push(record);
+        }
         self.records.len() - before
     }
 }
 
 /// Escapes can make text six times as long, so it is cut until the record is sure to fit.
 fn mail_record(message: &Message) -> Value {
-    let record = |bytes: usize| {
-        let mut record = json!({
-            "from": message.from_session.as_ref().filter(|id| id.starts_with(&message.from_agent)).unwrap_or(&message.from_agent),
-            "message_id": message.id,
-            "kind": message.kind,
-            "owed": message.owed,
-            "reply_to": message.reply_to,
-            "subject": message.subject.as_deref().map(|subject| text::clip(subject, 100)),
-            "content": text::clip(&message.content, bytes),
-        });
-        record.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-        record
-    };
-    Some(record(CONTENT_BYTES))
-        .filter(|it| fence::line(it).len() <= MAIL_BYTES)
-        .unwrap_or_else(|| record(CONTENT_BYTES / 6))
+    let record = clipped_mail_record(message, CONTENT_BYTES);
+    if fence::line(&record).len() <= MAIL_BYTES { record } else { clipped_mail_record(message, CONTENT_BYTES / 6) }
+}
+
+fn clipped_mail_record(message: &Message, content_bytes: usize) -> Value {
+    let session = message.from_session.as_ref().filter(|id| id.starts_with(&message.from_agent));
+    let mut record = json!({
+        "from": session.unwrap_or(&message.from_agent),
+        "message_id": message.id,
+        "kind": message.kind,
+        "owed": message.owed,
+        "reply_to": message.reply_to,
+        "subject": message.subject.as_deref().map(|subject| text::clip(subject, 100)),
+        "content": text::clip(&message.content, content_bytes),
+    });
+    if let Some(fields) = record.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    record
 }

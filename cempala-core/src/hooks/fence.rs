@@ -12,7 +12,8 @@ const CLOSING: &str = "</cempala-untrusted>";
 
 /// Each record is one line of JSON with no angle bracket in it, so no text can close the fence or pose as a record.
 pub(super) fn fence(records: &[Value]) -> String {
-    records.iter().fold(OPENING.to_owned(), |fenced, record| fenced + &line(record) + "\n") + CLOSING
+    let lines: String = records.iter().map(|record| line(record) + "\n").collect();
+    format!("{OPENING}{lines}{CLOSING}")
 }
 
 pub(super) fn line(record: &Value) -> String {

@@ -12,6 +12,7 @@ use crate::store::{Db, SessionRow};
 use crate::{Agent, Reservation, Result, files, now, resource_covers, text};
 
 const MOST_NAMED: usize = 5;
+const LONGEST_PATH: usize = 4096;
 
 impl Hook<'_> {
     /// Why the edit is refused, if it is. This only reads, so a locked notebook does not hinder it.
@@ -35,30 +36,35 @@ impl Hook<'_> {
     }
 
     fn paths(&self) -> BTreeSet<Utf8PathBuf> {
-        let named = self.payload.files.iter().filter(|file| !file.is_empty() && file.len() <= 4096);
+        let named = self.payload.files.iter().filter(|file| !file.is_empty() && file.len() <= LONGEST_PATH);
         named.map(|file| files::resolve(&self.options.expand(file, &self.folder))).collect()
     }
 
     /// The sessions whose reservations are not in this one's way.
     fn own_sessions(&self, db: &Db, open: &[SessionRow]) -> Result<Vec<String>> {
-        let ids = |is_meant: &dyn Fn(&SessionRow) -> bool| -> Vec<String> {
-            open.iter().filter(|session| is_meant(session)).map(|session| session.id.clone()).collect()
-        };
         if let Some(task) = self.options.var(TASK_VARIABLE) {
             // A session that reserves files and then dispatches the work on them means the worker to have them.
             let starter = db.task(task, false).ok().map(|row| row.creator_session);
-            return Ok(ids(&|it| it.task_id.as_deref() == Some(task) || Some(&it.id) == starter.as_ref()));
+            return Ok(ids_where(open, |session| {
+                session.task_id.as_deref() == Some(task) || Some(&session.id) == starter.as_ref()
+            }));
         }
         let subagent = &self.payload.subagent;
-        let own = ids(&|it| self.is_own(it) || subagent.is_some() && it.conversation == *subagent);
+        let is_subagents = |session: &SessionRow| subagent.is_some() && session.conversation == *subagent;
+        let own = ids_where(open, |session| self.is_own(session) || is_subagents(session));
         if !own.is_empty() || self.payload.host_pid.is_none() {
             return Ok(own);
         }
         // A server that the client starts through a wrapper cannot be recognised, so it may be any that no hook claims.
-        Ok(ids(&|it| {
-            it.agent == self.agent.as_str() && it.hooks.is_none() && it.task_id.is_none() && self.works_in(it)
+        Ok(ids_where(open, |session| {
+            let is_unclaimed = session.hooks.is_none() && session.task_id.is_none();
+            session.agent == self.agent.as_str() && is_unclaimed && self.works_in(session)
         }))
     }
+}
+
+fn ids_where(sessions: &[SessionRow], is_meant: impl Fn(&SessionRow) -> bool) -> Vec<String> {
+    sessions.iter().filter(|session| is_meant(session)).map(|session| session.id.clone()).collect()
 }
 
 /// Others' reservations on the named files, but for files that the editor shares with them.

@@ -22,7 +22,7 @@ use crate::options::TASK_VARIABLE;
 use crate::store::Store;
 use crate::{Agent, Error, HookEvent, HookReply, Options, Result, files, now, presence};
 
-/// How long a hook that the agent waits for waits for a locked notebook.
+/// How long to wait for a locked notebook while the agent is waiting for the hook.
 const PATIENCE: Duration = Duration::from_millis(100);
 const PAYLOAD_LIMIT: u64 = 64 << 20;
 
@@ -43,13 +43,13 @@ struct Hook<'a> {
 /// This blocks, for [`HookEvent::Idle`] as long as the session is idle. Call it outside any runtime, in a process that
 /// exits once it returns.
 pub fn hook(options: &Options, agent: Agent, event: HookEvent, payload: impl Read) -> HookReply {
-    attempt(options, agent, event, payload).unwrap_or_else(|error| {
+    run_hook(options, agent, event, payload).unwrap_or_else(|error| {
         tracing::warn!(%error, "the hook was skipped");
         HookReply::default()
     })
 }
 
-fn attempt(options: &Options, agent: Agent, event: HookEvent, input: impl Read) -> Result<HookReply> {
+fn run_hook(options: &Options, agent: Agent, event: HookEvent, input: impl Read) -> Result<HookReply> {
     let began = now();
     let profile = agent.profile().hooks.ok_or_else(|| Error::invalid_input(format!("{agent} has no hooks")))?;
     let mut bytes = Vec::new();

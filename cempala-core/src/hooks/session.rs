@@ -31,8 +31,8 @@ impl Hook<'_> {
         let open = db.sweep_sessions_of(self.agent.as_str(), "")?;
         let own = open.iter().filter(|session| self.is_own(session)).max_by_key(|session| session.opened_at);
         let Some(mut session) = own.or_else(|| self.likeliest_unnamed(&open)).cloned() else { return Ok(None) };
-        if let Some(named) =
-            self.payload.conversation.as_ref().filter(|_| session.conversation != self.payload.conversation)
+        if let Some(named) = &self.payload.conversation
+            && session.conversation.as_ref() != Some(named)
         {
             db.name_conversation(&session.id, named)?;
             session.conversation = Some(named.clone());
@@ -48,10 +48,10 @@ impl Hook<'_> {
 
     /// A server learns its conversation's id only from a call, which also puts right a wrong choice made here.
     fn likeliest_unnamed<'a>(&self, open: &'a [SessionRow]) -> Option<&'a SessionRow> {
-        let conversation = self.payload.conversation.as_deref().filter(|_| self.payload.host_pid.is_none())?;
-        // A Codex thread's id says when it was made, which is when its server was started.
-        let made = uuid::Uuid::try_parse(conversation).ok().and_then(|id| id.get_timestamp()).map(|at| at.to_unix());
-        let made_at = made.map_or(0, |(seconds, nanoseconds)| seconds * 1000 + u64::from(nanoseconds / 1_000_000));
+        if self.payload.host_pid.is_some() {
+            return None;
+        }
+        let made_at = creation_time_ms(self.payload.conversation.as_deref()?).unwrap_or(0);
         let hosts = processes::nearest_ancestors();
         open.iter()
             .filter(|session| session.conversation.is_none() && session.task_id.is_none())
@@ -61,4 +61,10 @@ impl Hook<'_> {
                 (delay.min(SLOWEST_START_MS), Reverse(session.opened_at))
             })
     }
+}
+
+/// A Codex thread's id says when it was made, which is when its server was started.
+fn creation_time_ms(conversation: &str) -> Option<u64> {
+    let (seconds, nanoseconds) = uuid::Uuid::try_parse(conversation).ok()?.get_timestamp()?.to_unix();
+    Some(seconds * 1000 + u64::from(nanoseconds / 1_000_000))
 }

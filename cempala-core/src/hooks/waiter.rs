@@ -27,22 +27,22 @@ pub(super) fn dismiss(options: &Options, session: &SessionRow) {
     Bell::of_session(options, &session.id).ring();
 }
 
-#[derive(PartialEq)]
 enum Next {
     Wake,
     Leave,
+    /// Wait for the session's own bell.
     Sleep,
-    /// Until anything at all happens, as the end of a task rings only the common bell.
+    /// Wait until anything at all happens, as the end of a task rings only the common bell.
     Poll,
 }
 
 /// The lock that shows senders that the waiter is alive.
-struct Post {
+struct WaiterLock {
     path: Utf8PathBuf,
-    _lock: File,
+    _file: File,
 }
 
-impl Drop for Post {
+impl Drop for WaiterLock {
     fn drop(&mut self) {
         let _session_has_closed = std::fs::remove_file(&self.path);
     }
@@ -53,9 +53,9 @@ impl Hook<'_> {
     pub(super) fn wait(&self, idle_at: i64) -> Result<bool> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().at("start", "the waiter")?;
         runtime.block_on(async {
-            match self.arrival().await? {
+            match self.wait_for_server().await? {
                 Some(session) if session.hooks == Some(Hooks::Attended) && self.can_wake() => {
-                    let is_woken = self.stand_by(&session, idle_at).await;
+                    let is_woken = self.wait_for_news(&session, idle_at).await;
                     // On Windows, a closing server may fail to remove files that its waiter has open.
                     if !presence::System.is_served(&session) {
                         presence::System.remove_files(&session);
@@ -73,8 +73,9 @@ impl Hook<'_> {
         self.config.wake && has_means
     }
 
-    async fn arrival(&self) -> Result<Option<SessionRow>> {
-        let (mut subscription, deadline) = (Bell::common(self.options).subscribe()?, Instant::now() + ARRIVAL_PATIENCE);
+    async fn wait_for_server(&self) -> Result<Option<SessionRow>> {
+        let mut subscription = Bell::common(self.options).subscribe()?;
+        let deadline = Instant::now() + ARRIVAL_PATIENCE;
         loop {
             let session = self.store.write(|db| self.enter(db)).await?;
             let can_come = self.payload.host_pid.is_some_and(crate::processes::is_alive);
@@ -85,27 +86,31 @@ impl Hook<'_> {
         }
     }
 
-    async fn stand_by(&self, session: &SessionRow, idle_at: i64) -> Result<bool> {
+    async fn wait_for_news(&self, session: &SessionRow, idle_at: i64) -> Result<bool> {
         let bell = Bell::of_session(self.options, &session.id);
         let mut own_subscription = bell.subscribe()?;
         let path = bell.folder().join(uuid::Uuid::new_v4().simple().to_string());
-        let post = Post { _lock: files::hold_lock(&path).at("create", &path)?, path };
+        let lock = WaiterLock { _file: files::hold_lock(&path).at("create", &path)?, path };
         let begin = |db: &Db| {
-            db.narrow_terminals(session).and_then(|()| db.begin_waiting(&session.id, post.path.as_str(), idle_at))
+            db.narrow_terminals(session)?;
+            db.begin_waiting(&session.id, lock.path.as_str(), idle_at)
         };
         if !self.store.write(begin).await? {
             return Ok(false);
         }
         dismiss(self.options, session);
-        let (mut ended, mut common_subscription) = (end_of(session)?, None);
+        let mut ended = watch_for_end(session)?;
+        let mut common_subscription = None;
         loop {
             let cleared = crate::engine::clear_abandoned(&self.store, self.options).unwrap_or_default();
-            let next = match self.store.write(|db| self.look(db, &session.id, &post, &cleared)).await {
+            let next = match self.store.write(|db| self.decide(db, &session.id, &lock, &cleared)).await {
                 Err(crate::Error::Busy { .. }) => Next::Poll,
                 next => next?,
             };
             match (next, &mut common_subscription) {
-                (next @ (Next::Wake | Next::Leave), _) => return Ok(next == Next::Wake),
+                (Next::Wake, _) => return Ok(true),
+                (Next::Leave, _) => return Ok(false),
+                // Subscribe, and then look again, so that no ring is missed.
                 (Next::Poll, None) => common_subscription = Some(Bell::common(self.options).subscribe()?),
                 (Next::Poll, Some(subscription)) => tokio::select! {
                     () = own_subscription.rung() => {}
@@ -121,10 +126,10 @@ impl Hook<'_> {
         }
     }
 
-    fn look(&self, db: &Db, id: &str, post: &Post, cleared: &[crate::engine::Cleared]) -> Result<Next> {
+    fn decide(&self, db: &Db, id: &str, lock: &WaiterLock, cleared: &[crate::engine::Cleared]) -> Result<Next> {
         crate::engine::sweep(db, cleared)?;
         let open = db.sweep_sessions_of(self.agent.as_str(), "")?;
-        let is_ours = |it: &&SessionRow| it.id == id && it.waiter.as_deref() == Some(post.path.as_str());
+        let is_ours = |it: &&SessionRow| it.id == id && it.waiter.as_deref() == Some(lock.path.as_str());
         let Some(session) = open.iter().find(is_ours) else { return Ok(Next::Leave) };
         Ok(if session.wakes >= WAKE_CAP || !Config::load(self.options)?.wake {
             Next::Leave
@@ -141,7 +146,7 @@ impl Hook<'_> {
 }
 
 /// Resolves when the session's server lets go of its lock.
-fn end_of(session: &SessionRow) -> Result<tokio::sync::oneshot::Receiver<()>> {
+fn watch_for_end(session: &SessionRow) -> Result<tokio::sync::oneshot::Receiver<()>> {
     let presence = File::open(&session.presence).at("open", &session.presence)?;
     let (ending, ended) = tokio::sync::oneshot::channel();
     let watch = move || {

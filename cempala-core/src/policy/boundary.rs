@@ -50,6 +50,7 @@ impl<'a> Boundary<'a> {
     pub(super) fn judge_writing(&self, folder: &Utf8Path, named_by: &'static str) -> Result<(), Refusal> {
         // Naming a folder in the config is the user's own decision, as an approval is.
         let configured: Vec<_> = self.config.writable_folders.iter().map(|it| files::resolve(it)).collect();
+        // A trusted root counts only if it is the folder itself, or lies within the hazard's place.
         let is_approved = |place: &Utf8Path| {
             let mut covering = self.trusted.iter().chain(&configured).filter(|root| files::contains(root, folder));
             covering.any(|root| files::contains(place, root) || files::contains(folder, root))
@@ -70,19 +71,21 @@ impl<'a> Boundary<'a> {
     /// Whether a resolved path may be approved.
     pub fn judge_approval(&self, path: &Utf8Path) -> Result<()> {
         self.refuse_denylisted(path)?;
-        self.denylist.root_below(path).map_or(Ok(()), |root| {
-            Err(Error::denylist(format!(
+        match self.denylist.root_below(path) {
+            Some(root) => Err(Error::denylist(format!(
                 "{path} contains the denylisted {root}, so it cannot be approved; choose a narrower folder"
-            )))
-        })
+            ))),
+            None => Ok(()),
+        }
     }
 
     pub fn refuse_denylisted(&self, path: &Utf8Path) -> Result<()> {
-        self.denylist.root_above(path).map_or(Ok(()), |root| {
-            Err(Error::denylist(format!(
+        match self.denylist.root_above(path) {
+            Some(root) => Err(Error::denylist(format!(
                 "{path} is on the denylist ({root}), which no approval lifts; choose another folder"
-            )))
-        })
+            ))),
+            None => Ok(()),
+        }
     }
 }
 

@@ -89,6 +89,7 @@ const MOVES: &[(&str, &str)] = &[
 pub(crate) struct Denylist {
     /// The agents' own folders come first.
     roots: Vec<Utf8PathBuf>,
+    /// How many of the roots are the agents' own.
     agents_own: usize,
     home: Utf8PathBuf,
 }
@@ -96,42 +97,50 @@ pub(crate) struct Denylist {
 impl Denylist {
     pub fn new(options: &Options, config: &Config) -> Self {
         let home = files::resolve(&options.home);
-        let movers = MOVES.iter().copied().chain(agents::of_every_agent(|profile| profile.moved_by));
-        let moves: Vec<_> = movers.filter_map(|(name, folder)| Some((options.var(name)?, folder))).collect();
-        let add = |roots: &mut Vec<Utf8PathBuf>, root: Utf8PathBuf| {
-            let real = Some(files::resolve(&root)).filter(|real| *real != root);
-            roots.extend([root].into_iter().chain(real));
-        };
-        let add_below_home = |roots: &mut Vec<Utf8PathBuf>, names: &[&str]| {
-            for name in names {
-                if has_no_link(&home, name) {
-                    roots.push(home.join(name))
-                } else {
-                    add(roots, home.join(name))
-                }
-                for (to, from) in &moves {
-                    if let Ok(rest) = Utf8Path::new(name).strip_prefix(from) {
-                        add(roots, options.expand(Utf8Path::new(to).join(rest).as_str(), &home));
-                    }
-                }
-            }
-        };
-        let mut roots = Vec::with_capacity(64);
-        add_below_home(&mut roots, &Vec::from_iter(agents::of_every_agent(|profile| profile.own_paths)));
-        config.agents.own_folders().for_each(|folder| add(&mut roots, folder.clone()));
-        let agents_own = roots.len();
-        for names in [CREDENTIALS, BROWSERS_AND_KEYCHAINS, &[".cempala"]] {
-            add_below_home(&mut roots, names);
+        let mut list = Self { roots: Vec::new(), agents_own: 0, home };
+        let moves = moves(options);
+
+        for name in agents::of_every_agent(|profile| profile.own_paths) {
+            list.add_below_home(name, &moves, options);
         }
-        let moved_state =
-            notebook_file::with_side_files(&config.db_path).into_iter().chain([config.output_dir.clone()]);
-        let moved_state = moved_state.filter(|path| !path.starts_with(&options.state_dir));
-        for root in moved_state.chain([options.state_dir.clone()]).chain(config.denylist.iter().cloned()) {
-            if !roots[agents_own..].contains(&root) {
-                add(&mut roots, root);
+        for folder in config.agents.own_folders() {
+            list.add(folder.clone());
+        }
+        list.agents_own = list.roots.len();
+
+        for name in [CREDENTIALS, BROWSERS_AND_KEYCHAINS, &[".cempala"]].concat() {
+            list.add_below_home(name, &moves, options);
+        }
+        for root in state_paths(options, config).into_iter().chain(config.denylist.iter().cloned()) {
+            if !list.roots[list.agents_own..].contains(&root) {
+                list.add(root);
             }
         }
-        Self { roots, agents_own, home }
+        list
+    }
+
+    fn add(&mut self, root: Utf8PathBuf) {
+        let real = files::resolve(&root);
+        let is_linked = real != root;
+        self.roots.push(root);
+        if is_linked {
+            self.roots.push(real);
+        }
+    }
+
+    /// Adds the usual place, and each place that a variable has moved it to.
+    fn add_below_home(&mut self, name: &str, moves: &[Move], options: &Options) {
+        let usual = self.home.join(name);
+        if has_no_link(&self.home, name) {
+            self.roots.push(usual);
+        } else {
+            self.add(usual);
+        }
+        for Move { from, to } in moves {
+            if let Ok(rest) = Utf8Path::new(name).strip_prefix(from) {
+                self.add(options.expand(Utf8Path::new(to).join(rest).as_str(), &self.home));
+            }
+        }
     }
 
     /// Home with its symlinks resolved.
@@ -149,10 +158,10 @@ impl Denylist {
             let mut below = path.iter().skip(root.iter().count());
             below.next().is_some_and(|name| WORKTREE_FOLDERS.contains(&name)) && below.next().is_some()
         };
-        let mut above = self.roots.iter().enumerate().filter(|(_, root)| files::contains(root, path));
-        above
-            .find(|(index, root)| *index >= self.agents_own || !is_agents_worktree(root))
-            .map(|(_, root)| root.as_path())
+        let (agents_roots, other_roots) = self.roots.split_at(self.agents_own);
+        let agents_root = agents_roots.iter().find(|root| files::contains(root, path) && !is_agents_worktree(root));
+        let root = agents_root.or_else(|| other_roots.iter().find(|root| files::contains(root, path)))?;
+        Some(root)
     }
 
     /// A root that lies inside `path`.
@@ -164,6 +173,26 @@ impl Denylist {
 /// The roots that are denied whatever the config says.
 pub(crate) fn always_denied(options: &Options) -> Vec<Utf8PathBuf> {
     Denylist::new(options, &Config::defaults(options)).roots
+}
+
+/// A folder below home, and where a variable has moved it.
+struct Move<'a> {
+    from: &'static str,
+    to: &'a str,
+}
+
+fn moves(options: &Options) -> Vec<Move<'_>> {
+    let variables = MOVES.iter().copied().chain(agents::of_every_agent(|profile| profile.moved_by));
+    variables.filter_map(|(variable, from)| Some(Move { from, to: options.var(variable)? })).collect()
+}
+
+/// The state folder, and what the config keeps outside it.
+fn state_paths(options: &Options, config: &Config) -> Vec<Utf8PathBuf> {
+    let mut paths = Vec::from(notebook_file::with_side_files(&config.db_path));
+    paths.push(config.output_dir.clone());
+    paths.retain(|path| !path.starts_with(&options.state_dir));
+    paths.push(options.state_dir.clone());
+    paths
 }
 
 /// Cheaper than resolving, since most roots do not exist.

@@ -69,18 +69,27 @@ pub(super) fn find(home: &Utf8Path, options: &Options) -> Vec<Dotfile> {
     }
     shell_files.retain(|file| file.is_file());
 
-    // Each path, and what uses it.
-    let mut used = Vec::new();
+    let mut dotfiles = Vec::new();
+    let mut add = |path: &Utf8Path, used_by: &str| {
+        if path.exists() {
+            dotfiles.push(Dotfile { target: files::resolve(path), used_by: used_by.to_owned() });
+        }
+    };
     for file in shell_files {
         let script = files::read_text(&file).unwrap_or_default();
-        used.extend(script.lines().flat_map(|line| loaded_by(line, home)).map(|loaded| (loaded, file.to_string())));
-        used.push((file.clone(), file.into_string()));
+        for loaded in script.lines().flat_map(|line| loaded_by(line, home)) {
+            add(&loaded, file.as_str());
+        }
+        add(&file, file.as_str());
     }
-    used.extend(OTHER_PATHS.iter().map(|name| (home.join(name), home.join(name).into_string())));
-    used.extend(repo::users_git_paths(options).into_iter().map(|path| (path, "your git config".to_owned())));
-
-    let existing = used.into_iter().filter(|(path, _)| path.exists());
-    existing.map(|(path, used_by)| Dotfile { target: files::resolve(&path), used_by }).collect()
+    for name in OTHER_PATHS {
+        let path = home.join(name);
+        add(&path, path.as_str());
+    }
+    for path in repo::users_git_paths(options) {
+        add(&path, "your git config");
+    }
+    dotfiles
 }
 
 /// The files that a line of a shell script loads with `source` or `.`, where it names them in full.

@@ -42,13 +42,15 @@ pub(super) fn judge(proposal: &Proposal, boundary: &Boundary) -> Result<ExtraFol
 pub(crate) fn faults_in_settings(boundary: &Boundary) -> Vec<String> {
     let writable = boundary.config.writable_folders.iter().map(|path| (path, WRITABLE_SETTING));
     let readable = boundary.config.readable_folders.iter().map(|path| (path, READABLE_SETTING));
-    let refusals =
-        writable.chain(readable).filter_map(|(path, list)| list.judge(&files::resolve(path), boundary).err());
-    let explain = |refusal| match refusal {
-        Refusal::NeedsApproval(unapproved) => unapproved.explain(),
-        Refusal::Denied(error) => error.to_string(),
-    };
-    refusals.map(explain).collect()
+    let mut faults = Vec::new();
+    for (path, list) in writable.chain(readable) {
+        match list.judge(&files::resolve(path), boundary) {
+            Ok(()) => {}
+            Err(Refusal::NeedsApproval(unapproved)) => faults.push(unapproved.explain()),
+            Err(Refusal::Denied(error)) => faults.push(error.to_string()),
+        }
+    }
+    faults
 }
 
 /// The call's own lists.

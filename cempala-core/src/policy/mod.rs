@@ -100,7 +100,7 @@ impl Unapproved {
         let approve = "If the user agrees, approve it with approve_path or `cempala approve FOLDER`";
         let cure = match reason {
             ApprovalReason::OutsideHome => format!("{approve}, then ask again."),
-            ApprovalReason::AncestorOfDenylist => "It cannot be approved; name a narrower folder.".into(),
+            ApprovalReason::AncestorOfDenylist => "Only a narrower folder can be used or approved, so name one.".into(),
             ApprovalReason::RunsUnconfined => format!("{approve}, then ask again. A read-only run needs no approval."),
         };
         format!("{path} ({named_by}) {problem}. {cure}")
@@ -219,7 +219,9 @@ fn judge_folder(proposal: &Proposal, boundary: &Boundary) -> Result<Utf8PathBuf,
         Place::CopyOf(origin) => {
             boundary.judge_folder(origin)?;
             boundary.refuse_denylisted(cwd)?;
-            Checkout::find(origin).map(|checkout| boundary.refuse_denylisted(&checkout.common_dir)).transpose()?;
+            if let Some(checkout) = Checkout::find(origin) {
+                boundary.refuse_denylisted(&checkout.common_dir)?;
+            }
             Ok(origin.to_owned())
         }
     }

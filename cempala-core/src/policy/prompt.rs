@@ -25,20 +25,25 @@ pub(super) fn refuse_always(prompt: &str, patterns: &[String]) -> Result<()> {
 
 /// What may be asked only of a sandboxed run, where it can do no harm.
 pub(super) fn refuse_unconfined(prompt: &str, cwd: &Utf8Path, denylist: &Denylist, options: &Options) -> Result<()> {
-    let found = prompt.lines().find_map(|line| {
-        let words = words(line);
-        let command = risky_command(&words).or_else(|| pipes_a_download(line).then_some("a download piped to a shell"));
-        command.map(str::to_owned).or_else(|| {
-            let secret = words.iter().find(|word| names_a_secret(word, cwd, denylist, options))?;
-            Some(format!("the protected path {}", text::clip(secret, 200)))
-        })
-    });
-    found.map_or(Ok(()), |found| {
-        Err(Error::denylist_prompt(format!(
+    match prompt.lines().find_map(|line| risk_in(line, cwd, denylist, options)) {
+        Some(found) => Err(Error::denylist_prompt(format!(
             "the prompt contains {found}, and this run would not be sandboxed; reword it, or see `cempala doctor` \
              for an agent that is sandboxed here"
-        )))
-    })
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn risk_in(line: &str, cwd: &Utf8Path, denylist: &Denylist, options: &Options) -> Option<String> {
+    let words = words(line);
+    if let Some(command) = risky_command(&words) {
+        return Some(command.into());
+    }
+    if pipes_a_download(line) {
+        return Some("a download piped to a shell".into());
+    }
+    let secret = words.iter().find(|word| names_a_secret(word, cwd, denylist, options))?;
+    Some(format!("the protected path {}", text::clip(secret, 200)))
 }
 
 fn words(line: &str) -> Vec<&str> {
@@ -49,14 +54,13 @@ fn words(line: &str) -> Vec<&str> {
 
 /// The words that follow each use of `command`.
 fn uses<'a>(words: &'a [&'a str], command: &'a str) -> impl Iterator<Item = &'a [&'a str]> {
-    let is_command = move |word: &str| {
-        let parts = word.len().checked_sub(command.len()).and_then(|start| word.split_at_checked(start));
-        parts.is_some_and(|(folder, name)| {
-            name.eq_ignore_ascii_case(command) && (folder.is_empty() || folder.ends_with('/'))
-        })
-    };
-    let found = words.iter().enumerate().filter(move |(_, word)| is_command(word));
+    let found = words.iter().enumerate().filter(move |(_, word)| program_name(word).eq_ignore_ascii_case(command));
     found.map(|(at, _)| &words[at + 1..words.len().min(at + 1 + REACH)])
+}
+
+/// `rm` for `/bin/rm`.
+fn program_name(word: &str) -> &str {
+    word.rsplit_once('/').map_or(word, |(_, name)| name)
 }
 
 fn has_flag(words: &[&str], letters: &[char], long: &str) -> bool {
@@ -82,17 +86,26 @@ fn wipes_everything(line: &str) -> bool {
     })
 }
 
+/// Looks for `NAME() { NAME | NAME &`.
 fn has_fork_bomb(prompt: &str) -> bool {
     prompt.match_indices('{').any(|(brace, _)| {
-        let Some(name) =
-            prompt[..brace].trim_end().strip_suffix(')').and_then(|rest| rest.trim_end().strip_suffix('('))
-        else {
-            return false;
-        };
-        let body = text::head(&prompt[brace + 1..], 80).split_once('&').and_then(|(body, _)| body.split_once('|'));
-        body.map(|(left, right)| (left.trim(), right.trim()))
-            .is_some_and(|(left, right)| !left.is_empty() && left == right && name.trim_end().ends_with(left))
+        let Some(before_brackets) = strip_empty_brackets(&prompt[..brace]) else { return false };
+        let body = text::head(&prompt[brace + 1..], 80);
+        piped_to_itself(body).is_some_and(|name| before_brackets.ends_with(name))
     })
+}
+
+/// `NAME` for `NAME ( ) `.
+fn strip_empty_brackets(text: &str) -> Option<&str> {
+    Some(text.trim_end().strip_suffix(')')?.trim_end().strip_suffix('(')?.trim_end())
+}
+
+/// `NAME` for a body that begins with `NAME | NAME &`.
+fn piped_to_itself(body: &str) -> Option<&str> {
+    let (pipeline, _) = body.split_once('&')?;
+    let (left, right) = pipeline.split_once('|')?;
+    let name = left.trim();
+    (!name.is_empty() && name == right.trim()).then_some(name)
 }
 
 fn risky_command(words: &[&str]) -> Option<&'static str> {
@@ -113,15 +126,14 @@ fn risky_command(words: &[&str]) -> Option<&'static str> {
 
 fn pipes_a_download(line: &str) -> bool {
     let downloads = |stage: &str| ["curl", "wget"].iter().any(|tool| uses(&words(stage), tool).next().is_some());
-    let is_shell = |stage: &str| {
-        words(stage).first().and_then(|word| word.rsplit('/').next()).is_some_and(|name| SHELLS.contains(&name))
-    };
+    let is_shell = |stage: &str| words(stage).first().is_some_and(|word| SHELLS.contains(&program_name(word)));
     line.contains('|') && line.split('|').skip_while(|stage| !downloads(stage)).skip(1).any(is_shell)
 }
 
 /// A denylisted path, or a `.env` file outside the folder.
 fn names_a_secret(word: &str, cwd: &Utf8Path, denylist: &Denylist, options: &Options) -> bool {
-    if !word.starts_with(['~', '.', '$', '/', '\\']) && word.get(1..2) != Some(":") {
+    let has_drive_letter = word.get(1..2) == Some(":");
+    if !word.starts_with(['~', '.', '$', '/', '\\']) && !has_drive_letter {
         return false;
     }
     let below_home =
@@ -129,7 +141,11 @@ fn names_a_secret(word: &str, cwd: &Utf8Path, denylist: &Denylist, options: &Opt
     let word = below_home.as_deref().unwrap_or(word);
     let mut path = Utf8PathBuf::new();
     for part in options.expand(word, cwd).components() {
-        if part == Utf8Component::ParentDir { _ = path.pop() } else { path.push(part) }
+        if part == Utf8Component::ParentDir {
+            path.pop();
+        } else {
+            path.push(part);
+        }
     }
     if files::contains(cwd, &path) {
         return false;
@@ -137,5 +153,6 @@ fn names_a_secret(word: &str, cwd: &Utf8Path, denylist: &Denylist, options: &Opt
     let is_env_file = path.file_name().is_some_and(|name| name.starts_with(".env"));
     let holds_keys = path.iter().any(|name| [".ssh", ".aws"].contains(&name));
     let real = path.strip_prefix(&options.home).map_or_else(|_| path.clone(), |below| denylist.home().join(below));
-    (is_env_file || holds_keys || denylist.root_above(&real).is_some()) && !files::contains(cwd, &files::resolve(&path))
+    let is_secret = is_env_file || holds_keys || denylist.root_above(&real).is_some();
+    is_secret && !files::contains(cwd, &files::resolve(&path))
 }

@@ -95,9 +95,9 @@ fn is_ordinary(folder: &Utf8Path, home: &Utf8Path) -> bool {
 }
 
 fn tool_folder(folder: &Utf8Path, home: &Utf8Path) -> Option<Hazard> {
-    let below_home = folder.iter().nth(home.iter().count()).filter(|_| files::contains(home, folder));
-    let hidden = below_home.filter(|name| name.starts_with('.'));
-    let mut places = hidden.into_iter().chain(TOOL_FOLDERS.iter().copied()).map(|name| home.join(name));
+    let top_name = if files::contains(home, folder) { folder.iter().nth(home.iter().count()) } else { None };
+    let hidden_name = top_name.filter(|name| name.starts_with('.'));
+    let mut places = hidden_name.into_iter().chain(TOOL_FOLDERS.iter().copied()).map(|name| home.join(name));
     let place = places.find(|place| overlaps(folder, place))?;
     Some(Hazard { description: "holds programs or their settings".into(), place })
 }

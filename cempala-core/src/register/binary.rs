@@ -22,7 +22,7 @@ pub(super) fn path(options: &Options) -> Utf8PathBuf {
     folder(options).join(format!("cempala{}", std::env::consts::EXE_SUFFIX))
 }
 
-/// Copies `source` to `installed` unless it is there already. A running copy is replaced, never written to.
+/// Copies `source` to `installed`, and says whether it had to. A running copy is replaced, never written to.
 pub(super) fn copy(source: &Utf8Path, installed: &Utf8Path, dry_run: bool) -> io::Result<bool> {
     let bytes = fs::read(source)?;
     let is_current =
@@ -41,7 +41,7 @@ pub(super) fn copy(source: &Utf8Path, installed: &Utf8Path, dry_run: bool) -> io
         set_aside(installed, folder_of(installed))?;
     }
     draft.persist(installed)?;
-    sweep(folder_of(installed));
+    remove_set_aside(folder_of(installed));
     Ok(true)
 }
 
@@ -53,10 +53,12 @@ pub(super) fn remove(options: &Options, dry_run: bool) -> io::Result<bool> {
         return Ok(is_there);
     }
     if is_there && let Err(cause) = fs::remove_file(&installed) {
-        let temporary = options.var("TEMP").filter(|_| cfg!(windows)).ok_or(cause)?;
-        set_aside(&installed, temporary.into())?;
+        match options.var("TEMP") {
+            Some(temporary) if cfg!(windows) => set_aside(&installed, temporary.into())?,
+            _ => return Err(cause),
+        }
     }
-    sweep(folder_of(&installed));
+    remove_set_aside(folder_of(&installed));
     let _not_empty = fs::remove_dir(folder_of(&installed));
     Ok(is_there)
 }
@@ -71,7 +73,7 @@ fn set_aside(installed: &Utf8Path, folder: &Utf8Path) -> io::Result<()> {
     }
 }
 
-fn sweep(folder: &Utf8Path) {
+fn remove_set_aside(folder: &Utf8Path) {
     for old in folder.read_dir_utf8().into_iter().flatten().flatten() {
         if old.file_name().starts_with(SET_ASIDE) {
             let _still_running = fs::remove_file(old.path());

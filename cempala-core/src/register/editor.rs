@@ -1,11 +1,10 @@
 //! Edits other programs' files, and remembers what it had to create so that removal restores them exactly.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::collections::BTreeSet;
 
-use camino::{Utf8Path, Utf8PathBuf};
-use serde::{Deserialize, Serialize};
+use camino::Utf8Path;
 
+use super::created::Created;
 use super::replace::{self, folder_of};
 use crate::error::IoContext;
 use crate::settings_file::jsonc::Jsonc;
@@ -14,25 +13,7 @@ use crate::{Error, Options, Result, files, settings_file};
 
 const ATTEMPTS: usize = 20;
 
-/// What exists only because of Cempala. An empty file or `"mcpServers": {}` may as well be the user's own.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-struct Created {
-    /// Files and folders.
-    paths: BTreeSet<Utf8PathBuf>,
-    /// For each JSON file, pointers to objects and arrays.
-    containers: BTreeMap<Utf8PathBuf, BTreeSet<String>>,
-    /// For each subject of a step, its files in folders that a variable had moved.
-    elsewhere: BTreeMap<String, BTreeSet<Utf8PathBuf>>,
-    /// For each file, the variables that Cempala has had its agent forward.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    forwarded: BTreeMap<Utf8PathBuf, BTreeSet<String>>,
-    /// For each agent and file, the tools that Cempala has approved there.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    approved: BTreeMap<String, BTreeMap<Utf8PathBuf, BTreeSet<String>>>,
-}
-
-/// Each method tells whether the file changed, or in a dry run whether it would. On an error it is untouched.
+/// Each edit tells whether the file changed, or in a dry run whether it would. On an error it is untouched.
 /// `change` is called again if another program writes the file meanwhile.
 #[derive(Clone, Copy)]
 pub(crate) struct Editor<'a> {
@@ -62,46 +43,7 @@ impl Editor<'_> {
         })
     }
 
-    /// Notes those of `files` that a variable such as `CODEX_HOME` has moved, as it may be unset when uninstalling.
-    pub fn remember(self, subject: &str, files: impl Fn(&Options) -> Vec<Utf8PathBuf>) {
-        let usual = files(&Options::new(&self.options.home));
-        let moved: Vec<_> = files(self.options).into_iter().filter(|it| it.exists() && !usual.contains(it)).collect();
-        if !self.dry_run && !moved.is_empty() {
-            self.update_created(|created| created.elsewhere.entry(subject.into()).or_default().extend(moved.clone()));
-        }
-    }
-
-    /// `files` as they are now, with no variable set, and as they were at each install.
-    pub fn everywhere(self, subject: &str, files: impl Fn(&Options) -> Vec<Utf8PathBuf>) -> BTreeSet<Utf8PathBuf> {
-        let mut all = self.created().elsewhere.remove(subject).unwrap_or_default();
-        all.extend(files(self.options).into_iter().chain(files(&Options::new(&self.options.home))));
-        all
-    }
-
-    /// The variables that an earlier install listed in `file`. One that is missing there now, the user took out.
-    pub fn once_forwarded(self, file: &Utf8Path) -> BTreeSet<String> {
-        self.created().forwarded.remove(file).unwrap_or_default()
-    }
-
-    pub fn note_forwarded(self, file: &Utf8Path, names: &BTreeSet<String>) {
-        if !self.dry_run {
-            self.update_created(|created| created.forwarded.entry(file.into()).or_default().extend(names.clone()));
-        }
-    }
-
-    /// The tools that earlier installs approved for an agent, by file. Any other rule is the user's own.
-    pub fn approved(self, agent: &str) -> BTreeMap<Utf8PathBuf, BTreeSet<String>> {
-        self.created().approved.remove(agent).unwrap_or_default()
-    }
-
-    pub fn note_approved(self, agent: &str, file: &Utf8Path, tools: &BTreeSet<String>) {
-        if !self.dry_run && !tools.is_empty() {
-            self.update_created(|created| {
-                created.approved.entry(agent.into()).or_default().entry(file.into()).or_default().extend(tools.clone());
-            });
-        }
-    }
-
+    /// `change` also gets the objects and arrays that Cempala made in the file, and may add to them.
     fn edit(
         self,
         path: &Utf8Path,
@@ -112,7 +54,7 @@ impl Editor<'_> {
         let mut lock = None;
         let mut new_folders = Vec::new();
         for _ in 0..ATTEMPTS {
-            let created = self.created();
+            let created = Created::load(self.options);
             let mut containers = created.containers.get(&target).cloned().unwrap_or_default();
             let old = settings_file::read_bytes(&target).at("read", path)?;
             let old_bytes = old.as_deref().unwrap_or_default();
@@ -124,25 +66,26 @@ impl Editor<'_> {
             if self.dry_run {
                 return Ok(true);
             }
+            // A file that needs no change is never locked. This one does, so lock it and read it again.
             if lock.is_none() {
                 new_folders.extend(folder.ancestors().take_while(|it| !it.exists()).map(Utf8Path::to_owned));
                 files::create_private_dir(folder).at("create", folder)?;
                 lock = Some(replace::lock(folder).at("change", path)?);
                 continue;
             }
-            let stays = !new.is_empty() || !created.paths.contains(&target);
-            if replace::replace(&target, old.as_deref(), stays.then_some(&new)).at("change", path)? {
+            let is_deleted = new.is_empty() && created.paths.contains(&target);
+            let content = if is_deleted { None } else { Some(new.as_slice()) };
+            if replace::replace(&target, old.as_deref(), content).at("change", path)? {
                 drop(lock);
-                self.update_created(|created| {
-                    created.paths.extend(new_folders.iter().cloned().chain(old.is_none().then(|| target.clone())));
+                Created::update(self.options, |created| {
+                    created.paths.extend(new_folders.iter().cloned());
+                    if old.is_none() {
+                        created.paths.insert(target.clone());
+                    }
                     created.containers.insert(target.clone(), containers.clone());
                     created.containers.retain(|_, pointers| !pointers.is_empty());
-                    if !stays {
-                        created.paths.remove(&target);
-                        let ours = |folder: &&Utf8Path| created.paths.contains(*folder);
-                        let emptied = |folder: &&Utf8Path| !folder.exists() || fs::remove_dir(folder).is_ok();
-                        let gone: Vec<_> = folder.ancestors().take_while(ours).take_while(emptied).collect();
-                        created.paths.retain(|path| !gone.contains(&path.as_path()));
+                    if is_deleted {
+                        created.tidy_after(&target);
                     }
                 });
                 return Ok(true);
@@ -150,37 +93,4 @@ impl Editor<'_> {
         }
         Err(Error::busy(format!("another program keeps changing {path}; close it and try again")))
     }
-
-    fn created(self) -> Created {
-        let record = fs::read(record_path(self.options)).unwrap_or_default();
-        serde_json::from_slice(&record).unwrap_or_default()
-    }
-
-    /// The edit stands even if this fails: the cost is an empty file or object left after uninstalling.
-    fn update_created(self, update: impl Fn(&mut Created)) {
-        let path = record_path(self.options);
-        let save = || {
-            let mut created = self.created();
-            update(&mut created);
-            if created == self.created() {
-                return Ok(());
-            }
-            files::create_private_dir(folder_of(&path))?;
-            let _lock = replace::lock(folder_of(&path))?;
-            let mut created = self.created();
-            update(&mut created);
-            if created == Created::default() {
-                return fs::remove_file(&path);
-            }
-            files::write_atomically(&path, &serde_json::to_vec_pretty(&created)?)
-        };
-        if let Err(cause) = save() {
-            tracing::warn!("cannot write {path}: {cause}");
-        }
-    }
-}
-
-/// It belongs to the installation, so `CEMPALA_HOME` does not move it.
-pub(super) fn record_path(options: &Options) -> Utf8PathBuf {
-    super::binary::root(options).join("created.json")
 }

@@ -1,5 +1,7 @@
 //! Reads and edits Cempala's entry in an agent's list of MCP servers.
 
+use std::collections::BTreeSet;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::{Value, json};
 
@@ -25,6 +27,20 @@ pub(super) fn moved_state(options: &Options) -> Option<&str> {
     (options.state_dir != binary::root(options)).then_some(options.state_dir.as_str())
 }
 
+/// The words of `command` and `args`, each of which is one word or a list.
+pub(super) fn command_line(entry: &Value) -> Vec<&str> {
+    let mut words = Vec::new();
+    for key in ["command", "args"] {
+        match &entry[key] {
+            Value::String(word) => words.push(word.as_str()),
+            Value::Array(list) => words.extend(list.iter().filter_map(Value::as_str)),
+            _ => {}
+        }
+    }
+    words
+}
+
+/// `"${NAME}"`, which the agent replaces with the variable's value.
 fn reference(variable: &str) -> Value {
     json!(format!("${{{variable}}}"))
 }
@@ -35,16 +51,25 @@ impl Registration {
         format!("/{}/{NAME}", self.servers_key)
     }
 
+    /// Where a new entry goes.
+    pub(super) fn first_file(&self, options: &Options) -> Utf8PathBuf {
+        (self.files)(options).swap_remove(0)
+    }
+
+    /// The variables to pass on, if the agent takes them by reference.
+    pub(super) fn referenced_variables(&self, options: &Options) -> Option<BTreeSet<String>> {
+        let forwarding = self.forwarding.as_ref()?;
+        (forwarding.by == ForwardedBy::Reference).then(|| (forwarding.variables)(options))
+    }
+
     /// A new entry.
     pub(super) fn fresh(&self, options: &Options, binary: &Utf8Path) -> Value {
         let mut entry = (self.new_entry)(binary);
         if let Some(state) = moved_state(options) {
             entry[self.env_key] = json!({STATE_VARIABLE: state});
         }
-        if let Some(forwarding) = self.forwarding.as_ref().filter(|it| it.by == ForwardedBy::Reference) {
-            for name in (forwarding.variables)(options) {
-                entry[self.env_key][&name] = reference(&name);
-            }
+        for name in self.referenced_variables(options).unwrap_or_default() {
+            entry[self.env_key][&name] = reference(&name);
         }
         entry
     }
@@ -66,11 +91,9 @@ impl Registration {
         };
         let mut entries = Vec::new();
         for file in (self.files)(options) {
-            entries.extend(settings_file::read(&file, parse)?.map(|value| ServerEntry {
-                registration: self,
-                file,
-                value,
-            }));
+            if let Some(value) = settings_file::read(&file, parse)? {
+                entries.push(ServerEntry { registration: self, file, value });
+            }
         }
         Ok(entries)
     }
@@ -101,9 +124,7 @@ impl Registration {
 impl ServerEntry {
     /// Empty for an entry that only adds settings to another file's.
     pub fn command_line(&self) -> Vec<&str> {
-        let words = [&self.value["command"], &self.value["args"]];
-        let words = words.into_iter().flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
-        words.filter_map(Value::as_str).collect()
+        command_line(&self.value)
     }
 
     /// Whether the command is a Cempala binary itself, and not the user's wrapper around one.
@@ -139,8 +160,10 @@ impl ServerEntry {
                 let first = if self.value["command"].is_array() { "/0" } else { "" };
                 document.set(&format!("{entry}/command{first}"), &json!(binary))?;
             }
-            let variable = format!("{entry}/{}/{STATE_VARIABLE}", self.registration.env_key);
-            state.map_or(Ok(()), |state| document.set(&variable, &json!(state)))
+            if let Some(state) = state {
+                document.set(&format!("{entry}/{}/{STATE_VARIABLE}", self.registration.env_key), &json!(state))?;
+            }
+            Ok(())
         })
     }
 
@@ -167,7 +190,8 @@ impl ServerEntry {
     fn update_forwarding(&self, editor: Editor) -> Result<bool> {
         let Some(forwarding) = &self.registration.forwarding else { return Ok(false) };
         let table = [self.registration.servers_key, NAME];
-        let (wanted, missing) = ((forwarding.variables)(editor.options), self.unforwarded(editor));
+        let wanted = (forwarding.variables)(editor.options);
+        let missing = self.unforwarded(editor);
         let changed = match forwarding.by {
             ForwardedBy::List(key) if self.value[key].is_null() => {
                 let list = toml::Value::from(Vec::from_iter(wanted.clone()));

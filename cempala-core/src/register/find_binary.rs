@@ -12,20 +12,33 @@ const VERSION_PATIENCE: Duration = Duration::from_secs(10);
 
 impl Options {
     /// Like [`Self::with_binary`], with the first `cempala` of this release series in `~/.cempala/bin`, or on the PATH
-    /// outside the project and any folder that a worker could write. If there is none, nothing changes, and each run's `notes` say what it went without.
+    /// outside the project and any folder that a worker could write. If there is none, nothing changes, and each run's
+    /// `notes` say what it went without.
     ///
     /// It blocks while it asks each candidate for its version.
     #[must_use]
     pub fn with_installed_binary(self) -> Self {
-        let folders = self.var_os("PATH").into_iter().flat_map(std::env::split_paths).filter(|it| it.is_absolute());
-        let on_path = folders.filter_map(|folder| which::which(folder.join("cempala")).ok()?.try_into().ok());
-        let untrusted = self.untrusted_folders();
-        let on_path: Vec<_> = on_path.filter(|binary: &Utf8PathBuf| !untrusted.covers(binary)).collect();
-        let mut candidates = std::iter::once(super::binary::path(&self)).chain(on_path);
-        match candidates.find(|binary| self.is_of_this_series(binary)) {
+        let mut candidates = vec![super::binary::path(&self)];
+        candidates.extend(self.trusted_binaries_on_path());
+        match candidates.into_iter().find(|binary| self.is_of_this_series(binary)) {
             Some(binary) => self.with_binary(binary),
             None => self,
         }
+    }
+
+    fn trusted_binaries_on_path(&self) -> Vec<Utf8PathBuf> {
+        let untrusted = self.untrusted_folders();
+        let mut binaries = Vec::new();
+        for folder in self.var_os("PATH").into_iter().flat_map(std::env::split_paths) {
+            if folder.is_absolute()
+                && let Ok(found) = which::which(folder.join("cempala"))
+                && let Ok(binary) = Utf8PathBuf::try_from(found)
+                && !untrusted.covers(&binary)
+            {
+                binaries.push(binary);
+            }
+        }
+        binaries
     }
 
     /// A repository, or an earlier run, could have put anything in a folder such as `.venv/bin`.

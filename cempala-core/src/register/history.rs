@@ -50,7 +50,7 @@ pub(super) fn purge(editor: Editor) -> Vec<SetupStep> {
         std::thread::sleep(Duration::from_millis(20));
     }
     let doomed = contents(options, &config);
-    let deleted = doomed.iter().filter(|_| !editor.dry_run).try_for_each(|path| delete(path));
+    let deleted = if editor.dry_run { Ok(()) } else { doomed.iter().try_for_each(|path| delete(path)) };
     let what =
         if config.db_path.starts_with(state) { state.to_string() } else { format!("{state} and {}", config.db_path) };
     let changed = format!("delete the config, tasks, messages and audit log in {what}");
@@ -82,5 +82,6 @@ fn contents(options: &Options, config: &Config) -> Vec<Utf8PathBuf> {
 }
 
 fn delete(path: &Utf8Path) -> Result<()> {
-    if path.is_dir() { crate::files::remove_tree(path) } else { fs::remove_file(path) }.at("delete", path)
+    let deleted = if path.is_dir() { crate::files::remove_tree(path) } else { fs::remove_file(path) };
+    deleted.at("delete", path)
 }

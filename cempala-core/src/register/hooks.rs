@@ -11,7 +11,7 @@ use super::report::{SetupStep, StepStatus};
 use crate::agents::hooks::{Commands, HookProfile, Inactive, Layout, Place};
 use crate::agents::registration::AddedBy;
 use crate::settings_file::jsonc::{self, Jsonc};
-use crate::{Agent, Error, HookEvent, Options, Result, agents, files, settings_file};
+use crate::{Agent, Error, HookEvent, Options, Result, files, settings_file};
 
 const PLUGIN_MARK: &str =
     "// Cempala's plugin, written by `cempala install --hooks` and removed by `cempala uninstall`.";
@@ -21,12 +21,13 @@ const WAITER_LIMIT_SECONDS: u32 = 2_000_000;
 
 /// Hooks that are there are brought up to date even if they are not `wanted`, as they belong with the binary.
 pub(super) fn install(editor: Editor, agent: Agent, wanted: bool) -> Option<SetupStep> {
-    let (options, profile) = (editor.options, agent.profile().hooks?);
+    let options = editor.options;
+    let profile = agent.profile().hooks?;
     let file = (profile.file)(options);
     if !wanted && !are_present(agent, profile, &file).unwrap_or_default() {
         return None;
     }
-    let has_cli = agents::locate(agent, options, &super::config_or_defaults(options).agents).is_some();
+    let has_cli = super::find_cli(agent, options).is_some();
     let is_registered = agent.profile().registration.is_some_and(|registration| {
         registration.added_by == AddedBy::Cempala || !registration.find(options).unwrap_or_default().is_empty()
     });
@@ -35,7 +36,7 @@ pub(super) fn install(editor: Editor, agent: Agent, wanted: bool) -> Option<Setu
         return Some(skipped.or_by_hand("Once it is installed, run:\ncempala install --hooks"));
     }
     let edit = add(editor, agent, profile, &file);
-    editor.remember(&record_name(agent), |options| vec![(profile.file)(options)]);
+    editor.note_moved_files(&record_name(agent), |options| vec![(profile.file)(options)]);
     let trust =
         if profile.needs_trust { format!("; {} will ask you to trust them", agent.title()) } else { String::new() };
     let step = SetupStep::of(agent.as_str(), edit, format!("add hooks to {file}{trust}"), "hooks are up to date");
@@ -46,15 +47,11 @@ pub(super) fn install(editor: Editor, agent: Agent, wanted: bool) -> Option<Setu
 pub(super) fn uninstall(editor: Editor, agent: Agent) -> Vec<SetupStep> {
     let Some(profile) = agent.profile().hooks else { return Vec::new() };
     let step = |file: Utf8PathBuf| {
-        SetupStep::of(
-            agent.as_str(),
-            remove(editor, agent, profile, &file),
-            format!("remove the hooks from {file}"),
-            "",
-        )
-        .or_by_hand("Delete the hooks that run `cempala` from that file.")
+        let edit = remove(editor, agent, profile, &file);
+        SetupStep::of(agent.as_str(), edit, format!("remove the hooks from {file}"), "")
+            .or_by_hand("Delete the hooks that run `cempala` from that file.")
     };
-    let files = editor.everywhere(&record_name(agent), |options| vec![(profile.file)(options)]);
+    let files = editor.files_ever_used(&record_name(agent), |options| vec![(profile.file)(options)]);
     files.into_iter().map(step).filter(|step| step.status != StepStatus::Unchanged).collect()
 }
 
@@ -164,22 +161,30 @@ fn group(matcher: Option<&str>, handler: &Value) -> Value {
 
 fn handler(agent: Agent, commands: &Commands, event: HookEvent, options: &Options) -> Value {
     let binary = binary::path(options);
-    let mut words = vec!["hook", agent.as_str(), event.as_str()];
-    words.extend(entry::moved_state(options));
+    let mut arguments = vec!["hook", agent.as_str(), event.as_str()];
+    arguments.extend(entry::moved_state(options));
     let mut handler = if commands.takes_arguments {
-        json!({"type": "command", "command": binary, "args": words})
+        json!({"type": "command", "command": binary, "args": arguments})
     } else {
-        // With forward slashes, a usual Windows path needs no quotes, on which its shells disagree.
-        let word = |word: &str| quote(&if cfg!(windows) { word.replace('\\', "/") } else { word.into() });
-        let line = [binary.as_str()].into_iter().chain(words).map(word).collect::<Vec<_>>().join(" ");
-        let call = if cfg!(windows) && line.starts_with('\'') { "& " } else { "" };
-        json!({"type": "command", "command": format!("{call}{line}")})
+        json!({"type": "command", "command": shell_line(&binary, &arguments)})
     };
-    handler["timeout"] = if event == HookEvent::Idle { WAITER_LIMIT_SECONDS } else { TIME_LIMIT_SECONDS }.into();
     if event == HookEvent::Idle {
+        handler["timeout"] = WAITER_LIMIT_SECONDS.into();
         handler[commands.background_key] = true.into();
+    } else {
+        handler["timeout"] = TIME_LIMIT_SECONDS.into();
     }
     handler
+}
+
+fn shell_line(program: &Utf8Path, arguments: &[&str]) -> String {
+    // With forward slashes, a usual Windows path needs no quotes, on which its shells disagree.
+    let spell = |word: &str| if cfg!(windows) { quote(&word.replace('\\', "/")) } else { quote(word) };
+    let mut words = vec![spell(program.as_str())];
+    words.extend(arguments.iter().map(|word| spell(word)));
+    let line = words.join(" ");
+    // PowerShell runs a quoted program only after `&`.
+    if cfg!(windows) && line.starts_with('\'') { format!("& {line}") } else { line }
 }
 
 /// The JSON pointer to the hook, or to its group if that is all Cempala's.
@@ -188,21 +193,29 @@ fn pointer(place: &Place) -> String {
     if place.is_alone { group } else { format!("{group}/hooks/{}", place.handler) }
 }
 
+/// Where Cempala's hooks are.
 fn places(document: &Jsonc, agent: Agent) -> Vec<Place> {
-    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
-    let is_ours = |handler: &Value| {
-        let words = [handler["command"].clone()].into_iter().chain(items(&handler["args"]));
-        let line = words.filter_map(|word| word.as_str().map(str::to_owned)).collect::<Vec<_>>().join(" ");
-        let program = line.split_once(&format!(" hook {agent} ")).map(|(program, _)| program.trim_end_matches('\''));
-        program.is_some_and(|program| Utf8Path::new(program).file_stem() == Some(NAME))
-    };
+    let Some(Value::Object(events)) = document.get("/hooks") else { return Vec::new() };
     let mut places = Vec::new();
-    for (event, groups) in document.get("/hooks").as_ref().and_then(Value::as_object).into_iter().flatten() {
-        for (group, handlers) in items(groups).iter().map(|group| items(&group["hooks"])).enumerate() {
-            for (handler, _) in handlers.iter().enumerate().filter(|(_, handler)| is_ours(handler)) {
-                places.push(Place { event: event.clone(), group, handler, is_alone: handlers.len() == 1 });
+    for (event, groups) in &events {
+        for (group, members) in items(groups).iter().enumerate() {
+            let handlers = items(&members["hooks"]);
+            for (handler, settings) in handlers.iter().enumerate() {
+                if runs_our_hook(settings, agent) {
+                    places.push(Place { event: event.clone(), group, handler, is_alone: handlers.len() == 1 });
+                }
             }
         }
     }
     places
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn runs_our_hook(handler: &Value, agent: Agent) -> bool {
+    let line = entry::command_line(handler).join(" ");
+    let Some((program, _)) = line.split_once(&format!(" hook {agent} ")) else { return false };
+    Utf8Path::new(program.trim_end_matches('\'')).file_stem() == Some(NAME)
 }

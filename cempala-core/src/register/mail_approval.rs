@@ -8,11 +8,9 @@ use serde_json::json;
 use super::editor::Editor;
 use super::entry::NAME;
 use super::report::{SetupStep, StepStatus};
-use crate::agents::registration::MailApproval;
-use crate::agents::registration::Registration;
+use crate::agents::registration::{MailApproval, Registration};
 use crate::settings_file::jsonc::Jsonc;
-use crate::settings_file::newline_of;
-use crate::settings_file::toml_text;
+use crate::settings_file::{newline_of, toml_text};
 use crate::{Agent, Error, Result, files};
 
 /// None of them starts a task or changes a file.
@@ -21,12 +19,13 @@ const TOOLS: [&str; 6] = ["check_messages", "send_message", "ack_message", "stat
 /// For an agent that is registered. What the user has set for one of the tools stays.
 pub(super) fn install(editor: Editor, agent: Agent) -> SetupStep {
     let tools = TOOLS.join(", ");
-    let step = match agent.profile().registration.and_then(|it| Some((it, it.mail_approval.as_ref()?))) {
-        Some((registration, approval)) => {
-            let approved = approve(editor, agent, registration, approval);
-            SetupStep::of(agent.as_str(), approved, format!("approve {tools}"), "each mail tool has its rule")
-        }
-        None => SetupStep::new(agent.as_str(), StepStatus::Skipped, "Cempala cannot approve its mail tools"),
+    let step = if let Some(registration) = agent.profile().registration
+        && let Some(approval) = &registration.mail_approval
+    {
+        let approved = approve(editor, agent, registration, approval);
+        SetupStep::of(agent.as_str(), approved, format!("approve {tools}"), "each mail tool has its rule")
+    } else {
+        SetupStep::new(agent.as_str(), StepStatus::Skipped, "Cempala cannot approve its mail tools")
     };
     step.or_by_hand(format!("In {}, allow these of Cempala's tools: {tools}.", agent.title()))
 }
@@ -53,7 +52,7 @@ fn approve(editor: Editor, agent: Agent, registration: &'static Registration, ap
     let file_of_entry = || -> Result<Utf8PathBuf> {
         // In a dry run there may be no entry yet.
         let entry = registration.find(editor.options)?.pop();
-        Ok(entry.map_or_else(|| (registration.files)(editor.options).swap_remove(0), |entry| entry.file))
+        Ok(entry.map_or_else(|| registration.first_file(editor.options), |entry| entry.file))
     };
     let file = match approval {
         MailApproval::Rule { file, .. } => file(editor.options),
@@ -78,16 +77,19 @@ fn approve(editor: Editor, agent: Agent, registration: &'static Registration, ap
 fn add_tables(editor: Editor, file: &Utf8Path, servers_key: &str, line: &str) -> Result<bool> {
     editor.text(file, |old| {
         let settings = json!(toml_text::parse(old)?);
-        let is_unset = |tool: &&str| settings[servers_key][NAME]["tools"][tool].is_null();
-        let table = |tool| format!("\n[{servers_key}.{NAME}.tools.{tool}]\n{line}\n").replace('\n', newline_of(old));
-        let new = old.to_owned() + &TOOLS.into_iter().filter(is_unset).map(table).collect::<String>();
+        let mut new = old.to_owned();
+        for tool in TOOLS {
+            if settings[servers_key][NAME]["tools"][tool].is_null() {
+                new += &format!("\n[{servers_key}.{NAME}.tools.{tool}]\n{line}\n").replace('\n', newline_of(old));
+            }
+        }
         toml_text::parse(&new).map_err(|_| Error::invalid_input("its entry is an inline table, and takes no more"))?;
         Ok(new)
     })
 }
 
 impl MailApproval {
-    /// Whether it had to.
+    /// False if the tool has a rule already.
     fn add(&self, document: &mut Jsonc, tool: &str) -> Result<bool> {
         match self {
             Self::Rule { list, rule, .. } if position(document, list, &rule(tool)).is_none() => {
@@ -102,12 +104,16 @@ impl MailApproval {
     }
 
     fn remove(&self, document: &mut Jsonc, tool: &str) -> Result<()> {
-        let pointer = match self {
-            Self::Rule { list, rule, .. } => position(document, list, &rule(tool)).map(|at| format!("{list}/{at}")),
-            Self::Member { pointer, value } => Some(pointer(tool)).filter(|it| document.get(it) == Some(json!(value))),
-            Self::Table { .. } => None,
-        };
-        pointer.map_or(Ok(()), |pointer| document.remove(&pointer))
+        match self {
+            Self::Rule { list, rule, .. } => match position(document, list, &rule(tool)) {
+                Some(index) => document.remove(&format!("{list}/{index}")),
+                None => Ok(()),
+            },
+            Self::Member { pointer, value } if document.get(&pointer(tool)) == Some(json!(value)) => {
+                document.remove(&pointer(tool))
+            }
+            Self::Member { .. } | Self::Table { .. } => Ok(()),
+        }
     }
 }
 

@@ -6,6 +6,7 @@
 mod antigravity;
 mod binary;
 mod clients;
+mod created;
 pub(crate) mod doctor;
 mod editor;
 mod entry;
@@ -28,6 +29,7 @@ mod user_path;
 use std::fs;
 
 pub use antigravity::register_antigravity;
+use created::Created;
 use editor::Editor;
 use report::{InstallRequest, SetupReport, SetupStep, StepStatus, UninstallRequest, all_done};
 #[cfg(not(windows))]
@@ -35,6 +37,7 @@ use shell as search_path;
 #[cfg(windows)]
 use user_path as search_path;
 
+use crate::agents::{self, Cli};
 use crate::config::{Config, TEMPLATE};
 use crate::error::IoContext;
 use crate::{Agent, Error, Options, Result, files};
@@ -43,9 +46,12 @@ use crate::{Agent, Error, Options, Result, files};
 pub(crate) fn install(options: &Options, request: &InstallRequest) -> Result<SetupReport> {
     let editor = Editor { options, dry_run: request.dry_run.unwrap_or_default() };
     let installed = binary::path(options);
-    let given = request.binary.as_deref().map(|path| options.expand(path, &options.project));
-    let source = given.or_else(|| options.server.clone()).or_else(|| installed.is_file().then(|| installed.clone()));
-    let source = source.ok_or_else(|| Error::invalid_input("there is no cempala binary to install; give `binary`"))?;
+    let source = match (&request.binary, &options.server) {
+        (Some(given), _) => options.expand(given, &options.project),
+        (None, Some(running)) => running.clone(),
+        (None, None) if installed.is_file() => installed.clone(),
+        (None, None) => return Err(Error::invalid_input("there is no cempala binary to install; give `binary`")),
+    };
     let copied = binary::copy(&source, &installed, editor.dry_run).at("copy", format!("{source} to {installed}"))?;
 
     let mut steps = vec![
@@ -73,26 +79,25 @@ pub(crate) fn install(options: &Options, request: &InstallRequest) -> Result<Set
 /// The binary goes last, and only if all else went, so that it is there for another try.
 pub(crate) fn uninstall(options: &Options, request: &UninstallRequest) -> SetupReport {
     let editor = Editor { options, dry_run: request.dry_run.unwrap_or_default() };
-    let mut steps: Vec<_> = Agent::known()
-        .flat_map(|agent| {
-            [
-                clients::unregister_everywhere(editor, agent),
-                hooks::uninstall(editor, agent),
-                mail_approval::uninstall(editor, agent),
-            ]
-        })
-        .flatten()
-        .collect();
+    let mut steps = Vec::new();
+    for agent in Agent::known() {
+        steps.extend(clients::unregister_everywhere(editor, agent));
+        steps.extend(hooks::uninstall(editor, agent));
+        steps.extend(mail_approval::uninstall(editor, agent));
+    }
     steps.extend(skill::uninstall(editor));
     steps.extend(search_path::remove(editor));
 
-    let history = |status, detail: &str| vec![SetupStep::new(history::SUBJECT, status, detail)];
-    steps.extend(match (request.purge.unwrap_or_default(), all_done(&steps)) {
-        (true, true) => history::purge(editor),
-        (true, false) => history(StepStatus::Skipped, "not deleted, because a step failed"),
-        (false, _) if !options.state_dir.exists() => Vec::new(),
-        (false, _) => history(StepStatus::Unchanged, &format!("kept in {}", options.state_dir)),
-    });
+    if !request.purge.unwrap_or_default() {
+        if options.state_dir.exists() {
+            let kept = format!("kept in {}", options.state_dir);
+            steps.push(SetupStep::new(history::SUBJECT, StepStatus::Unchanged, kept));
+        }
+    } else if all_done(&steps) {
+        steps.extend(history::purge(editor));
+    } else {
+        steps.push(SetupStep::new(history::SUBJECT, StepStatus::Skipped, "not deleted, because a step failed"));
+    }
 
     let installed = binary::path(options);
     steps.push(if all_done(&steps) {
@@ -102,7 +107,7 @@ pub(crate) fn uninstall(options: &Options, request: &UninstallRequest) -> SetupR
         SetupStep::new("binary", StepStatus::Skipped, "kept, because a step failed")
     });
     if all_done(&steps) && !editor.dry_run {
-        let _absent = fs::remove_file(editor::record_path(options));
+        let _absent = fs::remove_file(Created::path(options));
         let _not_empty = fs::remove_dir(binary::root(options));
     }
     SetupReport::new(steps, editor.dry_run)
@@ -113,40 +118,46 @@ fn config_or_defaults(options: &Options) -> Config {
     Config::load(options).unwrap_or_else(|_| Config::defaults(options))
 }
 
+fn find_cli(agent: Agent, options: &Options) -> Option<Cli> {
+    agents::locate(agent, options, &config_or_defaults(options).agents)
+}
+
 fn write_config(editor: Editor) -> SetupStep {
     let path = Config::path(editor.options);
-    let write = || match path.symlink_metadata() {
-        Ok(_) => Ok(false),
-        Err(_) if editor.dry_run => Ok(true),
-        Err(_) => files::create_private_dir(&editor.options.state_dir)
-            .and_then(|()| replace::replace(&path, None, Some(TEMPLATE.as_bytes()))),
+    let written = if path.symlink_metadata().is_ok() {
+        Ok(false)
+    } else if editor.dry_run {
+        Ok(true)
+    } else {
+        files::create_private_dir(&editor.options.state_dir)
+            .and_then(|()| replace::replace(&path, None, Some(TEMPLATE.as_bytes())))
     };
-    SetupStep::of("config", write().at("write", &path), format!("write {path}"), format!("keep {path}"))
+    SetupStep::of("config", written.at("write", &path), format!("write {path}"), format!("keep {path}"))
 }
 
 /// Writes the default config if there is none.
 pub fn init(options: &Options) -> Result<SetupReport> {
-    alone(options, |editor| vec![write_config(editor)])
+    single_step(options, |editor| vec![write_config(editor)])
 }
 
 /// Registers a binary with one agent, where it lies.
 fn register(options: &Options, agent: Agent, binary: &str) -> Result<SetupReport> {
     let binary = options.expand(binary, &options.project);
-    alone(options, |editor| Vec::from_iter(clients::register(editor, agent, &binary)))
+    single_step(options, |editor| Vec::from_iter(clients::register(editor, agent, &binary)))
 }
 
 /// Removes one agent's registration.
 pub fn unregister(options: &Options, agent: Agent) -> Result<SetupReport> {
-    alone(options, |editor| clients::unregister(editor, agent, |registration| (registration.files)(options)))
+    single_step(options, |editor| clients::unregister(editor, agent, |registration| (registration.files)(options)))
 }
 
 /// Removes the PATH block from the given start-up files.
 pub fn remove_path_blocks(options: &Options, files: &[String]) -> Result<SetupReport> {
     let files = files.iter().map(|file| options.expand(file, &options.project));
-    alone(options, |editor| files.map(|file| shell::remove_from(editor, &file)).collect())
+    single_step(options, |editor| files.map(|file| shell::remove_from(editor, &file)).collect())
 }
 
-fn alone(options: &Options, steps: impl FnOnce(Editor) -> Vec<SetupStep>) -> Result<SetupReport> {
+fn single_step(options: &Options, steps: impl FnOnce(Editor) -> Vec<SetupStep>) -> Result<SetupReport> {
     refuse_worker(options)?;
     Ok(SetupReport::new(steps(Editor { options, dry_run: false }), false))
 }

@@ -30,6 +30,12 @@ esac
 
 const KNOWN: [&str; 4] = [POSIX, FISH, FROM_0_5[0], FROM_0_5[1]];
 
+/// One of the known blocks, where a file has it.
+struct Found {
+    bytes: Range<usize>,
+    text: &'static str,
+}
+
 /// The file with exactly one block: in the place of the first that it has, or else at its end.
 pub(super) fn add(file: &[u8], block: &str) -> Result<Vec<u8>> {
     if file.contains(&0) {
@@ -39,14 +45,14 @@ pub(super) fn add(file: &[u8], block: &str) -> Result<Vec<u8>> {
         return Err(edited(line));
     }
     let blocks = find(file);
-    let Some(((first, form), extras)) = blocks.split_first() else {
+    let Some((first, extras)) = blocks.split_first() else {
         // One line break always goes first, so that removal can restore a missing final newline. The block has
         // plain line feeds in any file, since shells cannot run it otherwise.
         return Ok([file, if file.is_empty() { b"" } else { b"\n" }, block.as_bytes()].concat());
     };
     let mut file = cut(file, extras);
-    if *form != block {
-        file.splice(first.start..first.end.min(file.len()), block.bytes());
+    if first.text != block {
+        file.splice(first.bytes.start..first.bytes.end.min(file.len()), block.bytes());
     }
     Ok(file)
 }
@@ -62,7 +68,8 @@ pub(super) fn edited_line(file: &[u8]) -> Option<usize> {
     let is_marker = |line: &[u8]| {
         KNOWN.iter().filter_map(|block| block.lines().next()).any(|marker| line.trim_ascii() == marker.as_bytes())
     };
-    let index = lines(file).position(|(at, line)| is_marker(line) && blocks.iter().all(|(it, _)| it.start != at))?;
+    let starts_a_block = |offset: usize| blocks.iter().any(|block| block.bytes.start == offset);
+    let index = lines(file).iter().position(|&(offset, line)| is_marker(line) && !starts_a_block(offset))?;
     Some(index + 1)
 }
 
@@ -70,33 +77,53 @@ pub(super) fn edited(line: usize) -> Error {
     Error::conflict(format!("the PATH block on line {line} has been edited, so it was left alone"))
 }
 
-fn cut(file: &[u8], blocks: &[(Range<usize>, &str)]) -> Vec<u8> {
+fn cut(file: &[u8], blocks: &[Found]) -> Vec<u8> {
     let mut file = file.to_vec();
-    for (block, _) in blocks.iter().rev() {
-        let end = block.end.min(file.len());
-        let newline: &[u8] = if file[block.start..end].contains(&b'\r') { b"\r\n" } else { b"\n" };
+    for block in blocks.iter().rev() {
+        let mut start = block.bytes.start;
+        let end = block.bytes.end.min(file.len());
+        let newline: &[u8] = if file[start..end].contains(&b'\r') { b"\r\n" } else { b"\n" };
         // The line break before the block goes with it, unless it parts two of the user's lines.
-        let above = file[..block.start].strip_suffix(newline);
-        let above = above.filter(|above| end == file.len() || above.is_empty() || above.ends_with(b"\n"));
-        file.drain(above.map_or(block.start, <[u8]>::len)..end);
+        if let Some(above) = file[..start].strip_suffix(newline)
+            && (end == file.len() || above.is_empty() || above.ends_with(b"\n"))
+        {
+            start = above.len();
+        }
+        file.drain(start..end);
     }
     file
 }
 
-fn find(file: &[u8]) -> Vec<(Range<usize>, &'static str)> {
-    let block_at = |start: usize, block: &'static str| {
-        let mut found = file[start..].split_inclusive(|byte| *byte == b'\n');
-        let end = block.lines().try_fold(start, |end, wanted| {
-            found.next().filter(|line| line.trim_ascii_end() == wanted.as_bytes()).map(|line| end + line.len())
-        })?;
-        Some((start..end, block))
-    };
-    lines(file).filter_map(|(start, _)| KNOWN.iter().find_map(|block| block_at(start, block))).collect()
+fn find(file: &[u8]) -> Vec<Found> {
+    let mut blocks = Vec::new();
+    for (start, _) in lines(file) {
+        blocks.extend(KNOWN.iter().find_map(|text| block_at(file, start, text)));
+    }
+    blocks
+}
+
+/// Compares line by line, whatever the line endings.
+fn block_at(file: &[u8], start: usize, text: &'static str) -> Option<Found> {
+    let mut file_lines = file[start..].split_inclusive(|byte| *byte == b'\n');
+    let mut end = start;
+    for wanted in text.lines() {
+        let line = file_lines.next()?;
+        if line.trim_ascii_end() != wanted.as_bytes() {
+            return None;
+        }
+        end += line.len();
+    }
+    Some(Found { bytes: start..end, text })
 }
 
 /// Each line with its offset. A byte order mark is no part of the first.
-fn lines(file: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+fn lines(file: &[u8]) -> Vec<(usize, &[u8])> {
     let text = file.strip_prefix("\u{feff}".as_bytes()).unwrap_or(file);
-    text.split_inclusive(|byte| *byte == b'\n')
-        .scan(file.len() - text.len(), |offset, line| Some((std::mem::replace(offset, *offset + line.len()), line)))
+    let mut offset = file.len() - text.len();
+    let mut lines = Vec::new();
+    for line in text.split_inclusive(|byte| *byte == b'\n') {
+        lines.push((offset, line));
+        offset += line.len();
+    }
+    lines
 }

@@ -24,7 +24,7 @@ pub(super) fn install(editor: Editor, registered: &[Agent]) -> Vec<SetupStep> {
         SetupStep::of(SUBJECT, written, format!("write {file}"), format!("{file} is up to date"))
     };
     let steps = each_once(files(editor.options)).into_iter().map(step).collect();
-    editor.remember(SUBJECT, files);
+    editor.note_moved_files(SUBJECT, files);
     steps
 }
 
@@ -34,7 +34,7 @@ pub(super) fn uninstall(editor: Editor) -> Vec<SetupStep> {
         SetupStep::of(SUBJECT, editor.text(&file, |_| Ok(String::new())), format!("remove {file}"), "")
             .or_by_hand("Delete that file.")
     };
-    let files = editor.everywhere(SUBJECT, |options| files_of(Agent::known(), options));
+    let files = editor.files_ever_used(SUBJECT, |options| files_of(Agent::known(), options));
     each_once(files).into_iter().filter(is_ours).map(step).collect()
 }
 

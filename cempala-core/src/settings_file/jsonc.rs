@@ -69,6 +69,7 @@ impl Jsonc {
         let splices = match (tree.find(pointer), pointer.rsplit_once('/')) {
             (Some(old), _) if tree.value(old).as_ref() == Some(value) => return Ok(()),
             (Some(old), _) => vec![(old.start()..old.end(), value.to_string())],
+            // The document is empty, and this is its root.
             (None, None) => vec![(0..0, tree.render(value, "") + newline_of(&self.text))],
             (None, Some((parent, key))) => match tree.find(parent) {
                 Some(object @ Node::Object(_)) => tree.append(object, &format!("{}: ", json!(unescape(key))), value),
@@ -128,9 +129,15 @@ fn unescape(key: &str) -> String {
 
 /// JavaScript writes an escape such as `\ud83d` where it has cut a text inside an emoji. The parser refuses those.
 fn mask_half_characters(text: &str) -> String {
+    const HALF_MASK: &str = r"\ufffd";
+    // An escaped backslash, a whole pair, or a lone half. The first two are matched only to be passed over.
     let escapes = regex_lite::Regex::new(r"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|\\ud[89a-f][0-9a-f]{2}");
-    let mask = |found: &regex_lite::Captures| if found[0].len() == 6 { r"\ufffd" } else { &found[0] }.to_owned();
-    escapes.map_or_else(|_| text.into(), |escapes| escapes.replace_all(text, mask).into())
+    let Ok(escapes) = escapes else { return text.into() };
+    let mask = |found: &regex_lite::Captures| {
+        let is_half = found[0].len() == HALF_MASK.len();
+        if is_half { HALF_MASK.to_owned() } else { found[0].to_owned() }
+    };
+    escapes.replace_all(text, mask).into()
 }
 
 fn check_keys(node: &Node, text: &str) -> Result<()> {
@@ -219,8 +226,10 @@ impl<'a> Tree<'a> {
             Some(colon) if colon.token == Token::Colon => self.code_before(colon.start()).map_or(0, Ranged::start),
             Some(_) => node.start(),
             None => {
-                let newline = Some(newline_of(self.text)).filter(|it| self.text[node.end()..].starts_with(it));
-                return vec![(node.start()..node.end() + newline.map_or(0, str::len), String::new())];
+                // It is the root, whose final line break goes with it.
+                let newline = newline_of(self.text);
+                let break_length = if self.text[node.end()..].starts_with(newline) { newline.len() } else { 0 };
+                return vec![(node.start()..node.end() + break_length, String::new())];
             }
         };
         let own_comma =
@@ -232,7 +241,11 @@ impl<'a> Tree<'a> {
             Some(comment) if matches!(comment.token, Token::CommentLine(_)) && !ends_line => start,
             previous => previous.map_or(start, Ranged::end),
         };
-        let mut cuts: Vec<_> = comma.map(|it| it.start()..it.end()).into_iter().chain(Some(from..node.end())).collect();
+        let mut cuts = Vec::new();
+        if let Some(comma) = comma {
+            cuts.push(comma.start()..comma.end());
+        }
+        cuts.push(from..node.end());
         cuts.sort_by_key(|cut| std::cmp::Reverse(cut.start));
         cuts.into_iter().map(|cut| (cut, String::new())).collect()
     }

@@ -24,7 +24,8 @@ pub(crate) fn set(whole: &str, table: &[&str], key: &str, value: Value) -> Resul
     let (bom, text) = split_bom(whole);
     let mut meant = parse(text)?;
     let refusal = || unusual(table, key);
-    if descend(&mut meant, table).ok_or_else(refusal)?.insert(key.into(), value.clone()).as_ref() == Some(&value) {
+    let old_value = descend(&mut meant, table).ok_or_else(refusal)?.insert(key.into(), value.clone());
+    if old_value.as_ref() == Some(&value) {
         return Ok(whole.into());
     }
     let document = DeTable::parse(text).map_err(|_| refusal())?;
@@ -33,7 +34,9 @@ pub(crate) fn set(whole: &str, table: &[&str], key: &str, value: Value) -> Resul
     let candidates = if let Some((_, old)) = members.iter().find(|(name, _)| name.get_ref() == key) {
         vec![splice(old.span(), value.to_string())]
     } else if let Some((name, sibling)) = members.iter().find(|(_, value)| !value.get_ref().is_table()) {
-        let (start, end) = (name.span().start, sibling.span().end);
+        // It goes after the table's last plain member: on a line of its own, or else within an inline table.
+        let start = name.span().start;
+        let end = sibling.span().end;
         let line_end = text[end..].find(['\r', '\n']).map_or(text.len(), |length| end + length);
         let dotted = &text[line_start(text, start)..start];
         vec![
@@ -41,6 +44,7 @@ pub(crate) fn set(whole: &str, table: &[&str], key: &str, value: Value) -> Resul
             splice(end..end, format!(", {key} = {value}")),
         ]
     } else {
+        // There is nothing to follow, so the whole table is set in the one above it.
         let (name, above) = table.split_last().ok_or_else(refusal)?;
         let filled = descend(&mut meant, table).ok_or_else(refusal)?.clone();
         return set(whole, above, name, filled.into());
@@ -79,7 +83,20 @@ pub(crate) fn remove(whole: &str, table: &[&str], key: &str) -> Result<String> {
         spans.extend([name.span(), value.span()]);
         pending.extend(value.get_ref().as_table().into_iter().flatten());
     }
-    let (mut kept, mut end) = (Vec::<&str>::new(), 0);
+    let rest = without_lines(text, &spans);
+    let mut left = parse(&rest).map_err(|_| refusal())?;
+    // A table that only held `key` is gone from the text, and is still there, empty, in `meant`.
+    descend(&mut left, table);
+    if left != meant {
+        return Err(refusal());
+    }
+    Ok(format!("{bom}{rest}"))
+}
+
+/// `text` without the lines that `spans` touch. A table's header takes the blank line above it along.
+fn without_lines(text: &str, spans: &[Range<usize>]) -> String {
+    let mut kept: Vec<&str> = Vec::new();
+    let mut end = 0;
     for line in text.split_inclusive('\n') {
         let start = end;
         end += line.len();
@@ -89,12 +106,10 @@ pub(crate) fn remove(whole: &str, table: &[&str], key: &str) -> Result<String> {
             kept.pop_if(|above| above.trim().is_empty());
         }
     }
-    let rest = kept.concat();
-    let mut left = parse(&rest).map_err(|_| refusal())?;
-    descend(&mut left, table);
-    (left == meant).then(|| format!("{bom}{rest}")).ok_or_else(refusal)
+    kept.concat()
 }
 
+/// The table at `path`, which is made if need be.
 fn descend<'a>(root: &'a mut Table, path: &[&str]) -> Option<&'a mut Table> {
     path.iter().try_fold(root, |table, key| table.entry(*key).or_insert(Table::new().into()).as_table_mut())
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::agents::registration::{AddedBy, Format, MailApproval, Registration};
+use crate::agents::registration::{AddedBy, Format, MailApproval, McpAdd, Registration};
 
 pub(super) static REGISTRATION: Registration = Registration {
     files: |options| vec![options.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")],
@@ -11,7 +11,7 @@ pub(super) static REGISTRATION: Registration = Registration {
     env_key: "env",
     projects_key: Some("projects"),
     new_entry: |binary| json!({"command": binary, "args": []}),
-    added_by: AddedBy::Cli { flags: &["--scope", "user"], drops_style: false },
+    added_by: AddedBy::Cli(McpAdd { flags: &["--scope", "user"], drops_style: false }),
     forwarding: None,
     skills: Some(|options| super::user::folder(options).join("skills")),
     mail_approval: Some(MailApproval::Rule {

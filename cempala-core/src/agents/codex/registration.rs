@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::Options;
 use crate::agents::forwarding;
 use crate::agents::registration::{
-    AddedBy, Format, ForwardedBy, Forwarding, MailApproval, Registration, shared_skills,
+    AddedBy, Format, ForwardedBy, Forwarding, MailApproval, McpAdd, Registration, shared_skills,
 };
 
 pub(super) static REGISTRATION: Registration = Registration {
@@ -16,7 +16,7 @@ pub(super) static REGISTRATION: Registration = Registration {
     env_key: "env",
     projects_key: None,
     new_entry: |binary| json!({"command": binary, "args": []}),
-    added_by: AddedBy::Cli { flags: &[], drops_style: true },
+    added_by: AddedBy::Cli(McpAdd { flags: &[], drops_style: true }),
     // It gives its servers almost no environment.
     forwarding: Some(Forwarding { by: ForwardedBy::List("env_vars"), variables: forwarding::needed }),
     skills: Some(shared_skills),

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::user;
-use crate::agents::registration::{AddedBy, Format, MailApproval, Registration, shared_skills};
+use crate::agents::registration::{AddedBy, Format, MailApproval, McpAdd, Registration, shared_skills};
 
 pub(super) static REGISTRATION: Registration = Registration {
     files: |options| {
@@ -14,7 +14,7 @@ pub(super) static REGISTRATION: Registration = Registration {
     env_key: "environment",
     projects_key: None,
     new_entry: |binary| json!({"type": "local", "command": [binary]}),
-    added_by: AddedBy::Cli { flags: &[], drops_style: false },
+    added_by: AddedBy::Cli(McpAdd { flags: &[], drops_style: false }),
     forwarding: None,
     skills: Some(shared_skills),
     mail_approval: Some(MailApproval::Member { pointer: |tool| format!("/permission/cempala_{tool}"), value: "allow" }),

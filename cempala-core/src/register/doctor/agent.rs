@@ -13,7 +13,7 @@ use crate::register::{binary, entry};
 use crate::{Agent, Enforcement, Options, agents, files, policy};
 
 pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> AgentDiagnosis {
-    let registration = agent.profile().registration.map(|it| registration(it, options));
+    let registration = agent.profile().registration.map(|it| check_registration(it, options));
     let mut diagnosis = AgentDiagnosis {
         agent,
         path: None,
@@ -24,7 +24,7 @@ pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> Agen
         findings: Vec::new(),
     };
     let Some(cli) = agents::locate(agent, options, &config.agents) else {
-        diagnosis.findings.push(Finding::new("cli", Warning, agents::advice(agent, options, &config.agents)));
+        diagnosis.findings.push(missing_cli(agent, options, config));
         // An editor can still use the registration, but nobody misses one.
         if diagnosis.registered {
             diagnosis.findings.extend(registration);
@@ -34,7 +34,8 @@ pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> Agen
     if !config.agents.has(agent) {
         let role =
             format!("at {}. To hand it work, give [agents.{agent}] an `acp_command` in config.toml", cli.program);
-        diagnosis.findings.extend([Finding::new("cli", Good, role)].into_iter().chain(registration));
+        diagnosis.findings.push(Finding::new("cli", Good, role));
+        diagnosis.findings.extend(registration);
         return AgentDiagnosis { path: Some(cli.program.into()), ..diagnosis };
     }
     let agents::Diagnosis { version, enforcement, reason, probes } = agents::diagnose(&cli, options);
@@ -54,7 +55,7 @@ pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> Agen
     };
     let mut findings = vec![found];
     findings.extend(registration);
-    findings.extend(agent.profile().hooks.map(|profile| hooks(agent, profile, options)));
+    findings.extend(agent.profile().hooks.map(|profile| check_hooks(agent, profile, options)));
     findings.push(sandbox);
     if version.is_some() || agent.is_configured() {
         findings.push(match agents::check_set_up(&cli, options, &config.agents, policy::always_denied) {
@@ -62,11 +63,22 @@ pub(super) fn diagnose(agent: Agent, options: &Options, config: &Config) -> Agen
             Err(problem) => Finding::new("settings", Fault, problem),
         });
     }
-    findings.extend(keys(agent, options));
+    findings.extend(check_keys(agent, options));
     AgentDiagnosis { path: Some(cli.program.into()), version, enforcement, probes, findings, ..diagnosis }
 }
 
-fn registration(registration: &'static Registration, options: &Options) -> Finding {
+/// Few people use every agent, so the whole advice is kept for a CLI that was passed over or that the config names.
+fn missing_cli(agent: Agent, options: &Options, config: &Config) -> Finding {
+    if !agents::is_merely_absent(agent, options, &config.agents) {
+        return Finding::new("cli", Warning, agents::advice(agent, options, &config.agents));
+    }
+    match agent.profile().package {
+        Some(package) => Finding::new("cli", Warning, format!("not found (npm: {package})")),
+        None => Finding::new("cli", Warning, "not found"),
+    }
+}
+
+fn check_registration(registration: &'static Registration, options: &Options) -> Finding {
     let finding = |health, detail: String| Finding::new("registration", health, detail);
     let entries = match registration.find(options) {
         Ok(entries) => entries,
@@ -75,7 +87,8 @@ fn registration(registration: &'static Registration, options: &Options) -> Findi
     let Some(entry) = entries.iter().rfind(|entry| !entry.command_line().is_empty()) else {
         return finding(Fault, "none, so it can be handed work but cannot hand work on".into()).cured_by(INSTALL);
     };
-    let (file, program) = (&entry.file, Utf8Path::new(entry.command_line()[0]));
+    let file = &entry.file;
+    let program = Utf8Path::new(entry.command_line()[0]);
     let state = entries.iter().rev().find_map(|entry| entry.state_dir());
     let switch = entries.iter().rfind(|entry| entry.enabled().is_some());
     let mut withheld = entry.unforwarded(Editor { options, dry_run: true });
@@ -107,8 +120,9 @@ fn registration(registration: &'static Registration, options: &Options) -> Findi
     }
 }
 
-fn hooks(agent: Agent, profile: &HookProfile, options: &Options) -> Finding {
-    let (finding, file) = (|health, detail: String| Finding::new("hooks", health, detail), (profile.file)(options));
+fn check_hooks(agent: Agent, profile: &HookProfile, options: &Options) -> Finding {
+    let finding = |health, detail: String| Finding::new("hooks", health, detail);
+    let file = (profile.file)(options);
     match hooks::standing(agent, profile, options) {
         Ok(Standing::Absent) => finding(Good, "none; `cempala install --hooks` adds them".into()),
         Ok(Standing::Ready) => finding(Good, format!("in {file}")),
@@ -120,7 +134,7 @@ fn hooks(agent: Agent, profile: &HookProfile, options: &Options) -> Finding {
     }
 }
 
-fn keys(agent: Agent, options: &Options) -> impl Iterator<Item = Finding> {
+fn check_keys(agent: Agent, options: &Options) -> impl Iterator<Item = Finding> {
     agent.profile().key_variables.iter().filter(|name| options.var(name).is_some()).map(|name| {
         Finding::new("key", Warning, format!("{name} is set, and runs use it instead of a subscription"))
             .cured_by("To use the subscription, unset it before you start your agents.")

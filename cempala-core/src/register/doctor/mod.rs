@@ -3,6 +3,8 @@
 mod agent;
 mod report;
 
+use std::panic::resume_unwind;
+
 pub use report::{AgentDiagnosis, Diagnosis, DoctorRequest, Finding, Health};
 
 use super::binary;
@@ -25,18 +27,18 @@ pub(crate) fn diagnose(options: &Options) -> Diagnosis {
         }
     });
     findings.push(notebook(config));
-    // Each CLI takes up to seconds to start.
-    let agents = std::thread::scope(|scope| {
-        let is_only_caller =
-            |it: &Agent| !config.agents.has(*it) && agents::locate(*it, options, &config.agents).is_some();
-        let all = config.agents.all().chain(Agent::known().filter(is_only_caller));
+    Diagnosis::new(findings, diagnose_agents(options, config))
+}
+
+/// All at once, as each CLI takes up to seconds to start.
+fn diagnose_agents(options: &Options, config: &Config) -> Vec<AgentDiagnosis> {
+    let is_installed = |agent: &Agent| agents::locate(*agent, options, &config.agents).is_some();
+    let only_callers = Agent::known().filter(|agent| !config.agents.has(*agent)).filter(is_installed);
+    let all = config.agents.all().chain(only_callers);
+    std::thread::scope(|scope| {
         let threads: Vec<_> = all.map(|it| scope.spawn(move || agent::diagnose(it, options, config))).collect();
-        threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    });
-    Diagnosis::new(findings, agents)
+        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+    })
 }
 
 /// A folder inside the trust boundary, for a live check.
@@ -46,7 +48,8 @@ pub(crate) fn empty_folder(options: &Options) -> Result<tempfile::TempDir> {
 }
 
 fn installation(options: &Options) -> Vec<Finding> {
-    let (installed, folder) = (binary::path(options), binary::folder(options));
+    let installed = binary::path(options);
+    let folder = binary::folder(options);
     if !installed.is_file() {
         return vec![Finding::new("binary", Warning, format!("there is no {installed}")).cured_by(INSTALL)];
     }

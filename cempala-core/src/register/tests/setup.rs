@@ -91,6 +91,26 @@ fn purging_restores_the_home_and_dry_runs_write_nothing() {
 }
 
 #[test]
+fn an_entry_for_an_agent_whose_cli_is_absent_says_whom_it_is_for() {
+    let report = Home::new(&[]).install();
+    let step = report.steps.iter().find(|step| step.subject == "antigravity").unwrap();
+    assert_eq!(step.status, StepStatus::Changed);
+    assert_eq!(step.detail, "register for its IDE only, as `agy` was not found");
+}
+
+#[test]
+fn doctor_is_brief_about_an_absent_cli_unless_the_config_names_it() {
+    let home = Home::new(&[]);
+    home.hide_clis();
+    let config = ".cempala/config.toml";
+    home.write(config, &home.read(config).replace("agents.antigravity.exec_command = ['absent']\n", ""));
+    let diagnosis = register::doctor::diagnose(&home.options);
+    let detail = |agent| &diagnosis.agents.iter().find(|found| found.agent == agent).unwrap().findings[0].detail;
+    assert_eq!(detail(Agent::Antigravity), "not found");
+    assert!(detail(Agent::Codex).contains("there is no `absent`"));
+}
+
+#[test]
 fn moved_files_are_found_again_without_their_variables() {
     let mut home = Home::new(&[("work/config.toml", "a = 1\n\n[mcp_servers.cempala]\ncommand = 'cempala'\n")]);
     let moved = [("SHELL", "zsh"), ("ZDOTDIR", "~/zsh"), ("CODEX_HOME", "~/work")];
