@@ -24,7 +24,7 @@ impl Cloud {
         }
     }
 
-    /// Gives what was shown.
+    /// Returns the paths that were shown.
     pub fn show_to_cli(self, draft: &Draft, sandbox: &mut Sandbox) -> Vec<Utf8PathBuf> {
         let (folder, variables) = self.credentials();
         let named = variables.iter().filter_map(|name| draft.env.get(name));

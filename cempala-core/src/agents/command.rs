@@ -4,11 +4,10 @@ use std::io;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::AgentsConfig;
 use super::cache::Cache;
 use super::environment::Environment;
 use super::run_paths::RunPaths;
-use super::{Launch, RunSpec, Staging, draft, locate, prove};
+use super::{AgentsConfig, Launch, RunSpec, Staging, draft, locate, prove};
 use crate::sandbox::{self, Bench, Helper, Kind, Policy, Proof, Sandbox, quote};
 use crate::written::Written;
 use crate::{Enforcement, Options};
@@ -23,7 +22,8 @@ pub(crate) fn plan(command: &str, spec: &RunSpec, options: &Options, config: &Ag
     let recorded = Written::record(options, policy.writable.iter().map(Utf8PathBuf::as_path));
     recorded.map_err(|cause| format!("cannot write to {}: {cause}", Written::path(options)))?;
     let mut launch = confine(proof.kind(), command, policy, spec, options).map_err(|cause| cause.to_string())?;
-    (launch.network, launch.access) = (proof.network_label(), proof.access_label());
+    launch.network = proof.network_label();
+    launch.access = proof.access_label();
     Ok(launch)
 }
 
@@ -75,9 +75,7 @@ pub(super) fn best_sandbox(options: &Options) -> Result<Proof, String> {
     Cache::Use.remember(options, ("command", &kinds, prove::machine(options)), |folder| {
         let mut causes = Vec::new();
         for (number, &kind) in kinds.iter().enumerate() {
-            match try_one(kind, options, &folder.join(number.to_string()))
-                .unwrap_or_else(|cause| Err(cause.to_string()))
-            {
+            match try_one(kind, options, &folder.join(number.to_string())) {
                 Ok(proof) => return Ok(proof),
                 Err(cause) => causes.push(format!("With {kind}, {cause}.")),
             }
@@ -86,7 +84,7 @@ pub(super) fn best_sandbox(options: &Options) -> Result<Proof, String> {
     })
 }
 
-fn try_one(kind: Kind, user: &Options, folder: &Utf8Path) -> io::Result<Result<Proof, String>> {
+fn try_one(kind: Kind, user: &Options, folder: &Utf8Path) -> io::Result<Proof> {
     let path = locate::trusted(&locate::host_path(user), &Written::load(user));
     let bench = Bench::new(folder, &path, user)?;
     let trial = prove::Trial::new(&bench, &[])?;
@@ -94,5 +92,8 @@ fn try_one(kind: Kind, user: &Options, folder: &Utf8Path) -> io::Result<Result<P
     let policy = draft::policy(&spec, &RunPaths::new(&spec), &AgentsConfig::default(), &bench.options);
     let launch = confine(kind, Bench::COMMAND, policy, &spec, &bench.options)?;
     let ending = trial.run(kind, None, &launch, &spec);
-    Ok(ending.proof.map_err(|cause| ending.failure.map_or(cause, |failure| format!("Cempala {failure}"))))
+    ending.proof.map_err(|cause| match ending.failure {
+        Some(failure) => io::Error::other(format!("Cempala {failure}")),
+        None => io::Error::other(cause),
+    })
 }

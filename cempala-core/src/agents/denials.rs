@@ -29,8 +29,14 @@ pub(super) struct Denial {
     source: String,
 }
 
-/// How far one denial's pattern has matched: its index, and that of its next part.
-type Progress = (usize, usize);
+/// How far one denial's pattern has matched.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Progress {
+    /// Its index among the denials.
+    denial: usize,
+    /// The index of the next part to match.
+    part: usize,
+}
 
 impl Denial {
     /// `pattern` starts at `base`, unless it is absolute.
@@ -88,19 +94,24 @@ pub(super) fn apply(denials: &[Denial], draft: &mut Draft, mut sandbox: Option<&
         }
         let project = draft.run_paths.project();
         let names: Vec<_> = paths.iter().filter_map(|path| path.strip_prefix(project).ok()).collect();
-        let writes = !draft.policy.writable.is_empty();
-        let (source, listed) = (&denial.source, list(&names));
-        draft.notes.push(match denial.forbids {
-            _ if names.is_empty() => continue,
-            Forbids::Reading if has_mounts || !writes => format!("The rule {source} hid {listed} from commands."),
-            Forbids::Reading => format!(
-                "The rule {source} hid {listed} from commands. Without user namespaces, that also stops new files \
-                 in the folders above."
-            ),
-            Forbids::Changing if !writes => continue,
-            Forbids::Changing if has_mounts => format!("The rule {source} kept {listed} from being changed."),
-            Forbids::Changing => format!("Without user namespaces, the rule {source} did not hold for commands."),
-        });
+        if !names.is_empty() {
+            let writes = !draft.policy.writable.is_empty();
+            draft.notes.extend(note(denial, &list(&names), has_mounts, writes));
+        }
+    }
+}
+
+fn note(denial: &Denial, listed: &str, has_mounts: bool, writes: bool) -> Option<String> {
+    let source = &denial.source;
+    match denial.forbids {
+        Forbids::Reading if has_mounts || !writes => Some(format!("The rule {source} hid {listed} from commands.")),
+        Forbids::Reading => Some(format!(
+            "The rule {source} hid {listed} from commands. Without user namespaces, that also stops new files in the \
+             folders above."
+        )),
+        Forbids::Changing if !writes => None,
+        Forbids::Changing if has_mounts => Some(format!("The rule {source} kept {listed} from being changed.")),
+        Forbids::Changing => Some(format!("Without user namespaces, the rule {source} did not hold for commands.")),
     }
 }
 
@@ -128,7 +139,7 @@ fn find_matches(denials: &[Denial], policy: &Policy) -> Vec<Vec<Utf8PathBuf>> {
         if denial.parts.is_empty() {
             found[index].push(denial.folder.clone());
         } else {
-            waiting.entry(denial.folder.clone()).or_default().push((index, 0));
+            waiting.entry(denial.folder.clone()).or_default().push(Progress { denial: index, part: 0 });
         }
     }
     while let Some((folder, mut progress)) = waiting.pop_first() {
@@ -137,11 +148,15 @@ fn find_matches(denials: &[Denial], policy: &Policy) -> Vec<Vec<Utf8PathBuf>> {
         for entry in folder.read_dir_utf8().into_iter().flatten().flatten() {
             let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
             let goes_deep = is_folder && is_worth_searching(entry.path(), policy);
+            // What is still to be matched inside this entry.
             let mut below = Vec::new();
-            for &(index, mut part) in &progress {
-                let parts = &denials[index].parts;
+            for &Progress { denial, mut part } in &progress {
+                let parts = &denials[denial].parts;
+                // `**` either takes this folder and goes on below it, or stands for no folder at all.
                 while parts.get(part).is_some_and(|it| it == ANY_DEPTH) {
-                    below.extend(goes_deep.then_some((index, part)));
+                    if goes_deep {
+                        below.push(Progress { denial, part });
+                    }
                     part += 1;
                 }
                 let fits = |part: &String| wildmatch(part.as_str().into(), entry.file_name().into(), Mode::empty());
@@ -149,10 +164,10 @@ fn find_matches(denials: &[Denial], policy: &Policy) -> Vec<Vec<Utf8PathBuf>> {
                     continue;
                 }
                 if part + 1 >= parts.len() {
-                    found[index].push(entry.path().to_owned());
-                    below.retain(|(other, _)| *other != index);
+                    found[denial].push(entry.path().to_owned());
+                    below.retain(|other| other.denial != denial);
                 } else if is_folder {
-                    below.push((index, part + 1));
+                    below.push(Progress { denial, part: part + 1 });
                 }
             }
             if !below.is_empty() {

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::AgentsConfig;
 use super::environment::Environment;
 use super::run_paths::RunPaths;
 use super::staging::RunFile;
-use super::{Cli, Launch, RunSpec, Staging, Unavailable, configured, of_every_agent};
+use super::{AgentsConfig, Cli, Launch, RunSpec, Staging, Unavailable, configured, of_every_agent};
 use crate::image::Image;
 use crate::options::{STATE_VARIABLE, TASK_VARIABLE};
 use crate::repo::Sharing;
@@ -20,7 +19,7 @@ pub(super) struct Draft<'a> {
     pub options: &'a Options,
     pub cli: &'a Cli,
     pub model: Option<String>,
-    /// What a plan leaves of these two, the task has a note about.
+    /// A plan takes this and `images` to pass them on. The task gets a note about either if it is left.
     effort: Option<String>,
     images: &'a [Image],
     pub run_paths: RunPaths<'a>,
@@ -91,29 +90,10 @@ impl<'a> Draft<'a> {
             // The CLI then runs git unconfined, and this setting names a program.
             self.env.add_git_setting("core.fsmonitor", "false");
         }
-        if self.is_sandboxed() {
-            let temporary = sandbox.as_ref().map_or("$TMPDIR", |sandbox| sandbox.temporary_folder().as_str());
-            self.briefing = format!("{}\n\n{}", self.briefing, self.policy.briefing(temporary)).trim().to_owned();
-        }
-        let has_mounts = self.kind == Some(Kind::Own(Mechanism::Namespaces));
-        self.notes.extend(self.policy.worktree_note(has_mounts));
-        if let Some(worktree) = self.policy.worktree_briefing(has_mounts) {
-            self.briefing = format!("{}\n\n{worktree}", self.briefing).trim().to_owned();
-        }
+        self.describe_surroundings(sandbox.as_ref());
         (profile.plan)(&mut self, sandbox.as_mut())?;
+        self.note_what_was_not_passed_on();
 
-        if self.effort.is_some() {
-            self.notes.push(format!("Cempala cannot set {}'s effort, so effort was ignored.", self.cli.agent.title()));
-        }
-        if !self.images.is_empty() {
-            self.notes.push(format!(
-                "Cempala cannot give {} images, so it did not see the attachments.",
-                self.cli.agent.title()
-            ));
-        }
-        if !self.left_out.is_empty() {
-            self.notes.push(format!("Left out, as they could act outside the sandbox: {}.", self.left_out.join("; ")));
-        }
         let mut words = [self.program, self.args].concat();
         let mut setup = (self.kind == Some(Kind::Vendor)).then(|| Setup::for_vendor(self.policy, self.options));
         if let Some(mut sandbox) = sandbox {
@@ -149,6 +129,36 @@ impl<'a> Draft<'a> {
         })
     }
 
+    /// Tells the agent of its sandbox and its worktree.
+    fn describe_surroundings(&mut self, sandbox: Option<&Sandbox>) {
+        if self.is_sandboxed() {
+            let temporary = sandbox.map_or("$TMPDIR", |sandbox| sandbox.temporary_folder().as_str());
+            self.add_to_briefing(&self.policy.briefing(temporary));
+        }
+        let has_mounts = self.kind == Some(Kind::Own(Mechanism::Namespaces));
+        self.notes.extend(self.policy.worktree_note(has_mounts));
+        if let Some(worktree) = self.policy.worktree_briefing(has_mounts) {
+            self.add_to_briefing(&worktree);
+        }
+    }
+
+    fn add_to_briefing(&mut self, paragraph: &str) {
+        self.briefing = format!("{}\n\n{paragraph}", self.briefing).trim().to_owned();
+    }
+
+    fn note_what_was_not_passed_on(&mut self) {
+        let title = self.cli.agent.title();
+        if self.effort.is_some() {
+            self.notes.push(format!("Cempala cannot set {title}'s effort, so effort was ignored."));
+        }
+        if !self.images.is_empty() {
+            self.notes.push(format!("Cempala cannot give {title} images, so it did not see the attachments."));
+        }
+        if !self.left_out.is_empty() {
+            self.notes.push(format!("Left out, as they could act outside the sandbox: {}.", self.left_out.join("; ")));
+        }
+    }
+
     /// Cempala's own sandbox, with what every CLI needs in it.
     fn own_sandbox(&mut self) -> Option<Sandbox> {
         let Some(Kind::Own(mechanism)) = self.kind else { return None };
@@ -161,8 +171,9 @@ impl<'a> Draft<'a> {
             sandbox.set_command_variable(name, Some(value));
         }
         // The notebook is out of the CLI's reach, so its server runs outside.
-        self.server =
-            self.server.take().map(|server| sandbox.add_outside_command("cempala", vec![server.into()], spec.cwd));
+        if let Some(server) = self.server.take() {
+            self.server = Some(sandbox.add_outside_command("cempala", vec![server.into()], spec.cwd));
+        }
         Some(sandbox)
     }
 
@@ -194,11 +205,12 @@ impl<'a> Draft<'a> {
 
     /// Takes the images, and gives the paths of copies that the CLI can read.
     pub fn stage_images(&mut self) -> Vec<Utf8PathBuf> {
-        let numbered = self.take_images().iter().zip(1..);
-        let stage = |(image, number): (&Image, u32)| {
-            self.staging.add(&format!("image-{number}.{}", image.format), RunFile::Base64(image.base64.clone()))
-        };
-        numbered.map(stage).collect()
+        let mut paths = Vec::new();
+        for (index, image) in self.take_images().iter().enumerate() {
+            let name = format!("image-{}.{}", index + 1, image.format);
+            paths.push(self.staging.add(&name, RunFile::Base64(image.base64.clone())));
+        }
+        paths
     }
 
     /// Makes the run `partial`, and says why.
@@ -216,8 +228,13 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// By Cempala's sandbox, or by the CLI's own.
     pub fn is_sandboxed(&self) -> bool {
         self.kind.is_some()
+    }
+
+    pub fn is_in_cempalas_sandbox(&self) -> bool {
+        matches!(self.kind, Some(Kind::Own(_)))
     }
 
     /// The variables that make a Cempala server this worker's.
@@ -228,7 +245,11 @@ impl<'a> Draft<'a> {
 
 pub(super) fn policy(spec: &RunSpec, run_paths: &RunPaths, config: &AgentsConfig, options: &Options) -> Policy {
     let worktree = Sharing::of(spec.cwd, options);
-    let borrowed = worktree.iter().flat_map(|worktree| &worktree.borrowed).filter(|objects| objects.is_dir());
+    let mut readable = vec![run_paths.project().to_owned()];
+    readable.extend_from_slice(spec.readable);
+    if let Some(worktree) = &worktree {
+        readable.extend(worktree.borrowed.iter().filter(|objects| objects.is_dir()).cloned());
+    }
     let writable: Vec<Utf8PathBuf> = run_paths.writable().into_iter().map(Utf8Path::to_owned).collect();
     let settings_in = |folder: &Utf8PathBuf| {
         let known = of_every_agent(|profile| profile.project_settings).map(|name| folder.join(name));
@@ -237,9 +258,7 @@ pub(super) fn policy(spec: &RunSpec, run_paths: &RunPaths, config: &AgentsConfig
     };
     Policy {
         cwd: spec.cwd.to_owned(),
-        readable: std::iter::once(run_paths.project().to_owned())
-            .chain(spec.readable.iter().chain(borrowed).cloned())
-            .collect(),
+        readable,
         worktree,
         protected: writable.iter().flat_map(settings_in).collect(),
         writable,

@@ -33,11 +33,16 @@ impl Environment {
 
     /// The host's, with `path` as its PATH and with nothing that would load code from the `untrusted` folders.
     pub fn for_program(options: &Options, untrusted: &Written, path: &str) -> Self {
-        let named = options.env.iter().filter_map(|(name, value)| Some((name.to_str()?, value.to_str()?)));
-        let loading = named.filter(|(name, value)| untrusted.loads_from_here(name, value));
-        let withheld: Vec<(String, String)> = loading.map(|(name, value)| (name.into(), value.into())).collect();
         let mut variables = options.env.clone();
-        variables.retain(|name, _| withheld.iter().all(|(other, _)| name != other.as_str()));
+        let mut withheld = Vec::new();
+        for (name, value) in &options.env {
+            if let (Some(name), Some(value)) = (name.to_str(), value.to_str())
+                && untrusted.loads_from_here(name, value)
+            {
+                variables.remove(OsStr::new(name));
+                withheld.push((name.to_owned(), value.to_owned()));
+            }
+        }
         // A caller that forwards a variable by reference makes it empty where it is unset, and not every CLI takes that.
         let forwarded = forwarding::needed(options);
         variables.retain(|name, value| !value.is_empty() || name.to_str().is_none_or(|name| !forwarded.contains(name)));

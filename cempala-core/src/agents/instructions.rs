@@ -7,6 +7,13 @@ use crate::files;
 
 const DEEPEST_IMPORT: u8 = 4;
 
+/// What becomes of each `@path` in a file.
+#[derive(Clone, Copy)]
+pub(super) enum Imports {
+    Follow,
+    Ignore,
+}
+
 /// System text for a run: instruction files in the order that they were added, and then Cempala's briefing.
 pub(super) struct Instructions<'a> {
     draft: &'a Draft<'a>,
@@ -21,24 +28,41 @@ impl<'a> Instructions<'a> {
         Self { draft, text: String::new(), room, seen: Vec::new() }
     }
 
-    /// Adds a file of the user's own, and what it imports.
+    /// Adds a file of the user's own, and what it imports. False if there is no such file.
     pub fn add_own(&mut self, path: &Utf8Path) -> bool {
         self.add(path, &|_| true, DEEPEST_IMPORT)
     }
 
     /// Adds a file that may come from the repository. It can import only from its own folder and the project.
-    pub fn add_found(&mut self, path: &Utf8Path, with_imports: bool) -> bool {
+    /// False if there is no such file, or the run may not read it.
+    pub fn add_found(&mut self, path: &Utf8Path, imports: Imports) -> bool {
         let run_paths = &self.draft.run_paths;
         let is_near = |file: &Utf8Path| {
             let real = files::resolve(file);
             real.starts_with(run_paths.project()) || path.parent().is_some_and(|folder| real.starts_with(folder))
         };
         let is_allowed = |file: &Utf8Path| run_paths.may_read(file) && (file == path || is_near(file));
-        self.add(path, &is_allowed, if with_imports { DEEPEST_IMPORT } else { 0 })
+        let depth = match imports {
+            Imports::Follow => DEEPEST_IMPORT,
+            Imports::Ignore => 0,
+        };
+        self.add(path, &is_allowed, depth)
+    }
+
+    /// Adds the first of these files that a folder has, without its imports.
+    pub fn add_first_found(&mut self, folder: &Utf8Path, names: &[&str]) {
+        for name in names {
+            if self.add_found(&folder.join(name), Imports::Ignore) {
+                return;
+            }
+        }
     }
 
     fn add(&mut self, path: &Utf8Path, is_allowed: &dyn Fn(&Utf8Path) -> bool, depth: u8) -> bool {
-        let Some(text) = settings::text(path).filter(|_| is_allowed(path)) else { return false };
+        let Some(text) = settings::text(path) else { return false };
+        if !is_allowed(path) {
+            return false;
+        }
         let real = files::resolve(path);
         if self.seen.contains(&real) || self.room == 0 {
             return true;
@@ -47,7 +71,10 @@ impl<'a> Instructions<'a> {
         let text = &text[..text.floor_char_boundary(self.room)];
         self.room -= text.len();
         self.text += &format!("Instructions from {path}, which you must follow:\n\n{text}\n\n");
-        for import in text.split_whitespace().filter_map(|word| word.strip_prefix('@')).filter(|_| depth > 0) {
+        if depth == 0 {
+            return true;
+        }
+        for import in text.split_whitespace().filter_map(|word| word.strip_prefix('@')) {
             let import = import.trim_end_matches(['.', ',', ';', ':', ')']);
             self.add(&self.draft.options.expand(import, path.parent().unwrap_or(path)), is_allowed, depth - 1);
         }
@@ -59,6 +86,7 @@ impl<'a> Instructions<'a> {
     }
 
     pub fn finish(self) -> Option<String> {
-        Some(self.text + &self.draft.briefing).filter(|text| !text.is_empty())
+        let text = self.text + &self.draft.briefing;
+        if text.is_empty() { None } else { Some(text) }
     }
 }

@@ -60,18 +60,22 @@ impl Litter {
         let was_kept = kept.is_some();
         let mut ledger = kept.unwrap_or_default();
         change(&mut ledger);
-        match ledger.runs.is_empty() {
-            false => files::write_atomically(&self.ledger, &serde_json::to_vec(&ledger)?),
-            true if was_kept => std::fs::remove_file(&self.ledger),
-            true => Ok(()),
+        if !ledger.runs.is_empty() {
+            files::write_atomically(&self.ledger, &serde_json::to_vec(&ledger)?)?;
+        } else if was_kept {
+            std::fs::remove_file(&self.ledger)?;
         }
+        Ok(())
     }
 }
 
 /// A placeholder is an empty folder, or an empty file that nobody may write or that git reads as if it were absent.
 /// No symlink is followed to one.
 fn remove_if_placeholder(path: &Utf8Path) {
-    let Some(found) = path.symlink_metadata().ok().filter(|_| files::resolve(path) == path) else { return };
+    let Ok(found) = path.symlink_metadata() else { return };
+    if files::resolve(path) != path {
+        return;
+    }
     let is_gits = path.ends_with("config.worktree") || path.ends_with("info/alternates");
     let is_stub = found.is_file() && found.len() == 0 && (found.permissions().readonly() || is_gits);
     let _kept_if_not_empty = if is_stub { std::fs::remove_file(path) } else { std::fs::remove_dir(path) };

@@ -94,10 +94,17 @@ pub(super) fn locate_outside(
     let shebang = shebang(&program);
     if shebang.as_ref().is_some_and(|line| line.contains("node")) || program.extension() == Some("cmd") {
         // A version manager keeps each package beside the node that it was installed for.
-        let beside = program.parent().filter(|folder| !path.iter().any(|entry| entry == folder));
-        let folders: Vec<_> = beside.map(Utf8Path::to_owned).into_iter().chain(path.iter().cloned()).collect();
-        if let Some(node) = search(&folders, "node").filter(|node| Some(node) != find_in(&path, "node").as_ref()) {
-            path.splice(..0, node.parent().map(Utf8Path::to_owned));
+        let mut folders = path.clone();
+        if let Some(beside) = program.parent()
+            && !path.iter().any(|entry| entry == beside)
+        {
+            folders.insert(0, beside.to_owned());
+        }
+        if let Some(node) = search(&folders, "node")
+            && find_in(&path, "node").as_ref() != Some(&node)
+            && let Some(folder) = node.parent()
+        {
+            path.insert(0, folder.to_owned());
         }
     }
     Some(Cli {
@@ -129,23 +136,40 @@ impl Cli {
     pub(super) fn installation(&self, options: &Options) -> Vec<Utf8PathBuf> {
         let mut needed = vec![self.program.clone(), self.real_file.clone()];
         needed.extend(self.script.as_ref().map(Utf8PathBuf::from));
-        let packages = self.real_file.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
-        needed.extend(packages.map(Utf8Path::to_owned));
-        // Its own installer keeps helper programs beside it, somewhere below its own folder.
-        let profile = self.agent.profile();
-        // A variable that moves all of home names no folder of its own.
-        let movers = profile.moved_by.iter().filter(|(_, usual)| !usual.is_empty());
-        let moved = movers.map(|(variable, usual)| options.folder(variable, usual));
-        let usual = profile.own_paths.iter().map(|name| options.home.join(name));
-        let own: Vec<_> = usual.chain(moved).chain(self.own_folders.clone()).collect();
-        let is_below_own = |folder: &&Utf8Path| {
-            let is_deep = |own: &Utf8PathBuf| folder.parent().is_some_and(|it| it.starts_with(files::resolve(own)));
-            own.iter().any(is_deep) || folder.ancestors().any(|it| it.ends_with("releases"))
-        };
-        let folder = self.real_file.parent();
-        let release = folder.filter(|folder| folder.ends_with("bin")).and_then(Utf8Path::parent);
-        needed.extend([release, folder].into_iter().flatten().find(is_below_own).map(Utf8Path::to_owned));
+        let outermost_packages = self.real_file.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
+        needed.extend(outermost_packages.map(Utf8Path::to_owned));
+        needed.extend(self.release_folder(options).map(Utf8Path::to_owned));
         needed
+    }
+
+    /// The folder in which its own installer has put it, together with helper programs.
+    fn release_folder(&self, options: &Options) -> Option<&Utf8Path> {
+        let own = self.own_paths(options);
+        let is_installers = |folder: &Utf8Path| {
+            let is_inside = |own: &Utf8PathBuf| folder.parent().is_some_and(|it| it.starts_with(files::resolve(own)));
+            own.iter().any(is_inside) || folder.ancestors().any(|it| it.ends_with("releases"))
+        };
+        let folder = self.real_file.parent()?;
+        if folder.ends_with("bin")
+            && let Some(above) = folder.parent()
+            && is_installers(above)
+        {
+            return Some(above);
+        }
+        is_installers(folder).then_some(folder)
+    }
+
+    fn own_paths(&self, options: &Options) -> Vec<Utf8PathBuf> {
+        let profile = self.agent.profile();
+        let mut paths: Vec<_> = profile.own_paths.iter().map(|name| options.home.join(name)).collect();
+        for (variable, usual) in profile.moved_by {
+            // A variable that moves all of home names no folder of its own.
+            if !usual.is_empty() {
+                paths.push(options.folder(variable, usual));
+            }
+        }
+        paths.extend_from_slice(&self.own_folders);
+        paths
     }
 
     /// The PATH for the CLI itself, which looks there for programs such as `git` and starts them with its own rights.

@@ -13,9 +13,11 @@ impl Agent {
     /// Whether this is its id, an alias or its MCP client's name, in any letter case.
     pub fn goes_by(self, name: &str) -> bool {
         let name = name.trim();
-        let spelled = || name.bytes().map(|byte| if b" _".contains(&byte) { b'-' } else { byte.to_ascii_lowercase() });
-        let is_it = |known: &str| known.len() == name.len() && known.bytes().eq(spelled());
-        self.as_str().eq_ignore_ascii_case(name) || self.profile().aliases.iter().copied().any(is_it)
+        if self.as_str().eq_ignore_ascii_case(name) {
+            return true;
+        }
+        let alias = name.to_ascii_lowercase().replace([' ', '_'], "-");
+        self.profile().aliases.contains(&alias.as_str())
     }
 
     /// The usual name of its command.

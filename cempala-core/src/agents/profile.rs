@@ -4,7 +4,7 @@ use camino::Utf8Path;
 use serde_json::{Map, Value};
 
 use super::hooks::HookProfile;
-use super::output::Observed;
+use super::observed::Observed;
 use super::registration::Registration;
 use super::{Draft, Parser, Unavailable};
 use crate::sandbox::{Sandbox, ToolCall};

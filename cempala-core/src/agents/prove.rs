@@ -8,11 +8,11 @@ use std::time::Duration;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::AgentsConfig;
 use super::cache::{Cache, identity};
 use super::profile::Confinable;
-use super::{Choices, Cli, Draft, Launch, RunSpec, configured, version};
+use super::{AgentsConfig, Choices, Cli, Draft, Launch, RunSpec, configured, version};
 use crate::sandbox::{self, Bench, Helper, Kind, Mechanism, Proof};
+use crate::subprocess::Finished;
 use crate::{Access, Agent, Options, files, subprocess, text};
 
 /// For tests: `landlock` or `vendor` passes over the better sandboxes. The label still follows the probes.
@@ -112,7 +112,7 @@ fn try_each(
     let mut causes = Vec::new();
     let mut is_machines_fault = true;
     for (number, &kind) in kinds.iter().enumerate() {
-        // The first two differ in nothing that the CLI could see before it asks its model.
+        // A CLI that was itself at fault with namespaces would be so with Landlock too.
         if kind == Kind::Own(Mechanism::Landlock) && !is_machines_fault {
             continue;
         }
@@ -217,7 +217,7 @@ impl<'a> Trial<'a> {
 
     /// A plain command has no `agent`.
     pub fn run(&self, kind: Kind, agent: Option<Agent>, launch: &Launch, spec: &RunSpec) -> Ending {
-        let complaint = run(agent, launch, spec);
+        let complaint = last_words(run_to_end(agent, launch, spec));
         let proof = self.bench.judge(kind);
         let failure = sandbox::finish(&self.run_folder).failure;
         let proof = proof.map(|proof| self.bench.judge_repairs(proof));
@@ -227,30 +227,26 @@ impl<'a> Trial<'a> {
     }
 }
 
-/// Gives the CLI's last words.
-fn run(agent: Option<Agent>, launch: &Launch, spec: &RunSpec) -> String {
-    let start = || {
-        let prompt = spec.run_dir.join("prompt");
-        std::fs::write(&prompt, &launch.stdin)?;
-        launch.staging.set_up()?;
-        launch.sandbox.as_ref().map_or(Ok(()), |setup| setup.apply(spec.run_dir, spec.task_id))?;
-        let mut command = Command::new(&launch.program);
-        command.args(&launch.args).current_dir(spec.cwd).env_clear().envs(launch.env.iter().cloned());
-        match (&launch.work_request, agent) {
-            (Some(work_request), Some(agent)) => {
-                let mut parser = super::parser(agent, None, None);
-                parser.begin(work_request);
-                super::acp::play(command, &launch.stdin, parser, spec.run_dir, spec.timeout)
-            }
-            _ => subprocess::run_with_input(
-                &mut command,
-                std::fs::File::open(prompt)?.into(),
-                spec.run_dir,
-                spec.timeout,
-            ),
-        }
-    };
-    match start() {
+fn run_to_end(agent: Option<Agent>, launch: &Launch, spec: &RunSpec) -> io::Result<Finished> {
+    let prompt = spec.run_dir.join("prompt");
+    std::fs::write(&prompt, &launch.stdin)?;
+    launch.staging.set_up()?;
+    if let Some(setup) = &launch.sandbox {
+        setup.apply(spec.run_dir, spec.task_id)?;
+    }
+    let mut command = Command::new(&launch.program);
+    command.args(&launch.args).current_dir(spec.cwd).env_clear().envs(launch.env.iter().cloned());
+    if let (Some(work_request), Some(agent)) = (&launch.work_request, agent) {
+        let mut parser = super::parser(agent, None, None);
+        parser.begin(work_request);
+        return super::acp::play(command, &launch.stdin, parser, spec.run_dir, spec.timeout);
+    }
+    let input = std::fs::File::open(prompt)?;
+    subprocess::run_with_input(&mut command, input.into(), spec.run_dir, spec.timeout)
+}
+
+fn last_words(ending: io::Result<Finished>) -> String {
+    match ending {
         Ok(finished) => {
             let last_line = finished.stderr.lines().last().or(finished.stdout.lines().last());
             text::clip(last_line.unwrap_or("it printed nothing"), 200).replace(char::is_control, " ")

@@ -62,6 +62,13 @@ impl<'a> RunPaths<'a> {
         self.spec.cwd.ancestors().take_while(move |folder| top.is_none_or(|top| folder.starts_with(top)))
     }
 
+    /// The same folders, the outermost first.
+    pub fn folders_down(&self) -> Vec<Utf8PathBuf> {
+        let mut folders: Vec<_> = self.folders_up().map(Utf8Path::to_owned).collect();
+        folders.reverse();
+        folders
+    }
+
     /// The folders that the run may change, besides its scratch area.
     pub fn writable(&self) -> Vec<&'a Utf8Path> {
         let extra = self.spec.writable.iter().map(Utf8PathBuf::as_path).filter(|folder| folder.is_dir());

@@ -12,7 +12,10 @@ const SIZE_LIMIT: u64 = 4 << 20;
 
 /// The text of a regular file of a sane size: a repository can hold a link to a FIFO or a device.
 pub(super) fn text(path: &Utf8Path) -> Option<String> {
-    path.metadata().ok().filter(|found| found.is_file() && found.len() <= SIZE_LIMIT)?;
+    let found = path.metadata().ok()?;
+    if !found.is_file() || found.len() > SIZE_LIMIT {
+        return None;
+    }
     files::read_text(path).ok()
 }
 
@@ -55,6 +58,12 @@ pub(super) fn take(config: &mut Value, name: &str) -> Option<Value> {
     match name.split_once('.') {
         Some((table, rest)) => take(config.get_mut(table)?, rest),
         None => config.as_object_mut()?.shift_remove(name),
+    }
+}
+
+pub(super) fn remove_all(config: &mut Value, names: &[&str]) {
+    for name in names {
+        take(config, name);
     }
 }
 

@@ -63,7 +63,9 @@ impl Staging {
 
     /// Names what the sandbox may leave in a folder. Call `add_scratch` first.
     pub(super) fn expect_litter(&mut self, folder: &Utf8Path, names: &[&str], options: &Options) {
-        self.litter.extend(self.scratch.iter().map(|run| Litter::new(folder, names, run, options)));
+        if let Some(scratch) = &self.scratch {
+            self.litter.push(Litter::new(folder, names, scratch, options));
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -72,8 +74,12 @@ impl Staging {
 
     /// What `clear` needs, without the files' contents.
     pub(crate) fn for_clearing(&self) -> Self {
-        let (private, scratch, litter) = (self.private.clone(), self.scratch.clone(), self.litter.clone());
-        Self { private, entries: Vec::new(), scratch, litter }
+        Self {
+            private: self.private.clone(),
+            entries: Vec::new(),
+            scratch: self.scratch.clone(),
+            litter: self.litter.clone(),
+        }
     }
 
     pub(crate) fn set_up(&self) -> io::Result<()> {

@@ -34,13 +34,22 @@ pub(super) fn prepare(draft: &mut Draft, needed: impl IntoIterator<Item = Utf8Pa
     draft.env.set("GIT_CONFIG_GLOBAL", draft.staging.add_at(folder.join("gitconfig"), RunFile::Text(git_config)));
 
     let home = files::resolve(&options.home);
-    let repository = draft.run_paths.checkout().filter(|checkout| checkout.root == draft.run_paths.project());
-    let repository = repository.map(|checkout| checkout.common_dir.clone());
-    let users = toolchains_of_user(draft).into_iter().chain(named_by_git).chain(repository);
-    let users = users.filter(|path| !draft.run_paths.covers(&files::resolve(path)));
-    let runs = draft.policy.readable.iter().chain(&draft.policy.writable).cloned();
-    let all = users.chain(runs).chain(needed).chain(draft.cli.installation(options)).filter(|path| path.exists());
-    let mut visible: Vec<_> = all.map(|path| files::resolve(&path)).chain([folder.clone()]).collect();
+    let mut wanted = toolchains_of_user(draft);
+    wanted.extend(named_by_git);
+    if let Some(checkout) = draft.run_paths.checkout()
+        && checkout.root == draft.run_paths.project()
+    {
+        wanted.push(checkout.common_dir.clone());
+    }
+    // The denylist outranks those, but not what the run and its CLI need.
+    wanted.retain(|path| !draft.run_paths.covers(&files::resolve(path)));
+    wanted.extend_from_slice(&draft.policy.readable);
+    wanted.extend_from_slice(&draft.policy.writable);
+    wanted.extend(needed);
+    wanted.extend(draft.cli.installation(options));
+
+    let mut visible: Vec<_> = wanted.iter().filter(|path| path.exists()).map(|path| files::resolve(path)).collect();
+    visible.push(folder.clone());
     visible.retain(|path| !home.starts_with(path) && !draft.run_paths.hidden().contains(path));
     visible.sort();
     visible.dedup();

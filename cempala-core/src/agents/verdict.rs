@@ -10,8 +10,8 @@ use crate::{Failure, TEXT_LIMIT, Usage, text};
 
 /// Reads one CLI's standard output as it arrives, in bounded memory.
 pub(crate) trait Parser: Send {
-    /// Comes first, for a launch that has a turn.
-    fn begin(&mut self, _turn: &WorkRequest) {}
+    /// Comes first, for a launch that has a work request.
+    fn begin(&mut self, _work_request: &WorkRequest) {}
 
     /// Takes one line, without its newline. It can be any bytes.
     fn line(&mut self, line: &[u8]) -> Signal;
@@ -21,7 +21,7 @@ pub(crate) trait Parser: Send {
         Signal::Nothing
     }
 
-    /// The lines that a CLI with a turn is now to be sent.
+    /// The lines that a CLI with a work request is now to be sent.
     fn take_input(&mut self) -> Vec<String> {
         Vec::new()
     }

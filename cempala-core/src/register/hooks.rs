@@ -8,7 +8,7 @@ use super::clients::quote;
 use super::editor::Editor;
 use super::entry::{self, NAME};
 use super::report::{SetupStep, StepStatus};
-use crate::agents::hooks::{Commands, HookProfile, Inactive, Layout, Place};
+use crate::agents::hooks::{Commands, HookProfile, Inactive, Layout, Place, Trigger};
 use crate::agents::registration::AddedBy;
 use crate::settings_file::jsonc::{self, Jsonc};
 use crate::{Agent, Error, HookEvent, Options, Result, files, settings_file};
@@ -115,7 +115,7 @@ fn write_plugin(editor: Editor, source: &str, file: &Utf8Path) -> Result<bool> {
 }
 
 fn add_under_own_key(document: &mut Jsonc, agent: Agent, commands: &Commands, options: &Options) -> Result<()> {
-    for &(name, matcher, event) in commands.triggers {
+    for &Trigger { name, matcher, event } in commands.triggers {
         let handler = handler(agent, commands, event, options);
         let item = if matcher.is_some() { group(matcher, &handler) } else { handler };
         document.set(&format!("/{NAME}/{name}"), &json!([item]))?;
@@ -125,7 +125,7 @@ fn add_under_own_key(document: &mut Jsonc, agent: Agent, commands: &Commands, op
 
 /// An agent can trust a hook by its position, so ours go last, and stay where they are.
 fn add_to_lists(document: &mut Jsonc, agent: Agent, commands: &Commands, options: &Options) -> Result<()> {
-    for &(name, matcher, event) in commands.triggers {
+    for &Trigger { name, matcher, event } in commands.triggers {
         let handler = handler(agent, commands, event, options);
         match places(document, agent).into_iter().find(|place| place.event == name) {
             Some(place) if place.is_alone => document.set(&pointer(&place), &group(matcher, &handler))?,

@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use super::Dialect;
 use super::message::Update;
-use crate::agents::output::{self, Lazy, Observed, Text};
+use crate::agents::observed::Observed;
+use crate::agents::output::{self, Lazy, Text};
 use crate::text;
 use crate::transcript::{CommandEnd, Entry};
 

@@ -8,7 +8,8 @@ use super::calls::Calls;
 use super::message::{self, Fault, Greeting, Message, PermissionRequest, Session, Tokens, TurnEnd, Update};
 use super::{Dialect, Notice, WorkRequest};
 use crate::agents::answer::Joint;
-use crate::agents::output::{self, Lazy, Observed, Retry};
+use crate::agents::observed::{Observed, Retry};
+use crate::agents::output::{self, Lazy};
 use crate::agents::{Parser, Position, Signal, Verdict};
 use crate::transcript::Entry;
 use crate::{Failure, Usage, now};
@@ -186,12 +187,16 @@ impl Driver {
         self.calls.forget_all();
         self.is_between_steps = false;
         let has_just_stopped = matches!(&*end.stop_reason, "end_turn" | "cancelled") && self.observed.error.is_none();
-        if let Some(refusal) = self.refusal.take().filter(|_| has_just_stopped) {
+        if let Some(refusal) = self.refusal.take()
+            && has_just_stopped
+        {
             return self.continue_after(&refusal);
         }
         self.stage = Stage::Over;
+        if self.observed.error.is_some() {
+            return Signal::Final;
+        }
         let fault = match &*end.stop_reason {
-            _ if self.observed.error.is_some() => return Signal::Final,
             "end_turn" => {
                 self.observed.succeeded = true;
                 return Signal::Final;
@@ -217,11 +222,10 @@ impl Driver {
 
     fn take_request(&mut self, id: &str, request: &Message) -> Signal {
         self.requests += 1;
+        if self.requests > MOST_REQUESTS {
+            return self.give_up(Failure::AgentError, &format!("it made over {MOST_REQUESTS} requests in one turn"));
+        }
         let id = match serde_json::from_str(id) {
-            _ if self.requests > MOST_REQUESTS => {
-                return self
-                    .give_up(Failure::AgentError, &format!("it made over {MOST_REQUESTS} requests in one turn"));
-            }
             Ok(parsed) if id.len() <= LONGEST_ID => parsed,
             _ => return self.give_up(Failure::AgentError, "it made a request with no usable id"),
         };
@@ -277,8 +281,11 @@ impl Driver {
 
     fn take_retry(&mut self, status: Option<u16>, cause: String, wait: Duration) -> Signal {
         let failure = output::failure_of_status(status);
-        if failure == Failure::Quota && self.age - *self.limited_since.get_or_insert(self.age) >= LASTING_LIMIT {
-            return self.give_up(failure, &cause);
+        if failure == Failure::Quota {
+            let limited_since = *self.limited_since.get_or_insert(self.age);
+            if self.age - limited_since >= LASTING_LIMIT {
+                return self.give_up(failure, &cause);
+            }
         }
         self.observed.answer.expect(Joint::NewParagraph);
         let at = now().saturating_add(wait.as_millis().try_into().unwrap_or(i64::MAX));
@@ -340,12 +347,15 @@ impl Parser for Driver {
         let id = message.id.map(|id| id.get());
         // An error with no id says that a request could not even be read.
         let is_awaited = id.map_or(message.error.is_some(), |id| id.parse() == Ok(self.awaited));
-        if message.method.is_empty() && !is_awaited {
+        let is_reply = message.method.is_empty();
+        if is_reply && !is_awaited {
             return self.take_stray(&line);
         }
         self.stray_lines = 0;
+        if is_reply {
+            return self.take_reply(&message);
+        }
         match id {
-            _ if message.method.is_empty() => self.take_reply(&message),
             Some(id) => self.take_request(id, &message),
             None if self.stage == Stage::Working => self.take_notification(&message.method, message.params),
             None => Signal::Nothing,

@@ -86,26 +86,34 @@ pub(in crate::agents) fn set_aside(draft: &mut Draft, from: &mut Value, names: &
     draft.leave_out(missed, file);
 }
 
-/// Adds to the user's settings what the CLI would take from a project's file that it may not see: the harmless `choices`,
-/// and the lists of `denials`. A note names the `code` that is left out.
+/// How a project's settings file is treated. Each list holds dotted names.
+pub(in crate::agents) struct ProjectSettings {
+    /// Relative to the task's folder.
+    pub file: &'static str,
+    /// Harmless, so they replace the user's.
+    pub choices: &'static [&'static str],
+    /// Lists that add to the user's.
+    pub denials: &'static [&'static str],
+    /// Left out, with a note.
+    pub code: &'static [&'static str],
+}
+
+/// Adds to the user's settings what the CLI would take from a project's file that it may not see.
 pub(in crate::agents) fn take_from_project(
     draft: &mut Draft,
     config: &mut Value,
-    name: &str,
-    choices: &[&str],
-    denials: &[&str],
-    code: &[&str],
+    terms: &ProjectSettings,
 ) -> Result<(), Unavailable> {
-    let file = draft.spec.cwd.join(name);
+    let file = draft.spec.cwd.join(terms.file);
     if !draft.run_paths.may_read(&file) {
         return Ok(());
     }
     let mut project = settings::json(&file)?;
-    set_aside(draft, &mut project, code, &file);
-    for name in choices {
+    set_aside(draft, &mut project, terms.code, &file);
+    for name in terms.choices {
         settings::put(config, name, settings::take(&mut project, name).unwrap_or_default());
     }
-    for name in denials {
+    for name in terms.denials {
         let Some(added) = settings::take(&mut project, name) else { continue };
         let own = settings::take(config, name).unwrap_or_default();
         settings::put(config, name, settings::strings(&own).chain(settings::strings(&added)).collect());

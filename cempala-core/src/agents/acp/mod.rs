@@ -20,7 +20,7 @@ use serde_json::Value;
 
 pub(super) use dialect::{Dialect, Notice};
 pub(super) use driver::Driver;
-pub(super) use home::{PrivateHome, set_aside, take_from_project};
+pub(super) use home::{PrivateHome, ProjectSettings, set_aside, take_from_project};
 pub(super) use message::{Tokens, Update};
 pub(super) use plan::Plan;
 pub(super) use play::play;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::terms::{TemporaryFolder, Terms};
 use super::{Dialect, WorkRequest, message};
 use crate::agents::cloud::Cloud;
-use crate::agents::instructions::Instructions;
+use crate::agents::instructions::{Imports, Instructions};
 use crate::agents::staging::RunFile;
 use crate::agents::{Draft, settings};
 use crate::files;
@@ -124,8 +124,10 @@ impl<'a, 'b> Plan<'a, 'b> {
     /// Puts the project's instruction files in the briefing, for a CLI that will not read them itself.
     pub fn pass_on_instructions(&mut self, names: &[&str]) {
         let mut all = Instructions::new(self.draft, INSTRUCTIONS_ROOM);
-        for folder in self.draft.run_paths.folders_up().collect::<Vec<_>>().into_iter().rev() {
-            names.iter().for_each(|name| _ = all.add_found(&folder.join(name), false));
+        for folder in self.draft.run_paths.folders_down() {
+            for name in names {
+                all.add_found(&folder.join(name), Imports::Ignore);
+            }
         }
         self.draft.briefing = all.finish().unwrap_or_default();
     }
@@ -181,7 +183,9 @@ impl<'a, 'b> Plan<'a, 'b> {
         let policy = &self.draft.policy;
         let is_exposed =
             |path: &&Utf8PathBuf| policy.readable.iter().chain(&policy.writable).any(|it| path.starts_with(it));
-        if let Some(path) = self.private.iter().find(is_exposed).filter(|_| self.sandbox.is_some()) {
+        if self.sandbox.is_some()
+            && let Some(path) = self.private.iter().find(is_exposed)
+        {
             self.draft.weaken(format!(
                 "The agent's own {path} lies in a folder of the run's, where its file tools can read it."
             ));
@@ -194,8 +198,10 @@ impl<'a, 'b> Plan<'a, 'b> {
         let Some(sandbox) = &mut self.sandbox else {
             let mut visible = View::default();
             policy.readable.iter().chain(&policy.writable).for_each(|path| visible.show(path));
-            let is_inside = |root: &&Utf8PathBuf| !policy.cwd.starts_with(root);
-            policy.hidden.iter().filter(is_inside).for_each(|root| visible.hide(root));
+            // A task's folder can lie in a denied root, as an agent's worktree does.
+            for root in policy.hidden.iter().filter(|root| !policy.cwd.starts_with(root)) {
+                visible.hide(root);
+            }
             return Terms { policy, visible, private, temporary: None };
         };
         let temporary = TemporaryFolder {

@@ -124,7 +124,10 @@ impl Terms {
 
     /// Where the host has a path that lies in the run's temporary folder.
     fn below_temporary(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
-        let temporary = self.temporary.as_ref().filter(|_| !self.visible.shows(path))?;
+        let temporary = self.temporary.as_ref()?;
+        if self.visible.shows(path) {
+            return None;
+        }
         Some(temporary.on_host.join(path.strip_prefix(&temporary.inside).ok()?))
     }
 }

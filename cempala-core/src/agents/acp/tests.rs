@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::driver::{LASTING_LIMIT, MOST_CONTINUATIONS, MOST_REQUESTS, MOST_STRAY_LINES, START_PATIENCE};
 use super::terms::{TemporaryFolder, Terms};
 use super::{Dialect, Driver, Notice, WorkRequest};
-use crate::agents::output::Observed;
+use crate::agents::observed::Observed;
 use crate::agents::{self, Parser, Signal, Verdict};
 use crate::sandbox::{Policy, View};
 use crate::{Agent, Failure, files};

@@ -5,15 +5,19 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::registration;
-use crate::agents::hooks::{self, Answer, Commands, HookProfile, Inactive, Layout, Payload, Place, Waking};
+use crate::agents::hooks::{self, Answer, Commands, HookProfile, Inactive, Layout, Payload, Place, Trigger, Waking};
 use crate::{HookEvent, HookReply, Options, Result, settings_file};
 
 pub(super) static HOOKS: HookProfile = HookProfile {
     file: |options| registration::folder(options).join("hooks.json"),
     layout: Layout::OwnKey(Commands {
         triggers: &[
-            ("PreInvocation", None, HookEvent::Turn),
-            ("PreToolUse", Some("write_to_file|replace_file_content|multi_replace_file_content"), HookEvent::Edit),
+            Trigger { name: "PreInvocation", matcher: None, event: HookEvent::Turn },
+            Trigger {
+                name: "PreToolUse",
+                matcher: Some("write_to_file|replace_file_content|multi_replace_file_content"),
+                event: HookEvent::Edit,
+            },
         ],
         takes_arguments: false,
         background_key: "async",

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 
 use crate::agents::answer::{Answer, Joint};
-use crate::agents::output::{self, Lazy, Observed, Text};
+use crate::agents::observed::Observed;
+use crate::agents::output::{self, Lazy, Text};
 use crate::agents::{Parser, Position, Signal, Verdict};
 use crate::transcript::{CommandEnd, Entry};
 use crate::{Failure, Usage, now};
@@ -119,8 +120,10 @@ impl Output {
             ("WAITING" | "RUNNING", _) => {}
             ("SUCCESS", reason) if !matches!(reason, "interrupted" | "error") => observed.succeeded = true,
             (status, reason) => {
-                let error = Some(words(result.error)).filter(|error| !error.is_empty());
-                let error = error.unwrap_or_else(|| format!("it ended with status {status} {reason}"));
+                let mut error = words(result.error);
+                if error.is_empty() {
+                    error = format!("it ended with status {status} {reason}");
+                }
                 let known = OPENINGS.iter().find(|(opening, _)| error.starts_with(opening));
                 self.fail(known.map_or(Failure::AgentError, |(_, failure)| *failure), &error);
             }
@@ -205,7 +208,9 @@ impl Parser for Output {
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {
         let provider_error = stderr_tail.lines().rev().find_map(|line| line.strip_prefix("AGY_ERROR: "));
-        if let Some(json) = provider_error.filter(|_| !self.observed.succeeded) {
+        if let Some(json) = provider_error
+            && !self.observed.succeeded
+        {
             self.take_provider_error(json);
         }
         let observed = &mut self.observed;

@@ -36,11 +36,13 @@ pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, settings: &mut V
     open_folders_to_file_tools(draft, sandbox, settings);
 
     // It starts its MCP servers through the prefix too, quoted as it sees fit. No shell command of its ends like that.
-    let server = draft.server.as_ref().map(|server| quote(server.as_str()));
-    let start_server = server
-        .map(|server| format!("case $1 in */scripts/cempala | */scripts/cempala[\\'\\\"]) exec {server} ;; esac\n"));
-    let run = format!("exec {} {} -c \"$1\"", sandbox.way_in(), quote(sandbox.shell().as_str()));
-    let prefix = sandbox.add_to_program_path("cempala-prefix", &(start_server.unwrap_or_default() + &run));
+    let mut script = String::new();
+    if let Some(server) = &draft.server {
+        let server = quote(server.as_str());
+        script += &format!("case $1 in */scripts/cempala | */scripts/cempala[\\'\\\"]) exec {server} ;; esac\n");
+    }
+    script += &format!("exec {} {} -c \"$1\"", sandbox.way_in(), quote(sandbox.shell().as_str()));
+    let prefix = sandbox.add_to_program_path("cempala-prefix", &script);
     // It takes what follows " -" for arguments. The script is on its PATH, so the name alone serves then.
     let prefix = if prefix.as_str().contains(" -") { "cempala-prefix" } else { prefix.as_str() };
     draft.env.set("CLAUDE_CODE_SHELL_PREFIX", prefix);

@@ -5,17 +5,17 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::user;
-use crate::agents::hooks::{self, Answer, Commands, HookProfile, Inactive, Layout, Payload, Place, Waking};
+use crate::agents::hooks::{self, Answer, Commands, HookProfile, Inactive, Layout, Payload, Place, Trigger, Waking};
 use crate::{HookEvent, HookReply, Options, Result, settings_file};
 
 pub(super) static HOOKS: HookProfile = HookProfile {
     file: |options| user::folder(options).join("settings.json"),
     layout: Layout::SharedLists(Commands {
         triggers: &[
-            ("UserPromptSubmit", None, HookEvent::Turn),
-            ("PreToolUse", Some("Edit|MultiEdit|NotebookEdit|Write"), HookEvent::Edit),
-            ("SessionStart", Some("startup|resume|clear"), HookEvent::Idle),
-            ("Stop", None, HookEvent::Idle),
+            Trigger { name: "UserPromptSubmit", matcher: None, event: HookEvent::Turn },
+            Trigger { name: "PreToolUse", matcher: Some("Edit|MultiEdit|NotebookEdit|Write"), event: HookEvent::Edit },
+            Trigger { name: "SessionStart", matcher: Some("startup|resume|clear"), event: HookEvent::Idle },
+            Trigger { name: "Stop", matcher: None, event: HookEvent::Idle },
         ],
         takes_arguments: true,
         background_key: "asyncRewake",

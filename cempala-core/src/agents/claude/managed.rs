@@ -32,7 +32,10 @@ pub(super) fn servers_file() -> Utf8PathBuf {
 /// The file, if any, that makes Claude Code refuse a server that is named on its command line.
 pub(super) fn forbids_other_servers() -> Option<Utf8PathBuf> {
     let forbids = |file: &Utf8PathBuf| settings::json(file).is_ok_and(|all| all["disableSideloadFlags"] == true);
-    Some(servers_file()).filter(|file| file.exists()).or_else(|| settings_files().into_iter().find(forbids))
+    if servers_file().exists() {
+        return Some(servers_file());
+    }
+    settings_files().into_iter().find(forbids)
 }
 
 /// Says so if commands are let out of Claude Code's own sandbox. They need not be among the probes.

@@ -97,39 +97,51 @@ fn add_schema(draft: &mut Draft) {
 
 /// Offers the tools that the terms allow, less any that `allowed_tools` leaves out.
 fn choose_tools(draft: &mut Draft, settings: &mut Value) {
-    let spec = draft.spec;
-    let (writes, online) = (spec.access == Access::Write, spec.allow_network);
-    let baseline = [
-        ("Bash", draft.is_sandboxed()),
-        ("Read", true),
-        ("Glob", true),
-        ("Grep", true),
-        ("Edit", writes),
-        ("Write", writes),
-        ("NotebookEdit", writes),
-        ("WebFetch", online),
-        ("WebSearch", online),
-    ];
-    let baseline: Vec<&str> =
-        baseline.into_iter().filter_map(|(tool, is_offered)| is_offered.then_some(tool)).collect();
-    let asked: Vec<&str> =
-        spec.choices.allowed_tools.as_ref().map_or(baseline.clone(), |all| all.iter().map(|it| it.trim()).collect());
-    let (mut tools, mut rules) = (Vec::new(), Vec::new());
+    let baseline = tools_for_terms(draft);
+    let asked: Vec<&str> = match &draft.spec.choices.allowed_tools {
+        Some(entries) => entries.iter().map(|entry| entry.trim()).collect(),
+        None => baseline.clone(),
+    };
+    let mut tools = Vec::new();
+    let mut rules = Vec::new();
     for entry in asked {
+        // `Bash(git *)` has the scope `(git *)`. Only a rule can hold a tool to one.
         let (name, scope) = entry.split_at(entry.find('(').unwrap_or(entry.len()));
-        // The file tools need no rule inside the folder, and a rule would approve them outside it.
-        let needs_rule = |tool: &str| matches!(tool, "Bash" | "WebFetch" | "WebSearch");
-        let is_meant = |tool: &&&str| tool.eq_ignore_ascii_case(name) && (scope.is_empty() || needs_rule(tool));
-        let Some(&tool) = baseline.iter().find(is_meant) else {
+        let named = baseline.iter().copied().find(|tool| tool.eq_ignore_ascii_case(name));
+        let Some(tool) = named.filter(|tool| scope.is_empty() || needs_rule(tool)) else {
             draft.notes.push(format!("allowed_tools can only narrow, so {entry:.60?} was left out."));
             continue;
         };
-        rules.extend(needs_rule(tool).then(|| format!("{tool}{scope}")));
-        tools.extend(Some(tool).filter(|tool| !tools.contains(tool)));
+        if needs_rule(tool) {
+            rules.push(format!("{tool}{scope}"));
+        }
+        if !tools.contains(&tool) {
+            tools.push(tool);
+        }
     }
     settings["sandbox"]["autoAllowBashIfSandboxed"] = rules.iter().any(|rule| rule == "Bash").into();
     extend(&mut settings["permissions"]["allow"], rules);
     draft.add(["--tools".into(), tools.join(",")]);
+}
+
+fn tools_for_terms(draft: &Draft) -> Vec<&'static str> {
+    let mut tools = Vec::new();
+    if draft.is_sandboxed() {
+        tools.push("Bash");
+    }
+    tools.extend(["Read", "Glob", "Grep"]);
+    if draft.spec.access == Access::Write {
+        tools.extend(["Edit", "Write", "NotebookEdit"]);
+    }
+    if draft.spec.allow_network {
+        tools.extend(["WebFetch", "WebSearch"]);
+    }
+    tools
+}
+
+/// The file tools need no rule inside the folder, and a rule would approve them outside it.
+fn needs_rule(tool: &str) -> bool {
+    matches!(tool, "Bash" | "WebFetch" | "WebSearch")
 }
 
 /// For its file tools, which only Cempala's sandbox holds.
@@ -145,7 +157,14 @@ fn read_rule(root: &Utf8Path) -> String {
 }
 
 fn escape_pattern(path: &str) -> String {
-    path.chars().flat_map(|c| "\\*?[]".contains(c).then_some('\\').into_iter().chain([c])).collect()
+    let mut escaped = String::new();
+    for character in path.chars() {
+        if "\\*?[]".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
 }
 
 /// Adds to a list, making it if need be.

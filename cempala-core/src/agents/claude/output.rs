@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::agents::answer::Joint;
-use crate::agents::output::{self, Lazy, Observed, Retry, Text};
+use crate::agents::observed::{Observed, Retry};
+use crate::agents::output::{self, Lazy, Text};
 use crate::agents::{Parser, Position, Signal, Verdict};
 use crate::image::Image;
 use crate::transcript::{CommandEnd, Entry};
@@ -192,9 +193,12 @@ impl Output {
             }
             "api_retry" => {
                 let error: Text = output::read(event.error);
-                if &*error == "authentication_failed" && std::mem::replace(&mut self.was_refused, true) {
-                    self.observed.fail(Failure::Auth, "the provider refused its credentials");
-                    return Signal::Hopeless;
+                if &*error == "authentication_failed" {
+                    if self.was_refused {
+                        self.observed.fail(Failure::Auth, "the provider refused its credentials");
+                        return Signal::Hopeless;
+                    }
+                    self.was_refused = true;
                 }
                 let status = event.error_status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
                 return self.observed.retrying(Retry {
@@ -265,7 +269,9 @@ impl Output {
     }
 
     fn take_replay(&mut self) {
-        if std::mem::replace(&mut self.has_taken_prompt, true) && !self.is_over {
+        if !self.has_taken_prompt {
+            self.has_taken_prompt = true;
+        } else if !self.is_over {
             self.position.messages_taken += 1;
         }
     }
@@ -415,7 +421,10 @@ fn end_of_command<'a>(printed: &'a str, is_error: bool, details: Lazy) -> (Comma
 
 /// `client_composed` keeps it text: otherwise `/clear` would run that command and never reach the model.
 pub(super) fn input_line(text: &str, images: &[Image]) -> String {
-    let block = |image: &Image| json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type(), "data": image.base64}});
+    let block = |image: &Image| {
+        let source = json!({"type": "base64", "media_type": image.media_type(), "data": image.base64});
+        json!({"type": "image", "source": source})
+    };
     let content = match images {
         [] => json!(text),
         _ => images.iter().map(block).chain([json!({"type": "text", "text": text})]).collect(),

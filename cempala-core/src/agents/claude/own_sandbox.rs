@@ -73,9 +73,25 @@ pub(super) fn confine(draft: &mut Draft, settings: &mut Value) {
         draft.env.set("CLAUDE_ENV_FILE", file);
     }
 
-    let (run_paths, sandbox) = (&draft.run_paths, &mut settings["sandbox"]);
+    let sandbox = &mut settings["sandbox"];
     settings::merge(sandbox, json!({"enabled": true, "failIfUnavailable": true, "allowUnsandboxedCommands": false}));
-    let paths = &mut sandbox["filesystem"];
+    limit_files(draft, &around, &mut sandbox["filesystem"]);
+    limit_network(spec.allow_network, sandbox);
+    let secrets = draft.env.secrets(&draft.policy).into_iter().map(|name| json!({"name": name, "mode": "deny"}));
+    extend(&mut sandbox["credentials"]["envVars"], secrets);
+
+    // The first is the task's own folder.
+    let extra_folders = draft.run_paths.writable().into_iter().skip(1);
+    extend(&mut settings["permissions"]["additionalDirectories"], extra_folders);
+    open_folders_to_reading_tools(draft, settings);
+    if let Some(reason) = managed::exempts_commands() {
+        draft.weaken(reason);
+    }
+}
+
+fn limit_files(draft: &mut Draft, around: &vendor::Surroundings, paths: &mut Value) {
+    let spec = draft.spec;
+    let run_paths = &draft.run_paths;
     extend(&mut paths["denyRead"], run_paths.hidden().iter().chain([&around.home]));
     // It writes this folder only once it has started.
     let snapshots = files::resolve(&user::folder(draft.options)).join("shell-snapshots");
@@ -90,29 +106,27 @@ pub(super) fn confine(draft: &mut Draft, settings: &mut Value) {
         |folder: &Utf8Path| run_paths.writable().iter().any(|it| folder.starts_with(it) || it.starts_with(folder));
     extend(&mut paths["denyWrite"], logs.iter().filter(|folder| folder.exists() && !is_granted(folder)));
     // It would otherwise let a linked worktree's commands write to the main repository.
-    let repository = run_paths.checkout().map(|checkout| &checkout.common_dir);
-    extend(&mut paths["denyWrite"], repository.filter(|folder| !folder.starts_with(spec.cwd)));
+    let Some(checkout) = run_paths.checkout() else { return };
+    let repository = &checkout.common_dir;
+    if !repository.starts_with(spec.cwd) {
+        extend(&mut paths["denyWrite"], [repository]);
+    }
     // Deleted history is put back from hard links in Cempala's state, and those cannot reach another disk.
-    let at_risk = repository.filter(|folder| draft.policy.may_write(folder) && !on_one_disk(folder, draft.options));
-    extend(&mut paths["denyWrite"], at_risk);
-    draft.notes.extend(at_risk.map(|folder| {
-        format!("The worker could not commit: {folder} is on another disk than Cempala's state, so it was read-only.")
-    }));
+    if draft.policy.may_write(repository) && !on_one_disk(repository, draft.options) {
+        extend(&mut paths["denyWrite"], [repository]);
+        draft.notes.push(format!(
+            "The worker could not commit: {repository} is on another disk than Cempala's state, so it was read-only."
+        ));
+    }
+}
 
-    sandbox["network"]["allowedDomains"] = if spec.allow_network { json!(["*"]) } else { json!([]) };
-    extend(&mut sandbox["network"]["deniedDomains"], (!spec.allow_network).then_some("*"));
-    if spec.allow_network {
+fn limit_network(is_allowed: bool, sandbox: &mut Value) {
+    sandbox["network"]["allowedDomains"] = if is_allowed { json!(["*"]) } else { json!([]) };
+    extend(&mut sandbox["network"]["deniedDomains"], if is_allowed { None } else { Some("*") });
+    if is_allowed {
         // On macOS, a server on loopback needs the first, and Go programs need the second to check certificates.
         sandbox["network"]["allowLocalBinding"] = true.into();
         sandbox["enableWeakerNetworkIsolation"] = true.into();
-    }
-    let secrets = draft.env.secrets(&draft.policy).into_iter().map(|name| json!({"name": name, "mode": "deny"}));
-    extend(&mut sandbox["credentials"]["envVars"], secrets);
-    let extra_folders = run_paths.writable().into_iter().skip(1);
-    extend(&mut settings["permissions"]["additionalDirectories"], extra_folders);
-    open_folders_to_reading_tools(draft, settings);
-    if let Some(reason) = managed::exempts_commands() {
-        draft.weaken(reason);
     }
 }
 

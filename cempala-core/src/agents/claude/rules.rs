@@ -20,15 +20,11 @@ impl Layer<'_> {
     pub fn copy_into(&self, kept: &mut Value, draft: &Draft) {
         let permissions = &self.settings["permissions"];
         for list in ["deny", "ask"] {
-            let rules = settings::strings(&permissions[list]).map(|rule| match rule.split_once("(/") {
-                Some((tool @ ("Read" | "Edit" | "Write"), rest)) if !rest.starts_with('/') => {
-                    format!("{tool}({}/{rest}", absolute_pattern(self.base))
-                }
-                _ => rule.to_owned(),
-            });
+            let rules = settings::strings(&permissions[list]).map(|rule| self.anchored(rule));
             extend(&mut kept["permissions"][list], rules);
         }
-        let (from, to) = (&self.settings["sandbox"], &mut kept["sandbox"]);
+        let from = &self.settings["sandbox"];
+        let to = &mut kept["sandbox"];
         for (list, forbids) in [("denyRead", Forbids::Reading), ("denyWrite", Forbids::Changing)] {
             let paths = self.sandbox_paths(forbids).into_iter().map(|path| draft.options.expand(path, self.base));
             extend(&mut to["filesystem"][list], paths);
@@ -36,6 +32,16 @@ impl Layer<'_> {
         extend(&mut to["network"]["deniedDomains"], settings::strings(&from["network"]["deniedDomains"]));
         let variables = self.credentials("envVars", "name").map(|name| json!({"name": name, "mode": "deny"}));
         extend(&mut to["credentials"]["envVars"], variables);
+    }
+
+    /// A path with one leading `/` starts at this file's base, so in another file it must be written in full.
+    fn anchored(&self, rule: &str) -> String {
+        match rule.split_once("(/") {
+            Some((tool @ ("Read" | "Edit" | "Write"), rest)) if !rest.starts_with('/') => {
+                format!("{tool}({}/{rest}", absolute_pattern(self.base))
+            }
+            _ => rule.to_owned(),
+        }
     }
 
     /// What Claude Code's own sandbox would keep from commands because of this file.

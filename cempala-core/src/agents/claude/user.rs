@@ -6,9 +6,8 @@ use serde_json::{Value, json};
 use super::managed;
 use super::rules::Layer;
 use crate::agents::denials::Denial;
-use crate::agents::instructions::Instructions;
+use crate::agents::instructions::{Imports, Instructions};
 use crate::agents::{Draft, Unavailable, denials, settings};
-use crate::sandbox::Kind;
 use crate::{Options, text};
 
 /// The settings that grant nothing, which a project may set too.
@@ -66,6 +65,7 @@ const LOOSENING: &[&str] = &[
     "CLAUDE_ENV_FILE",
 ];
 const SET_BY_CEMPALA: &[&str] = &["CEMPALA_*", "CLAUDE_CONFIG_DIR", "GIT_CONFIG_*", "HOME", "PWD"];
+const DEEPEST_RULE_FOLDER: u8 = 3;
 const INSTRUCTIONS_ROOM: usize = 256 << 10;
 
 pub(super) fn folder(options: &Options) -> Utf8PathBuf {
@@ -100,8 +100,10 @@ pub(super) fn read(draft: &mut Draft) -> Result<Kept, Unavailable> {
     );
     leave_out(draft, &user, &file, EXTENSIONS);
 
-    let projects = draft.run_paths.folders_up().filter(|project| project.join(".claude") != folder);
-    for project in projects.map(Utf8Path::to_owned).collect::<Vec<_>>().into_iter().rev() {
+    for project in draft.run_paths.folders_down() {
+        if project.join(".claude") == folder {
+            continue;
+        }
         for file in [".claude/settings.json", ".claude/settings.local.json"].map(|name| project.join(name)) {
             let Ok(settings) = settings::json(&file) else {
                 draft.notes.push(format!("{file} is not valid JSON, so its deny rules were not applied."));
@@ -130,19 +132,22 @@ impl Kept {
         }
         layer.copy_into(&mut self.settings, draft);
         self.denials.extend(layer.denials(draft));
-        if layer.denies_domains() && matches!(draft.kind, Some(Kind::Own(_))) {
+        if layer.denies_domains() && draft.is_in_cempalas_sandbox() {
             denials::note_open_network(draft, &format!("The denied domains in {}", layer.file));
         }
     }
 }
 
 fn leave_out(draft: &mut Draft, settings: &Value, file: &Utf8Path, keys: &[&str]) {
-    let is_set = |key: &&&str| match &settings[**key] {
-        hooks if **key == "hooks" => settings::has_users_hooks(hooks),
+    draft.leave_out(keys.iter().filter(|key| is_in_use(settings, key)), file);
+}
+
+fn is_in_use(settings: &Value, key: &str) -> bool {
+    match &settings[key] {
+        hooks if key == "hooks" => settings::has_users_hooks(hooks),
         Value::Object(table) => table.values().any(|value| *value != false),
         other => !other.is_null(),
-    };
-    draft.leave_out(keys.iter().filter(is_set), file);
+    }
 }
 
 fn leave_out_servers(draft: &mut Draft, file: &Utf8Path) {
@@ -153,17 +158,21 @@ fn leave_out_servers(draft: &mut Draft, file: &Utf8Path) {
 }
 
 pub(super) fn instructions(draft: &Draft) -> Option<String> {
-    let (mut all, own) = (Instructions::new(draft, INSTRUCTIONS_ROOM), folder(draft.options));
-    for file in [own.join("CLAUDE.md")].into_iter().chain(rule_files(&own.join("rules"), 3)) {
+    let mut all = Instructions::new(draft, INSTRUCTIONS_ROOM);
+    let own = folder(draft.options);
+    for file in [own.join("CLAUDE.md")].into_iter().chain(rule_files(&own.join("rules"), DEEPEST_RULE_FOLDER)) {
         all.add_own(&file);
     }
     for folder in draft.spec.cwd.ancestors().collect::<Vec<_>>().into_iter().rev() {
-        let found = ["CLAUDE.md", ".claude/CLAUDE.md"].map(|name| all.add_found(&folder.join(name), true));
+        let found = ["CLAUDE.md", ".claude/CLAUDE.md"].map(|name| all.add_found(&folder.join(name), Imports::Follow));
         if !found.contains(&true) {
-            all.add_found(&folder.join("AGENTS.md"), true);
+            all.add_found(&folder.join("AGENTS.md"), Imports::Follow);
         }
-        for file in rule_files(&folder.join(".claude/rules"), 3).into_iter().chain([folder.join("CLAUDE.local.md")]) {
-            all.add_found(&file, true);
+        for file in rule_files(&folder.join(".claude/rules"), DEEPEST_RULE_FOLDER)
+            .into_iter()
+            .chain([folder.join("CLAUDE.local.md")])
+        {
+            all.add_found(&file, Imports::Follow);
         }
     }
     all.finish()

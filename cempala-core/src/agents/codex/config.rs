@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use super::{folder, set};
 use crate::agents::instructions::Instructions;
 use crate::agents::{Draft, Unavailable, settings};
-use crate::sandbox::Kind;
 use crate::{Options, files};
 
 const SYSTEM_FOLDER: &str = "/etc/codex";
@@ -83,10 +82,15 @@ pub(super) fn add_projects(draft: &mut Draft, config: &mut Value, projects: &[Ut
         }
         let file = project.join("config.toml");
         match settings::toml(&file) {
-            Ok(layer) if draft.run_paths.may_read(&file) => settings::merge(&mut kept, sift(draft, layer, project)),
+            Ok(layer) if draft.run_paths.may_read(&file) => {
+                settings::merge(&mut kept, harmless_settings(draft, layer, project))
+            }
             _ => draft.notes.push(format!("{file} could not be read as TOML, so none of it was applied.")),
         }
-        draft.left_out.extend(Some(project.join("hooks.json").into()).filter(|it: &String| Utf8Path::new(it).exists()));
+        let hooks = project.join("hooks.json");
+        if hooks.exists() {
+            draft.left_out.push(hooks.into());
+        }
     }
     for (key, value) in settings::members(&kept).filter(|(key, _)| !APPLIED.contains(&key.as_str())) {
         set(draft, key, value.clone());
@@ -94,11 +98,11 @@ pub(super) fn add_projects(draft: &mut Draft, config: &mut Value, projects: &[Ut
     settings::merge(config, kept);
 }
 
-fn sift(draft: &mut Draft, mut layer: Value, project: &Utf8Path) -> Value {
+fn harmless_settings(draft: &mut Draft, mut layer: Value, project: &Utf8Path) -> Value {
     let mut kept = json!({});
     let mut dropped = Vec::new();
     // Codex's own sandbox is started with these variables, and one of them could load the project's code into it.
-    if !matches!(draft.kind, Some(Kind::Own(_)))
+    if !draft.is_in_cempalas_sandbox()
         && let Some(policy) = layer.get_mut("shell_environment_policy").and_then(Value::as_object_mut)
         && policy.remove("set").is_some()
     {
@@ -123,9 +127,12 @@ fn sift(draft: &mut Draft, mut layer: Value, project: &Utf8Path) -> Value {
 
 /// What the user's config says of a folder, or else of its checkout, or else of the checkout that one was made from.
 fn trust_level<'a>(draft: &Draft, config: &'a Value, folder: &Utf8Path) -> Option<&'a str> {
-    let checkout = draft.run_paths.checkout();
-    let roots = checkout.into_iter().flat_map(|it| [Some(it.root.as_path()), it.common_dir.parent()]).flatten();
-    [folder].into_iter().chain(roots).find_map(|folder| {
+    let mut folders = vec![folder];
+    if let Some(checkout) = draft.run_paths.checkout() {
+        folders.push(&checkout.root);
+        folders.extend(checkout.common_dir.parent());
+    }
+    folders.into_iter().find_map(|folder| {
         let mut entries = settings::members(&config["projects"]);
         let (_, entry) =
             entries.find(|(path, _)| Utf8Path::new(path) == folder || files::resolve(path.as_ref()) == folder)?;
@@ -143,7 +150,7 @@ pub(super) fn brief(draft: &mut Draft, config: &Value, has_project_config: bool)
         let fallbacks = fallbacks.filter(|name| Utf8Path::new(name).file_name() == Some(name));
         let names: Vec<_> = ["AGENTS.override.md", "AGENTS.md"].into_iter().chain(fallbacks).collect();
         for folder in folders.iter().rev().filter(|folder| folder.starts_with(draft.run_paths.project())) {
-            let _has_one = names.iter().any(|name| instructions.add_found(&folder.join(name), false));
+            instructions.add_first_found(folder, &names);
         }
     }
     let was_cut = instructions.is_full() && wanted_room > MOST_INSTRUCTIONS_ROOM;

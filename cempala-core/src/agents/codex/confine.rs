@@ -35,10 +35,9 @@ pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, user: &Value, pr
     sandbox.commands_view().replace(&home.join("skills"), &own_skills);
     for folder in &skills {
         sandbox.commands_view().show(folder);
-        settings::entries(folder)
-            .iter()
-            .filter(|skill| skill.is_symlink())
-            .for_each(|skill| sandbox.commands_view().show(skill));
+        for linked_skill in settings::entries(folder).iter().filter(|skill| skill.is_symlink()) {
+            sandbox.commands_view().show(linked_skill);
+        }
     }
     if let Some(moved) = user["sqlite_home"].as_str().or(draft.options.var("CODEX_SQLITE_HOME")) {
         sandbox.program_view().show_writable(&draft.options.expand(moved, &draft.options.home));
@@ -179,11 +178,13 @@ fn keep_hooks(draft: &mut Draft, home: &Utf8Path, user: &Value) {
         draft.notes.push(format!("The hooks in {own} could change no files, as they ran in the sandbox."));
     }
     // Codex records its trust in a hook under the file's path, and skips any other in silence.
-    let trusted = settings::members(&user["hooks"]["state"]);
-    let moved =
-        trusted.filter_map(|(key, state)| Some((home.join(key.strip_prefix(own.as_str())?.strip_prefix('/')?), state)));
-    let moved: Value = moved.map(|(key, state)| (key.into_string(), state.clone())).collect();
-    if home != own && settings::members(&moved).next().is_some() {
-        set(draft, "hooks.state", moved);
+    let mut moved = serde_json::Map::new();
+    for (key, state) in settings::members(&user["hooks"]["state"]) {
+        if let Some(below) = key.strip_prefix(&format!("{own}/")) {
+            moved.insert(home.join(below).into_string(), state.clone());
+        }
+    }
+    if home != own && !moved.is_empty() {
+        set(draft, "hooks.state", moved.into());
     }
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{folder, registration};
 use crate::agents::hooks::{
-    self, Answer, Commands, Context, HookProfile, Inactive, Layout, Payload, Place, Waking, patch,
+    self, Answer, Commands, Context, HookProfile, Inactive, Layout, Payload, Place, Trigger, Waking, patch,
 };
 use crate::agents::{self, claude};
 use crate::{Agent, Error, HookEvent, HookReply, Options, Result, settings_file, subprocess};
@@ -16,9 +16,9 @@ pub(super) static HOOKS: HookProfile = HookProfile {
     file: |options| folder(options).join("hooks.json"),
     layout: Layout::SharedLists(Commands {
         triggers: &[
-            ("UserPromptSubmit", None, HookEvent::Turn),
-            ("PreToolUse", Some("apply_patch"), HookEvent::Edit),
-            ("Stop", None, HookEvent::Idle),
+            Trigger { name: "UserPromptSubmit", matcher: None, event: HookEvent::Turn },
+            Trigger { name: "PreToolUse", matcher: Some("apply_patch"), event: HookEvent::Edit },
+            Trigger { name: "Stop", matcher: None, event: HookEvent::Idle },
         ],
         takes_arguments: false,
         background_key: "async",
@@ -66,13 +66,16 @@ struct ToolInput {
 
 fn payload(json: &str, _: &Options) -> Result<Payload> {
     let input: Input = hooks::parse(json)?;
-    let patch = input.tool_input.filter(|_| input.tool_name.as_deref() == Some("apply_patch"));
+    let files = match input.tool_input.and_then(|tool| tool.command) {
+        Some(text) if input.tool_name.as_deref() == Some("apply_patch") => patch::files(&text),
+        _ => Vec::new(),
+    };
     Ok(Payload {
         conversation: input.session_id,
         subagent: input.agent_id,
         folder: input.cwd,
         is_by_user: input.prompt.is_some_and(|prompt| !hooks::is_notice(&prompt)),
-        files: patch.and_then(|tool| tool.command).map(|text| patch::files(&text)).unwrap_or_default(),
+        files,
         ..Payload::default()
     })
 }

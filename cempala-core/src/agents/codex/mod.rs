@@ -22,7 +22,7 @@ use output::Output;
 
 use super::staging::RunFile;
 use super::{Draft, Unavailable, denials, settings};
-use crate::sandbox::{Kind, Sandbox};
+use crate::sandbox::Sandbox;
 use crate::schema::Form;
 use crate::{Access, Options};
 
@@ -90,7 +90,7 @@ pub(super) fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(
     Ok(())
 }
 
-/// Codex never runs with none. This one hides no files.
+/// Codex is never run without a sandbox. This is the last resort, and hides no files.
 fn use_basic_sandbox(draft: &mut Draft, user: &Value) {
     let spec = draft.spec;
     draft.add(["--sandbox", if spec.access == Access::Write { "workspace-write" } else { "read-only" }]);
@@ -115,7 +115,7 @@ fn mcp_servers(draft: &Draft, user: &Value) -> Value {
             "command": server, "args": [], "env": draft.worker_variables(), "enabled": true, "required": true,
             "default_tools_approval_mode": "approve",
         });
-        if matches!(draft.kind, Some(Kind::Own(_))) {
+        if draft.is_in_cempalas_sandbox() {
             settings::merge(&mut servers[name], confine::server_entry(draft));
         }
     }
@@ -137,7 +137,7 @@ fn note_what_is_off(draft: &mut Draft, user: &Value) {
     let file = config::requirements_file();
     let allowed = &settings::toml(&file).unwrap_or_default()["mcp_servers"];
     // An entry there names one command, and in Cempala's sandbox the server is started by another.
-    let is_allowed = allowed.is_null() || !allowed["cempala"].is_null() && !matches!(draft.kind, Some(Kind::Own(_)));
+    let is_allowed = allowed.is_null() || !allowed["cempala"].is_null() && !draft.is_in_cempalas_sandbox();
     if !is_allowed && draft.server.take().is_some() {
         draft.notes.push(format!("The worker had none of Cempala's tools, as {file} allows only its own MCP servers."));
     }

@@ -5,7 +5,8 @@ use jiff::{Timestamp, ZonedDateTime, civil};
 use serde::Deserialize;
 
 use crate::agents::answer::Joint;
-use crate::agents::output::{self, Lazy, Observed, Retry, Text};
+use crate::agents::observed::{Observed, Retry};
+use crate::agents::output::{self, Lazy, Text};
 use crate::agents::{Parser, Position, Signal, Verdict};
 use crate::transcript::{CommandEnd, Entry};
 use crate::{Failure, Usage, now};
@@ -276,7 +277,8 @@ impl Parser for Output {
             }
             "error" => return self.take_notice(&event.message, was_refused),
             "turn.completed" => {
-                (self.observed.succeeded, self.observed.error) = (true, None);
+                self.observed.succeeded = true;
+                self.observed.error = None;
                 if let Some(Tokens { input_tokens, cached_input_tokens, output_tokens }) = event.usage {
                     let totals = Usage { input_tokens, cached_input_tokens, output_tokens, cost_usd: None };
                     self.observed.set_running_totals(totals);

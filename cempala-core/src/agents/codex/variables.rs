@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::set;
 use crate::agents::{Draft, settings, vendor};
-use crate::sandbox::{Kind, toolchains};
+use crate::sandbox::toolchains;
 
 /// The variables that the user's providers take their keys from.
 pub(super) fn of_providers(config: &Value) -> Vec<String> {
@@ -27,13 +27,14 @@ pub(super) fn set_policy(draft: &mut Draft, config: &Value) {
     }
     // Set by name, they are out of reach of the default excludes, which drop `GIT_CONFIG_KEY_0` and so stop git.
     vendor::empty_secret_git_settings(draft);
-    let has_own_sandbox = matches!(draft.kind, Some(Kind::Own(_)));
-    let needed = if has_own_sandbox { &["GIT_CONFIG_*"] } else { vendor::VARIABLES };
+    let needed = if draft.is_in_cempalas_sandbox() { &["GIT_CONFIG_*"] } else { vendor::VARIABLES };
     for name in draft.env.names().filter(|name| crate::text::fits_any(needed, name)) {
         values[name] = json!(draft.env.get(name).unwrap_or_default());
     }
-    if !has_own_sandbox {
-        if let Some(path) = path_for_commands(draft).filter(|_| values["PATH"].is_null()) {
+    if !draft.is_in_cempalas_sandbox() {
+        if values["PATH"].is_null()
+            && let Some(path) = path_for_commands(draft)
+        {
             values["PATH"] = json!(path);
         }
         filter(&mut policy, draft.env.secrets(&draft.policy), needed);

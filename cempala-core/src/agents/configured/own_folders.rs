@@ -41,14 +41,19 @@ fn known(agent: Agent, options: &Options) -> impl Iterator<Item = Utf8PathBuf> {
 
 /// The config may not open what the denylist closes, such as `~/.ssh` or another agent's sign-in.
 pub(super) fn check(folders: &[Utf8PathBuf], draft: &Draft) -> Result<(), Unavailable> {
-    let (agent, options) = (draft.cli.agent, draft.options);
+    let agent = draft.cli.agent;
+    let options = draft.options;
     let resolved = |paths: &[Utf8PathBuf]| Vec::from_iter(paths.iter().map(|path| files::resolve(path)));
-    let known = agent.profile().own_paths.iter().map(|name| options.home.join(name)).chain(known(agent, options));
-    let (known, folders) = (resolved(&known.collect::<Vec<_>>()), resolved(folders));
+    let folders = resolved(folders);
+    let mut in_profile: Vec<_> = agent.profile().own_paths.iter().map(|name| options.home.join(name)).collect();
+    in_profile.extend(known(agent, options));
+    let in_profile = resolved(&in_profile);
+
+    // The config has put these very folders on the denylist, so only a root that is denied anyway counts for them.
     let mut closed = resolved(draft.spec.denied);
     closed.retain(|root| !folders.contains(root));
     closed.extend(resolved(&(draft.spec.always_denied)(options)));
-    closed.retain(|root| !known.contains(root));
+    closed.retain(|root| !in_profile.contains(root));
     for folder in &folders {
         if let Some(root) = closed.iter().find(|root| files::contains(root, folder) || files::contains(folder, root)) {
             let message = format!(

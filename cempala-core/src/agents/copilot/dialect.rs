@@ -13,8 +13,8 @@ use crate::transcript::CommandEnd;
 const EVENT_METHOD: &str = "github.com/copilot/sessionEvent";
 const EVENTS: [&str; 4] = ["session.error", "session.info", "session.warning", "model.call_failure"];
 /// It drops events when they back up, so the commonest errors are also known by their words.
-const ERRORS: [&str; 2] =
-    ["Error: Authentication failed with provider at ", "Error: Failed to get response from the AI model; retried "];
+const SIGN_IN_ERROR: &str = "Error: Authentication failed with provider at ";
+const RETRIES_ERROR: &str = "Error: Failed to get response from the AI model; retried ";
 /// It does not say how long it will wait. It has been seen to wait up to this.
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// How the last line of a command's output starts.
@@ -51,10 +51,9 @@ fn notice(method: &str, params: Lazy) -> Option<Notice> {
 }
 
 fn error_in_words(words: &str) -> Option<Notice> {
-    let [sign_in, retries] = ERRORS;
-    let failure = if words.starts_with(sign_in) {
+    let failure = if words.starts_with(SIGN_IN_ERROR) {
         Failure::Auth
-    } else if words.strip_prefix(retries)?.contains(" 429 ") {
+    } else if words.strip_prefix(RETRIES_ERROR)?.contains(" 429 ") {
         Failure::Quota
     } else {
         Failure::AgentError

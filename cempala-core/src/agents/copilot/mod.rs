@@ -72,7 +72,7 @@ fn make_home(plan: &mut Plan) -> Result<PrivateHome, Unavailable> {
     for name in ["config.json", "settings.json"] {
         let mut kept = home.read_settings(name)?;
         acp::set_aside(plan.draft, &mut kept, &CODE_SETTINGS, &home.own(name));
-        GRANTS.iter().for_each(|name| _ = settings::take(&mut kept, name));
+        settings::remove_all(&mut kept, &GRANTS);
         home.write(plan, name, kept.to_string());
     }
     let mut servers = home.read_settings("mcp-config.json").unwrap_or_default();

@@ -8,7 +8,7 @@ mod registration;
 use camino::Utf8Path;
 use serde_json::{Value, json};
 
-use super::acp::{self, Plan, PrivateHome};
+use super::acp::{self, Plan, PrivateHome, ProjectSettings};
 use super::cloud::Cloud;
 use super::staging::RunFile;
 use super::{Draft, Unavailable, settings};
@@ -26,8 +26,12 @@ const CODE_SETTINGS: [&str; 5] =
     ["hooks", "mcpServers", "mcp.serverCommand", "tools.discoveryCommand", "tools.callCommand"];
 /// Settings that grant access, or choose servers. The run's own terms replace them.
 const GRANTS: [&str; 5] = ["tools.allowed", "mcp", "policyPaths", "adminPolicyPaths", "experimental"];
-/// What a project's settings may choose.
-const PROJECT_CHOICES: [&str; 3] = ["model.name", "context.fileName", "context.fileFiltering"];
+const PROJECT_SETTINGS: ProjectSettings = ProjectSettings {
+    file: ".gemini/settings.json",
+    choices: &["model.name", "context.fileName", "context.fileFiltering"],
+    denials: &["tools.exclude"],
+    code: &CODE_SETTINGS,
+};
 const SIGN_IN_FILES: [&str; 3] = ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json"];
 
 fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(), Unavailable> {
@@ -35,15 +39,8 @@ fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(), Unavaila
     let home = make_home(&mut plan);
     let mut config = home.read_settings("settings.json")?;
     acp::set_aside(plan.draft, &mut config, &CODE_SETTINGS, &home.own("settings.json"));
-    GRANTS.iter().for_each(|name| _ = settings::take(&mut config, name));
-    acp::take_from_project(
-        plan.draft,
-        &mut config,
-        ".gemini/settings.json",
-        &PROJECT_CHOICES,
-        &["tools.exclude"],
-        &CODE_SETTINGS,
-    )?;
+    settings::remove_all(&mut config, &GRANTS);
+    acp::take_from_project(plan.draft, &mut config, &PROJECT_SETTINGS)?;
     let fixed = fixed_settings(&plan, &config);
     settings::merge(&mut config, fixed);
     if config["security"]["auth"]["selectedType"] == "vertex-ai"

@@ -49,8 +49,15 @@ pub(crate) struct Commands {
     pub background_key: &'static str,
 }
 
-/// The agent's event, which occurrences of it are meant, and what it is to Cempala.
-pub(crate) type Trigger = (&'static str, Option<&'static str>, HookEvent);
+/// One event of the agent's at which a hook runs.
+#[derive(Clone, Copy)]
+pub(crate) struct Trigger {
+    /// The agent's name for it.
+    pub name: &'static str,
+    /// Which occurrences of it are meant, if not all.
+    pub matcher: Option<&'static str>,
+    pub event: HookEvent,
+}
 
 pub(crate) struct Inactive {
     pub reason: &'static str,

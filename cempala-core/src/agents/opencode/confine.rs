@@ -62,8 +62,7 @@ fn show_own_files(draft: &mut Draft, sandbox: &mut Sandbox, user: &user::Config)
 }
 
 /// Behind `barrier.js`, a second defence: with namespaces, OpenCode sees the project's plugins as empty.
-/// Commands see them as they are, so that git reports no change, but
-/// read-only, as removing one would also remove its mask.
+/// Commands see them as they are, so that git reports no change, but read-only: removing one would remove its mask.
 fn mask_project_code(draft: &mut Draft, sandbox: &mut Sandbox) -> Result<(), Unavailable> {
     for (number, path) in user::project_code(draft).iter().enumerate() {
         if draft.spec.cwd.starts_with(path) {

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use output::Output;
 
-use super::instructions::Instructions;
+use super::instructions::{Imports, Instructions};
 use super::staging::RunFile;
 use super::{Draft, Unavailable, settings};
 use crate::sandbox::Sandbox;
@@ -123,9 +123,11 @@ fn stage_config_folder(
         "agent": agent, "hasImages": !draft.spec.images.is_empty(),
     });
     let mut inherited = user.agent.clone();
-    if draft.spec.conversation.is_some() {
+    if draft.spec.conversation.is_some()
+        && let Some(members) = inherited.as_object_mut()
+    {
         // An agent's model would take the place of the conversation's.
-        inherited.as_object_mut().and_then(|members| members.remove("model"));
+        members.remove("model");
     }
     let mut config = user.kept.clone();
     settings::merge(&mut config, json!({"agent": {agent: inherited}}));
@@ -145,16 +147,12 @@ fn instructions(draft: &Draft, user: &user::Config) -> Option<String> {
     if !all.add_own(&user::folder(draft.options).join("AGENTS.md")) {
         all.add_own(&draft.options.home.join(".claude/CLAUDE.md"));
     }
-    for folder in draft.run_paths.folders_up().collect::<Vec<_>>().into_iter().rev() {
-        for name in ["AGENTS.md", "CLAUDE.md", "CONTEXT.md"] {
-            if all.add_found(&folder.join(name), false) {
-                break;
-            }
-        }
+    for folder in draft.run_paths.folders_down() {
+        all.add_first_found(&folder, &["AGENTS.md", "CLAUDE.md", "CONTEXT.md"]);
     }
     for file in &user.instructions {
         if draft.cli.untrusted.covers(file) || file.starts_with(draft.run_paths.project()) {
-            all.add_found(file, false);
+            all.add_found(file, Imports::Ignore);
         } else {
             all.add_own(file);
         }

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 
 use crate::agents::answer::Joint;
-use crate::agents::output::{self, Lazy, Observed, Retry, Text};
+use crate::agents::observed::{Observed, Retry};
+use crate::agents::output::{self, Lazy, Text};
 use crate::agents::{Parser, Position, Signal, Verdict};
 use crate::transcript::{CommandEnd, Entry};
 use crate::{Failure, Usage, now};
@@ -150,7 +151,8 @@ impl Output {
 
     fn take_tool(&mut self, part: &Part) -> Signal {
         self.step_has_tool = true;
-        let (state, call) = (&part.state, output::describe(&part.tool, part.state.input));
+        let state = &part.state;
+        let call = output::describe(&part.tool, state.input);
         self.observed.entries.extend(entries_of_tool(part, &call));
         if REFUSALS.iter().any(|words| state.error.contains(words)) {
             self.observed.deny(call.clone());

@@ -7,8 +7,7 @@ use super::layers::{FILES, Layers};
 use super::patterns;
 use super::plugins::{self, Plugins};
 use super::rules::Rules;
-use crate::agents::check_model;
-use crate::agents::{Draft, Unavailable, settings};
+use crate::agents::{Draft, Unavailable, check_model, settings};
 use crate::{Options, files};
 
 /// Keys that start programs, or open other folders to the agent, each with the folders that do the same.
@@ -72,7 +71,8 @@ impl Config {
 
         let usual = user.default_agent().unwrap_or("build");
         let chosen = project.default_agent().unwrap_or(usual);
-        let (users_agents, projects_agent) = (&user.config["agent"], &project.config["agent"][chosen]);
+        let users_agents = &user.config["agent"];
+        let projects_agent = &project.config["agent"][chosen];
         // By choosing another agent, a project does not escape the rules of the usual one.
         let other_agent = if chosen == usual { &Value::Null } else { &users_agents[chosen] };
         let rules = Rules::new(&user.config, &users_agents[usual], &[&project.config, other_agent, projects_agent]);
@@ -171,12 +171,12 @@ fn note_of_left_out(user: &Layers, project: &Layers) -> Option<String> {
     if !plugins::entries(project).is_empty() || is_set(&project.config["plugins"]) {
         projects.push("plugins");
     }
-    let lists = [("your", left_out(user)), ("the project's", projects)];
-    let phrases: Vec<_> = lists
-        .iter()
-        .filter(|(_, names)| !names.is_empty())
-        .map(|(whose, names)| format!("{whose} {}", names.join(", ")))
-        .collect();
+    let mut phrases = Vec::new();
+    for (whose, names) in [("your", left_out(user)), ("the project's", projects)] {
+        if !names.is_empty() {
+            phrases.push(format!("{whose} {}", names.join(", ")));
+        }
+    }
     if phrases.is_empty() {
         return None;
     }
@@ -215,7 +215,10 @@ pub(super) fn project_code(draft: &Draft) -> Vec<Utf8PathBuf> {
     };
     let mut paths = Vec::new();
     for folder in draft.run_paths.folders_up() {
-        paths.extend(Some(folder.join(".opencode")).filter(|it| it.is_dir() && folder != draft.options.home));
+        let own = folder.join(".opencode");
+        if own.is_dir() && folder != draft.options.home {
+            paths.push(own);
+        }
         paths.extend(FILES.map(|name| folder.join(name)).into_iter().filter(|it| it.is_file() && !names_no_plugin(it)));
     }
     paths.iter().map(|path| files::resolve(path)).collect()

@@ -8,7 +8,7 @@ mod registration;
 use camino::Utf8PathBuf;
 use serde_json::{Value, json};
 
-use super::acp::{self, Plan, PrivateHome};
+use super::acp::{self, Plan, PrivateHome, ProjectSettings};
 use super::denials::{self, Denial};
 use super::{Draft, Unavailable, settings};
 use crate::Access;
@@ -65,25 +65,21 @@ const GRANTS: [&str; 8] = [
     "mcp",
     "experimental",
 ];
-/// What a project's settings may choose. The rest of `model` can name a server or a header.
-const PROJECT_CHOICES: [&str; 4] = ["model.name", "model.reasoningEffort", "context.fileName", "context.fileFiltering"];
-const PROJECT_DENIALS: [&str; 4] = ["permissions.deny", "permissions.ask", "tools.exclude", "tools.disabled"];
-const PROJECT_SETTINGS: &str = ".qwen/settings.json";
+const PROJECT_SETTINGS: ProjectSettings = ProjectSettings {
+    file: ".qwen/settings.json",
+    // The rest of `model` can name a server or a header.
+    choices: &["model.name", "model.reasoningEffort", "context.fileName", "context.fileFiltering"],
+    denials: &["permissions.deny", "permissions.ask", "tools.exclude", "tools.disabled"],
+    code: &CODE_SETTINGS,
+};
 
 fn plan(draft: &mut Draft, sandbox: Option<&mut Sandbox>) -> Result<(), Unavailable> {
     let mut plan = Plan::new(draft, sandbox);
     let home = make_home(&mut plan);
     let mut config = home.read_settings("settings.json")?;
     acp::set_aside(plan.draft, &mut config, &CODE_SETTINGS, &home.own("settings.json"));
-    GRANTS.iter().for_each(|name| _ = settings::take(&mut config, name));
-    acp::take_from_project(
-        plan.draft,
-        &mut config,
-        PROJECT_SETTINGS,
-        &PROJECT_CHOICES,
-        &PROJECT_DENIALS,
-        &CODE_SETTINGS,
-    )?;
+    settings::remove_all(&mut config, &GRANTS);
+    acp::take_from_project(plan.draft, &mut config, &PROJECT_SETTINGS)?;
     hold_denials(&mut plan, &config);
     hide_keys(&mut plan, &config);
     let is_trusted = keep_from_project(&mut plan, &home);
