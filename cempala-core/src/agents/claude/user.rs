@@ -160,7 +160,8 @@ fn leave_out_servers(draft: &mut Draft, file: &Utf8Path) {
 pub(super) fn instructions(draft: &Draft) -> Option<String> {
     let mut all = Instructions::new(draft, INSTRUCTIONS_ROOM);
     let own = folder(draft.options);
-    for file in [own.join("CLAUDE.md")].into_iter().chain(rule_files(&own.join("rules"), DEEPEST_RULE_FOLDER)) {
+    all.add_own(&own.join("CLAUDE.md"));
+    for file in rule_files(&own.join("rules"), DEEPEST_RULE_FOLDER) {
         all.add_own(&file);
     }
     for folder in draft.spec.cwd.ancestors().collect::<Vec<_>>().into_iter().rev() {
@@ -168,12 +169,10 @@ pub(super) fn instructions(draft: &Draft) -> Option<String> {
         if !found.contains(&true) {
             all.add_found(&folder.join("AGENTS.md"), Imports::Follow);
         }
-        for file in rule_files(&folder.join(".claude/rules"), DEEPEST_RULE_FOLDER)
-            .into_iter()
-            .chain([folder.join("CLAUDE.local.md")])
-        {
+        for file in rule_files(&folder.join(".claude/rules"), DEEPEST_RULE_FOLDER) {
             all.add_found(&file, Imports::Follow);
         }
+        all.add_found(&folder.join("CLAUDE.local.md"), Imports::Follow);
     }
     all.finish()
 }
