@@ -11,6 +11,12 @@ use crate::agents::agent_id;
 /// The identity of a person, or of a program that has not named itself.
 const PERSON: &str = "user";
 
+// The limits for an MCP client that Cempala does not know.
+const UNKNOWN_CLIENT_WAIT_SECONDS: u64 = 600;
+const UNKNOWN_CLIENT_REPLY_BYTES: usize = 10_000;
+/// Its default wait if it takes no progress notifications.
+const SILENT_WAIT_SECONDS: u64 = 50;
+
 /// Who is calling. The default is the person, `user`, with no limit on waits or replies.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -58,20 +64,20 @@ impl Caller {
     /// An open session of the named agent, which can be any name.
     pub fn agent(name: &str) -> Self {
         let name: String = crate::text::head(name, 64).chars().filter(|c| !c.is_control()).collect();
-        let agent = Some(agent_id(&name)).filter(|id| !id.is_empty() && id != "all").unwrap_or_else(|| PERSON.into());
+        let id = agent_id(&name);
+        let agent = if id.is_empty() || id == "all" { PERSON.into() } else { id };
         Self { agent, present: true, ..Self::default() }
     }
 
     /// A session of the MCP client of this name, with the waits and reply sizes that this client can take.
     pub fn mcp_client(name: &str, takes_progress: bool) -> Self {
-        let (longest, by_default, budget) = match Agent::named(name).map(|agent| &agent.profile().client) {
-            Some(client) => (client.longest_wait_seconds, client.longest_wait_seconds, client.reply_budget),
-            None => (600, if takes_progress { 600 } else { 50 }, 10_000),
-        };
+        let client = Agent::named(name).map(|agent| &agent.profile().client);
+        let longest_wait = client.map_or(UNKNOWN_CLIENT_WAIT_SECONDS, |client| client.longest_wait_seconds);
+        let default_wait = if client.is_some() || takes_progress { longest_wait } else { SILENT_WAIT_SECONDS };
         Self {
-            longest_wait: Some(Duration::from_secs(longest)),
-            longest_default_wait: Some(Duration::from_secs(by_default)),
-            reply_budget: Some(budget),
+            longest_wait: Some(Duration::from_secs(longest_wait)),
+            longest_default_wait: Some(Duration::from_secs(default_wait)),
+            reply_budget: Some(client.map_or(UNKNOWN_CLIENT_REPLY_BYTES, |client| client.reply_budget)),
             ..Self::agent(name)
         }
     }
@@ -104,9 +110,16 @@ impl Caller {
 
     /// The wait for one call, given what it asked for and the config's default and ceiling, all in seconds.
     pub(crate) fn grant_wait(&self, asked: Option<f64>, default: f64, ceiling: f64) -> Duration {
-        let wait = Duration::try_from_secs_f64(asked.unwrap_or(default).min(ceiling)).unwrap_or_default();
-        let limits = [self.longest_wait, self.longest_default_wait.filter(|_| asked.is_none())];
-        limits.into_iter().flatten().fold(wait, Duration::min)
+        let mut wait = Duration::try_from_secs_f64(asked.unwrap_or(default).min(ceiling)).unwrap_or_default();
+        if let Some(longest) = self.longest_wait {
+            wait = wait.min(longest);
+        }
+        if asked.is_none()
+            && let Some(longest) = self.longest_default_wait
+        {
+            wait = wait.min(longest);
+        }
+        wait
     }
 }
 

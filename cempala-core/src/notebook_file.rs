@@ -51,7 +51,8 @@ pub(crate) fn lock_for_migration(notebook: &Utf8Path) -> Result<File> {
 
 /// Has `copy_into` fill an empty private file, which becomes the backup only once it is whole and on the disk.
 pub(crate) fn back_up(notebook: &Utf8Path, copy_into: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<()> {
-    let (draft, backup) = (beside(notebook, BACKUP_DRAFT), beside(notebook, BACKUP));
+    let draft = beside(notebook, BACKUP_DRAFT);
+    let backup = beside(notebook, BACKUP);
     let file = files::private_file().truncate(true).open(&draft).at("create", &draft)?;
     copy_into(&draft)
         .and_then(|()| file.sync_all().and_then(|()| fs::rename(&draft, &backup)).at("write", &backup))

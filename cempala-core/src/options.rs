@@ -61,7 +61,7 @@ impl Options {
     #[must_use]
     pub fn with_binary(mut self, binary: impl Into<Utf8PathBuf>) -> Self {
         let binary = binary.into();
-        self.supervisor = Some(vec![binary.to_string(), "supervise".into()]);
+        self.supervisor = Some(supervise_command(&binary));
         self.server = Some(binary);
         self
     }
@@ -77,8 +77,15 @@ impl Options {
 
     /// For planning a run that gets none of Cempala's tools. The same program still does its sandbox's work.
     pub(crate) fn without_server(&self) -> Self {
-        let helper = self.server.as_ref().map(|binary| vec![binary.to_string(), "supervise".into()]);
-        Self { server: None, supervisor: helper.or_else(|| self.supervisor.clone()), ..self.clone() }
+        Self { server: None, supervisor: self.sandbox_helper(), ..self.clone() }
+    }
+
+    /// The command that does a sandbox's work: the `cempala` binary if there is one, or else the supervisor.
+    pub(crate) fn sandbox_helper(&self) -> Option<Vec<String>> {
+        match &self.server {
+            Some(binary) => Some(supervise_command(binary)),
+            None => self.supervisor.clone(),
+        }
     }
 
     /// A variable of [`Self::env`]. An empty one counts as unset.
@@ -103,12 +110,12 @@ impl Options {
 
     /// Makes a path as people write it absolute: `~` is home, and a relative path starts at `base`.
     pub fn expand(&self, path: &str, base: &Utf8Path) -> Utf8PathBuf {
-        match Utf8Path::new(path).strip_prefix("~") {
+        let absolute = match Utf8Path::new(path).strip_prefix("~") {
             Ok(below_home) => self.home.join(below_home),
             Err(_) => base.join(path),
-        }
-        .components()
-        .collect()
+        };
+        // This drops each `.` and a trailing slash.
+        absolute.components().collect()
     }
 }
 
@@ -122,6 +129,10 @@ impl std::fmt::Debug for Options {
             .field("supervisor", &self.supervisor)
             .finish_non_exhaustive()
     }
+}
+
+fn supervise_command(binary: &Utf8Path) -> Vec<String> {
+    vec![binary.to_string(), "supervise".into()]
 }
 
 fn utf8(path: PathBuf) -> Result<Utf8PathBuf> {

@@ -42,7 +42,11 @@ mod system {
             // The name comes in brackets and can hold anything; state and parent follow it.
             let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
             let mut fields = rest.split_whitespace();
-            let parent = fields.next().filter(|state| *state != "Z").and(fields.next())?.parse().ok()?;
+            let is_zombie = fields.next()? == "Z";
+            if is_zombie {
+                return None;
+            }
+            let parent = fields.next()?.parse().ok()?;
             Some(Self { pid, parent, name: name.into() })
         }
 

@@ -94,6 +94,13 @@ pub(crate) fn kill(child: &mut Child) -> io::Result<()> {
     child.kill().and_then(|()| child.wait()).map(drop)
 }
 
+/// The exit code as a shell gives it, which for a killed process is 128 plus the signal.
+#[cfg(unix)]
+pub(crate) fn exit_code(status: ExitStatus) -> Option<i32> {
+    let signal = std::os::unix::process::ExitStatusExt::signal(&status);
+    status.code().or(signal.map(|signal| 128 + signal))
+}
+
 /// This process's end, and a child's standard input. Unlike a pipe, a socket raises no SIGPIPE in a library's host.
 #[cfg(unix)]
 pub(crate) fn input_channel() -> io::Result<(std::os::unix::net::UnixStream, Stdio)> {
@@ -117,16 +124,21 @@ pub(crate) fn end_of(file: File) -> io::Result<String> {
 
 /// Runs a command in `folder`. Gives the start of its output, or the last line of its complaint.
 pub(crate) fn ask(command: &mut Command, folder: &Utf8Path, limit: Duration) -> Result<String, String> {
+    command.stdin(Stdio::null()).current_dir(folder).env("PWD", folder);
     let Finished { status, stdout, stderr } =
-        run_and_read(command.stdin(Stdio::null()).current_dir(folder).env("PWD", folder), folder, limit, EXCERPT)
-            .map_err(|cause| cause.to_string())?;
-    if status.map_or(!stdout.is_empty() || stderr.is_empty(), |status| status.success()) {
+        run_and_read(command, folder, limit, EXCERPT).map_err(|cause| cause.to_string())?;
+    let has_succeeded = match status {
+        Some(status) => status.success(),
+        // What it printed is all that there is to go by.
+        None => !stdout.is_empty() || stderr.is_empty(),
+    };
+    if has_succeeded {
         return Ok(stdout);
     }
-    Err(stderr
-        .lines()
-        .last()
-        .map_or_else(|| status.unwrap_or_default().to_string(), |line| crate::text::clip(line, 200)))
+    match stderr.lines().last() {
+        Some(complaint) => Err(crate::text::clip(complaint, 200)),
+        None => Err(status.unwrap_or_default().to_string()),
+    }
 }
 
 fn text_of(mut file: File, start: u64, length: u64) -> io::Result<String> {

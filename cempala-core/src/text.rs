@@ -1,4 +1,4 @@
-//! Cutting text to size, always between characters.
+//! Small jobs on text. Whatever cuts it to size does so between characters.
 
 use serde::Serialize;
 
@@ -55,8 +55,14 @@ pub(crate) fn head_as_json(text: &str, bytes: usize) -> &str {
 /// `text` without the codes that set a terminal's colours or move its cursor.
 pub(crate) fn without_colours(text: &str) -> String {
     let mut pieces = text.split("\x1b[");
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(start, |all, piece| all + piece.split_once(char::is_alphabetic).map_or("", |it| it.1))
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        // A code ends with its first letter.
+        if let Some((_code, rest)) = piece.split_once(char::is_alphabetic) {
+            plain += rest;
+        }
+    }
+    plain
 }
 
 /// For a prompt: in a fence that the text cannot close.
@@ -64,6 +70,12 @@ pub(crate) fn fenced(text: &str) -> String {
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
     format!("{fence}\n{text}\n{fence}")
+}
+
+/// In lower case, two digits a byte.
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }
 
 /// JSON of Cempala's own types, which always serialize.

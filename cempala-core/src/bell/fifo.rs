@@ -19,6 +19,7 @@ pub(super) fn ring(folder: &Utf8Path) {
     for fifo in entries.filter(|entry| entry.file_name().ends_with(SUFFIX)) {
         let open = |read| File::options().read(read).write(true).custom_flags(libc::O_NONBLOCK).open(fifo.path());
         let _full_or_gone = match open(false) {
+            // It has no reader, so its waiter has died.
             Err(error) if error.raw_os_error() == Some(libc::ENXIO) => fs::remove_file(fifo.path()),
             // Being a reader too rules out SIGPIPE, which would kill a C host if the waiter left just now.
             _ => open(true).and_then(|mut fifo| fifo.write_all(b"!")),

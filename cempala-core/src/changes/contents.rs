@@ -8,6 +8,9 @@ use camino::Utf8PathBuf;
 
 use crate::files;
 use crate::repo::{BlobId, Stamp};
+use crate::text::hex;
+
+const CHUNK_BYTES: u64 = 256 << 10;
 
 pub(super) struct Contents(pub Utf8PathBuf);
 
@@ -55,19 +58,14 @@ pub(super) fn id_of(path: &Path, stamp: &Stamp) -> io::Result<BlobId> {
 
 fn copy_and_hash(size: u64, reader: &mut dyn Read, copy: &mut dyn Write) -> io::Result<BlobId> {
     let mut hash = sha1_smol::Sha1::from(format!("blob {size}\0"));
-    let mut buffer = vec![0; size.min(256 << 10) as usize];
+    let mut buffer = vec![0; size.min(CHUNK_BYTES) as usize];
     let mut left = size;
     while left > 0 {
-        let chunk = &mut buffer[..left.min(256 << 10) as usize];
+        let chunk = &mut buffer[..left.min(CHUNK_BYTES) as usize];
         reader.read_exact(chunk)?;
         hash.update(chunk);
         copy.write_all(chunk)?;
         left -= chunk.len() as u64;
     }
     Ok(hash.digest().bytes())
-}
-
-pub(super) fn hex(id: &BlobId) -> String {
-    let digits = id.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }

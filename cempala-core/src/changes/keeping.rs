@@ -5,8 +5,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::contents::{Contents, hex};
+use super::contents::Contents;
 use crate::repo::{BlobId, Blobs, Checkout, Content, File, Kind, Scanner, Stamp, Tree, since_1970};
+use crate::text::hex;
 use crate::{Options, Result};
 
 const LARGEST_FILE: u64 = 1 << 30;
@@ -63,23 +64,10 @@ pub(super) fn keep(tree: &mut Tree, scanner: &Scanner, earlier: &Tree, contents:
     let mut due = take_over_known(tree, earlier);
     wait_out_recent_writes(&mut due, scanner.opened_at);
 
-    let mut by_checkout: BTreeMap<_, Vec<&mut Due>> = BTreeMap::new();
-    for item in due.iter_mut().filter(|item| matches!(item.file.content, Content::Staged(_))) {
-        if let Some((prefix, _)) = checkouts.holding(item.prefix.as_ref()) {
-            by_checkout.entry(prefix).or_default().push(item);
-        }
-    }
-    for (prefix, mut clean) in by_checkout {
-        let bytes: u64 = clean.iter().map(|item| item.file.stamp.size).sum();
-        if (clean.len() > FEW_FILES || bytes > FEW_BYTES)
-            && let Err(cause) = leave_to_git(&mut clean, prefix, &checkouts.0[prefix], options)
-        {
-            tracing::warn!(%cause, "copying clean files too");
-        }
-    }
+    leave_clean_files_to_git(&mut due, &checkouts, options);
 
     due.retain(|item| !matches!(item.file.content, Content::InGit(_)));
-    // So the limits cost what matters least.
+    // Ignored and large files come last, so they are the ones to be left out if the budget runs out.
     due.sort_by_key(|item| (item.file.is_ignored, item.file.stamp.size));
     let mut budget = Budget::new();
     for Due { prefix, file } in due {
@@ -121,6 +109,25 @@ fn wait_out_recent_writes(due: &mut [Due], scan_began: Duration) {
     std::thread::sleep(settled.saturating_sub(now));
 }
 
+/// Asks git about the clean files of each checkout that has more than a few.
+fn leave_clean_files_to_git(due: &mut [Due], checkouts: &Checkouts, options: &Options) {
+    let mut by_checkout: BTreeMap<_, Vec<&mut Due>> = BTreeMap::new();
+    for item in due.iter_mut().filter(|item| matches!(item.file.content, Content::Staged(_))) {
+        if let Some((prefix, _)) = checkouts.holding(item.prefix.as_ref()) {
+            by_checkout.entry(prefix).or_default().push(item);
+        }
+    }
+    for (prefix, mut clean) in by_checkout {
+        let bytes: u64 = clean.iter().map(|item| item.file.stamp.size).sum();
+        if clean.len() <= FEW_FILES && bytes <= FEW_BYTES {
+            continue;
+        }
+        if let Err(cause) = leave_to_git(&mut clean, prefix, &checkouts.0[prefix], options) {
+            tracing::warn!(%cause, "copying clean files too");
+        }
+    }
+}
+
 /// Marks the files whose blobs have the very same bytes. Converted line endings always change the size.
 fn leave_to_git(clean: &mut [&mut Due], prefix: &Path, checkout: &Checkout, options: &Options) -> Result<()> {
     let staged = |item: &Due| match item.file.content {
@@ -142,6 +149,7 @@ fn leave_to_git(clean: &mut [&mut Due], prefix: &Path, checkout: &Checkout, opti
     Ok(())
 }
 
+/// A file that has been written since the scan is tried once more, with its new stamp.
 fn copy(path: &Path, file: &mut File, contents: &Contents) -> Option<BlobId> {
     if let Ok(id) = contents.add_file(path, &file.stamp) {
         return Some(id);

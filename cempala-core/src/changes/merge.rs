@@ -1,12 +1,13 @@
 //! Works out what a record's changes come to in a folder that has been edited since. It writes nothing there.
 
 use std::collections::{HashMap, HashSet};
+use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use similar::TextMerge;
 
-use super::contents::{self, Contents, hex};
+use super::contents::{self, Contents};
 use super::patch::lined_bytes;
 use super::path::RelativePath;
 use super::record::{FileChange, Version};
@@ -14,6 +15,7 @@ use super::write::DRAFT;
 use crate::Result;
 use crate::error::IoContext;
 use crate::repo::{Kind, Stamp};
+use crate::text::hex;
 
 /// From how the folder is to how it is to be.
 #[derive(Default)]
@@ -67,6 +69,11 @@ pub(super) fn merge(wanted: &[FileChange], root: &Path, contents: &Contents) -> 
     Ok(merged)
 }
 
+/// The empty path, each folder on the way to a relative path, and that path itself.
+fn from_the_top(path: &Path) -> impl Iterator<Item = &Path> {
+    path.ancestors().collect::<Vec<_>>().into_iter().rev()
+}
+
 fn lower_case(path: &Path) -> String {
     path.to_string_lossy().to_lowercase()
 }
@@ -83,21 +90,7 @@ impl Merger<'_> {
         if !entry.path.is_plain() {
             return Ok(Found::Special);
         }
-        let mut from_the_top: Vec<_> = path.ancestors().filter(|above| *above != Path::new("")).collect();
-        from_the_top.reverse();
-        let mut found = None;
-        for step in from_the_top {
-            // What lies behind a symlink is not in the folder.
-            if found.as_ref().is_some_and(|above: &std::fs::Metadata| !above.is_dir()) {
-                return Ok(Found::Nothing);
-            }
-            match self.root.join(step).symlink_metadata() {
-                Ok(metadata) if self.has_this_case(step)? => found = Some(metadata),
-                Err(cause) if cause.kind() != ErrorKind::NotFound => return Err(cause),
-                _ => return Ok(Found::Nothing),
-            }
-        }
-        let Some(metadata) = found else { return Ok(Found::Nothing) };
+        let Some(metadata) = self.metadata_of(path)? else { return Ok(Found::Nothing) };
         let stamp = Stamp::of(&metadata);
         if metadata.is_dir() {
             return Ok(Found::Version(Version::new(&stamp, String::new())));
@@ -113,6 +106,24 @@ impl Merger<'_> {
         Ok(Found::Version(Version::new(&stamp, id)))
     }
 
+    /// `None` if nothing is there. What lies behind a symlink is not in the folder.
+    fn metadata_of(&self, path: &Path) -> io::Result<Option<Metadata>> {
+        let mut found: Option<Metadata> = None;
+        for step in from_the_top(path).filter(|step| *step != Path::new("")) {
+            if found.is_some_and(|above| !above.is_dir()) {
+                return Ok(None);
+            }
+            found = match self.root.join(step).symlink_metadata() {
+                Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
+                metadata => Some(metadata?),
+            };
+            if !self.has_this_case(step)? {
+                return Ok(None);
+            }
+        }
+        Ok(found)
+    }
+
     /// Where letter case is ignored, a file that was renamed from `A` to `a` answers to both.
     fn has_this_case(&self, path: &Path) -> io::Result<bool> {
         if self.twins.is_empty() || !self.twins.contains(&lower_case(path)) {
@@ -123,20 +134,22 @@ impl Merger<'_> {
     }
 
     fn decide(&self, entry: &FileChange, now: Option<&Version>) -> io::Result<Verdict> {
-        let (base, wanted) = (entry.before.as_ref(), entry.after.as_ref());
+        let base = entry.before.as_ref();
+        let wanted = entry.after.as_ref();
         if now == base || now == wanted {
             return Ok(Verdict::Becomes(wanted.cloned()));
         }
         let is_folder = |version: Option<&Version>| version.is_some_and(Version::is_folder);
-        let is_like = |other: Option<&Version>| {
-            now.zip(other).is_some_and(|(now, other)| (now.kind, &now.content) == (other.kind, &other.content))
+        // The same but for its permissions.
+        let is_like = |other: Option<&Version>| match (now, other) {
+            (Some(now), Some(other)) => now.kind == other.kind && now.content == other.content,
+            _ => false,
         };
         match (base, now, wanted) {
             (Some(base), Some(now), Some(wanted)) if base.kind == now.kind && now.kind == wanted.kind => {
                 self.merge_versions(base, now, wanted)
             }
-            // Only its permissions differ.
-            _ if is_like(base) || is_like(wanted) && is_folder(wanted) => Ok(Verdict::Becomes(wanted.cloned())),
+            _ if is_like(base) || (is_like(wanted) && is_folder(wanted)) => Ok(Verdict::Becomes(wanted.cloned())),
             _ if is_like(wanted) => Ok(Verdict::Becomes(now.cloned())),
             // There is no folder left to change the permissions of.
             _ if is_folder(base) && is_folder(wanted) => Ok(Verdict::Becomes(now.cloned())),
@@ -182,7 +195,9 @@ impl Merger<'_> {
             if is_folder_removed {
                 let mut names = self.root.join(path).read_dir()?.flatten().map(|inner| inner.file_name());
                 if names.any(|name| name != DRAFT && !removed.contains(&path.join(name))) {
-                    merged.conflicts.extend(entry.after.map(|_| entry.path));
+                    if entry.after.is_some() {
+                        merged.conflicts.push(entry.path);
+                    }
                     continue;
                 }
             }
@@ -197,28 +212,37 @@ impl Merger<'_> {
 
     /// Something new needs a real folder at each step above it. One that was deleted is made again.
     fn refuse_what_has_no_place(&self, merged: &mut Merged) {
-        let planned: HashMap<PathBuf, bool> = (merged.entries.iter())
-            .map(|entry| (entry.path.as_path().to_owned(), entry.after.as_ref().is_some_and(Version::is_folder)))
-            .collect();
-        let is_blocked = |entry: &FileChange| {
-            let mut from_the_top: Vec<_> = entry.path.as_path().ancestors().skip(1).collect();
-            from_the_top.reverse();
-            let mut is_new = false;
-            for above in from_the_top {
-                let found = if is_new { None } else { self.root.join(above).symlink_metadata().ok() };
-                is_new = !found.as_ref().is_some_and(|found| found.is_dir());
-                match planned.get(above) {
-                    Some(true) => {}
-                    Some(false) => return true,
-                    None if is_new && found.is_some() => return true,
-                    None => {}
-                }
+        let mut will_be_folder = HashMap::new();
+        for entry in &merged.entries {
+            will_be_folder
+                .insert(entry.path.as_path().to_owned(), entry.after.as_ref().is_some_and(Version::is_folder));
+        }
+        for entry in std::mem::take(&mut merged.entries) {
+            let is_new = entry.before.is_none();
+            if is_new && !self.has_place(entry.path.as_path(), &will_be_folder) {
+                merged.conflicts.push(entry.path);
+            } else {
+                merged.entries.push(entry);
             }
-            false
-        };
-        let entries = std::mem::take(&mut merged.entries).into_iter();
-        let (blocked, free): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.before.is_none() && is_blocked(entry));
-        merged.entries = free;
-        merged.conflicts.extend(blocked.into_iter().map(|entry| entry.path));
+        }
+    }
+
+    /// Whether each step above `path` will be a folder, or can be made one. `will_be_folder` has the paths that change.
+    fn has_place(&self, path: &Path, will_be_folder: &HashMap<PathBuf, bool>) -> bool {
+        let Some(parent) = path.parent() else { return true };
+        // Once a step is no real folder, nothing below it counts as being there.
+        let mut is_in_real_folder = true;
+        for step in from_the_top(parent) {
+            let found = if is_in_real_folder { self.root.join(step).symlink_metadata().ok() } else { None };
+            is_in_real_folder = found.as_ref().is_some_and(Metadata::is_dir);
+            let is_in_the_way = match will_be_folder.get(step) {
+                Some(is_folder) => !is_folder,
+                None => found.is_some_and(|found| !found.is_dir()),
+            };
+            if is_in_the_way {
+                return false;
+            }
+        }
+        true
     }
 }

@@ -90,8 +90,10 @@ fn write_file(
     if old_id == new_id {
         return Ok(());
     }
-    let same_mode = before.map(git_mode).filter(|mode| Some(*mode) == after.map(git_mode));
-    let mode = same_mode.map(|mode| format!(" {mode}")).unwrap_or_default();
+    let mode = match (before.map(git_mode), after.map(git_mode)) {
+        (Some(old), Some(new)) if old == new => format!(" {old}"),
+        _ => String::new(),
+    };
     let (Some(old), Some(new)) = (text_of(before, contents)?, text_of(after, contents)?) else {
         writeln!(out, "index {old_id}..{new_id}{mode}")?;
         let bytes = after.map(|version| contents.read(&version.content)).transpose()?;
@@ -172,6 +174,7 @@ fn write_hunks(old: &[&str], new: &[&str], out: &mut impl Write) -> io::Result<(
 fn write_binary(bytes: &[u8], out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "GIT binary patch\nliteral {}", bytes.len())?;
     for chunk in miniz_oxide::deflate::compress_to_vec_zlib(bytes, 1).chunks(BYTES_PER_LINE) {
+        // `A` stands for 1, and comes after the ten digits.
         let mut line = vec![BASE_85[9 + chunk.len()]];
         for group in chunk.chunks(4) {
             let mut padded = [0; 4];

@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Snapshot;
 use super::compare::{Before, Difference};
-use super::contents::{self, Contents, hex};
+use super::contents::{self, Contents};
 use super::keeping::{Budget, Checkouts};
 use super::path::RelativePath;
 use super::shelf::{INDEX_AFTER, INDEX_BEFORE};
 use crate::repo::{self, Blobs, Content, File, Kind, Move, Position};
+use crate::text::hex;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Record {
@@ -68,16 +69,15 @@ impl Record {
     /// Puts both versions of each difference on the snapshot's shelf.
     pub(super) fn make(snapshot: &Snapshot, differences: &[Difference]) -> Self {
         let root = snapshot.scanner.root.clone();
-        let changed: Vec<_> = differences.iter().filter(|it| !is_only_touched(it, &root)).collect();
+        let mut changed: Vec<_> = differences.iter().filter(|it| !is_only_touched(it, &root)).collect();
         fetch_from_git(snapshot, &changed);
 
         let contents = snapshot.shelf.contents();
         let mut record = Self { root, entries: Vec::new(), not_kept: Vec::new(), git: git_move(snapshot) };
         let mut budget = Budget::new();
-        // So the limits cost what matters least.
-        let mut in_turn = changed;
-        in_turn.sort_by_key(|it| (it.is_ignored(), it.after.map(|file| file.stamp.size)));
-        for difference in in_turn {
+        // Ignored and large files come last, so they are the ones to be left out if the budget runs out.
+        changed.sort_by_key(|it| (it.is_ignored(), it.after.map(|file| file.stamp.size)));
+        for difference in changed {
             let before = match difference.before {
                 Before::Absent => Ok(None),
                 Before::Seen(file) => earlier_version(file, snapshot, &contents).map(Some),
@@ -132,7 +132,8 @@ fn fetch_from_git(snapshot: &Snapshot, changed: &[&Difference]) {
         if let Before::Seen(File { content: Content::InGit(id), .. }) = difference.before
             && let Some((prefix, checkout)) = difference.path.as_path().parent().and_then(|it| checkouts.holding(it))
         {
-            wanted.entry(prefix).or_insert((checkout, Vec::new())).1.push(hex(id));
+            let (_, ids) = wanted.entry(prefix).or_insert((checkout, Vec::new()));
+            ids.push(hex(id));
         }
     }
     let contents = snapshot.shelf.contents();

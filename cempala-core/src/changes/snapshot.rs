@@ -7,10 +7,10 @@ use std::{fs, io};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::contents::hex;
 use super::pool::Pool;
 use super::{Shelf, TransferLock, WorktreeChanges, keeping};
 use crate::repo::{self, Checkout, Content, Position, Scanner, Tree, since_1970};
+use crate::text::hex;
 use crate::{Options, files};
 
 /// The start of a snapshot's file. The number changes when [`Stored`] does.
@@ -76,39 +76,45 @@ impl Snapshot {
         Ok(Self { scanner, pool: Pool::of(&stored.folder, options), stored, shelf, options: options.clone() })
     }
 
+    /// Makes every file's content safe, and writes the snapshot to disk.
     fn keep(&mut self) -> io::Result<()> {
-        let Self { scanner, stored, shelf, pool, options } = self;
-        let _turn = pool.take_lock()?;
-        let latest = Stored::read(&pool.latest()).ok();
+        let _turn = self.pool.take_lock()?;
+        let latest = Stored::read(&self.pool.latest()).ok();
         let nothing = Tree::new();
         let earlier = latest.as_ref().map_or(&nothing, |latest| &latest.tree);
-        keeping::keep(&mut stored.tree, scanner, earlier, &pool.contents(), options);
-        stored.taken_at = since_1970(SystemTime::now());
-        stored.had_company = stored.site == Site::InPlace && !pool.users().is_empty();
+        keeping::keep(&mut self.stored.tree, &self.scanner, earlier, &self.pool.contents(), &self.options);
+        self.stored.taken_at = since_1970(SystemTime::now());
+        self.stored.had_company = self.stored.site == Site::InPlace && !self.pool.users().is_empty();
 
         let mut bytes = FORMAT.to_vec();
-        postcard::to_extend(&stored, &mut bytes).map_err(io::Error::other)?;
+        postcard::to_extend(&self.stored, &mut bytes).map_err(io::Error::other)?;
         // Replacing a file makes ext4 write the new one out at once, which nothing here needs.
-        let _there_was_none = fs::remove_file(pool.latest());
-        files::write_atomically(&pool.latest(), &bytes)?;
-        let whole = (stored.site == Site::NewWorktree).then(|| WorktreeChanges::shelf_in(pool));
-        for shelf in [&*shelf].into_iter().chain(&whole) {
-            shelf.create()?;
-            if let Some(checkout) = &stored.checkout {
-                // One that cannot be copied is no index that git could read.
-                let _undone_without_it = repo::keep_index(checkout, &shelf.index_before());
-            }
-            if fs::hard_link(pool.latest(), shelf.snapshot()).is_err() {
-                files::write_atomically(&shelf.snapshot(), &bytes)?;
-            }
-            pool.add_user(&shelf.snapshot())?;
+        let _there_was_none = fs::remove_file(self.pool.latest());
+        files::write_atomically(&self.pool.latest(), &bytes)?;
+        self.put_on(&self.shelf, &bytes)?;
+        if self.stored.site == Site::NewWorktree {
+            // All that later tasks change in the worktree is told from this snapshot too.
+            self.put_on(&WorktreeChanges::shelf_in(&self.pool), &bytes)?;
         }
 
-        let has_garbage = latest.is_some_and(|latest| !latest.copies().is_subset(&stored.copies()));
-        if has_garbage && let Err(cause) = pool.sweep() {
-            tracing::warn!(%cause, "kept old copies in {}", pool.path());
+        let has_garbage = latest.is_some_and(|latest| !latest.copies().is_subset(&self.stored.copies()));
+        if has_garbage && let Err(cause) = self.pool.sweep() {
+            tracing::warn!(%cause, "kept old copies in {}", self.pool.path());
         }
         Ok(())
+    }
+
+    /// `bytes` are those of the pool's latest snapshot, which is this one.
+    fn put_on(&self, shelf: &Shelf, bytes: &[u8]) -> io::Result<()> {
+        shelf.create()?;
+        if let Some(checkout) = &self.stored.checkout {
+            // One that cannot be copied is no index that git could read.
+            let _undone_without_it = repo::keep_index(checkout, &shelf.index_before());
+        }
+        if fs::hard_link(self.pool.latest(), shelf.snapshot()).is_err() {
+            files::write_atomically(&shelf.snapshot(), bytes)?;
+        }
+        self.pool.add_user(&shelf.snapshot())
     }
 
     /// Lets go of the copies that only this snapshot needs.
@@ -133,11 +139,12 @@ impl Stored {
 
     /// The names of the copies that it needs.
     pub fn copies(&self) -> HashSet<String> {
-        let files = self.tree.values().flat_map(|listing| &listing.files);
-        let copy = |content| match content {
-            Content::Copied(id) => Some(hex(&id)),
-            _ => None,
-        };
-        files.filter_map(|file| copy(file.content)).collect()
+        let mut names = HashSet::new();
+        for file in self.tree.values().flat_map(|listing| &listing.files) {
+            if let Content::Copied(id) = &file.content {
+                names.insert(hex(id));
+            }
+        }
+        names
     }
 }

@@ -148,15 +148,19 @@ fn is_mount_point(difference: &Difference, shared: &[Shared]) -> bool {
 }
 
 fn changed_files(record: &Record, differences: &[Difference], before: &Tree, after: &Tree) -> Vec<String> {
-    let has_changed = |difference: &&Difference| {
+    let mut names = Vec::new();
+    for difference in differences {
+        if !difference.concerns_a_file() || difference.is_ignored() {
+            continue;
+        }
         let path = &difference.path;
         // What a CLI writes as it starts can come before the snapshot has reached that file.
-        matches!(difference.before, Before::Seen(file) if file.is_unsettled)
-            || record.entries.binary_search_by(|entry| entry.path.cmp(path)).is_ok()
-            || record.not_kept.binary_search(path).is_ok()
-    };
-    let listed = differences.iter().filter(|it| it.concerns_a_file() && !it.is_ignored()).filter(has_changed);
-    let mut names: Vec<_> = listed.map(|difference| difference.path.to_string()).collect();
+        let was_unsettled = matches!(difference.before, Before::Seen(file) if file.is_unsettled);
+        let is_recorded = record.entries.binary_search_by(|entry| entry.path.cmp(path)).is_ok();
+        if was_unsettled || is_recorded || record.not_kept.binary_search(path).is_ok() {
+            names.push(path.to_string());
+        }
+    }
     names.extend(unreadable_folders(after).difference(&unreadable_folders(before)).cloned());
     names.sort_unstable();
     names
@@ -167,6 +171,7 @@ fn unreadable_folders(tree: &Tree) -> BTreeSet<String> {
     unreadable.map(|(prefix, _)| if prefix.is_empty() { "./".into() } else { prefix.display().to_string() }).collect()
 }
 
+/// The name and the path of each.
 fn skipped_folders(tree: &Tree) -> impl Iterator<Item = (&OsStr, RelativePath)> {
     tree.iter()
         .flat_map(|(prefix, listing)| listing.skipped.iter().map(|name| (&**name, RelativePath::new(prefix, name))))
@@ -178,7 +183,8 @@ fn unseen_folders(before: &Tree, after: &Tree) -> BTreeSet<String> {
     for (name, path) in skipped_folders(before).chain(skipped_folders(after)) {
         by_name.entry(name).or_default().insert(format!("{path}/"));
     }
-    let mut folders = &unreadable_folders(before) | &unreadable_folders(after);
+    let mut folders = unreadable_folders(before);
+    folders.extend(unreadable_folders(after));
     for (name, paths) in by_name {
         if paths.len() >= MANY_OF_A_NAME {
             folders.insert(format!("**/{}/", name.display()));

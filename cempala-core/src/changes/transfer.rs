@@ -32,14 +32,15 @@ impl Transfer {
     /// Takes back a run that was made in place, or the latest transfer. `None` if nothing was kept.
     pub fn reversal(shelf: Shelf, task_id: &str, state: ChangesState, options: &Options) -> Result<Option<Self>> {
         let (made, task_ids) = match shelf.read::<Self>(LATEST)? {
-            Some(latest) => (Some(latest.record), latest.task_ids),
-            None => (shelf.record()?, vec![task_id.to_owned()]),
+            Some(latest) => (latest.record, latest.task_ids),
+            None => {
+                let Some(record) = shelf.record()? else { return Ok(None) };
+                (record, vec![task_id.to_owned()])
+            }
         };
-        let Some(made) = made else { return Ok(None) };
         let record = made.reversed();
-        Self { task_ids, state, notes: Vec::new(), shelf, record, writes: true, worktree: None }
-            .planned(options)
-            .map(Some)
+        let transfer = Self { task_ids, state, notes: Vec::new(), shelf, record, writes: true, worktree: None };
+        transfer.planned(options).map(Some)
     }
 
     /// Applies or discards all that a worktree holds. `folder` is the tasks' own, and nothing outside it is applied.
@@ -61,6 +62,7 @@ impl Transfer {
         let record = Record { root: origin.to_owned(), git: None, ..record };
         let mut transfer = Self { task_ids, state, notes, shelf, record, writes, worktree };
         if !writes {
+            // It is stored as if it had taken the changes back, so that its reversal applies them.
             return Ok(Self { record: transfer.record.reversed(), notes: Vec::new(), ..transfer });
         }
         if let Some(last) = commits.last() {
@@ -127,15 +129,21 @@ impl Transfer {
         lock.begin(self)?;
         let made = self.write(&self.record.entries, self.record.git.as_ref(), options);
         if let Err(error) = made.and_then(|()| self.shelf.write(LATEST, self)) {
-            let back = self.record.clone().reversed();
-            let merged = self.merge(&back.entries);
-            return match merged.and_then(|merged| self.write(&merged.entries, back.git.as_ref(), options)) {
-                Ok(()) => lock.end().and(Err(Error::storage(format!("nothing was changed: {error}")).caused_by(error))),
-                Err(_) => Err(Error::storage(format!("it stopped half-way, and the next call finishes it: {error}"))),
-            };
+            if self.roll_back(options).is_err() {
+                return Err(Error::storage(format!("it stopped half-way, and the next call finishes it: {error}")));
+            }
+            lock.end()?;
+            return Err(Error::storage(format!("nothing was changed: {error}")).caused_by(error));
         }
         self.remove_worktree(options);
         Ok(())
+    }
+
+    /// Takes back whatever part of it has been made.
+    fn roll_back(&self, options: &Options) -> Result<()> {
+        let back = self.record.clone().reversed();
+        let merged = self.merge(&back.entries)?;
+        self.write(&merged.entries, back.git.as_ref(), options)
     }
 
     /// Finishes one that was cut short. What has been edited since is left as it is.

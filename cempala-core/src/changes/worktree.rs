@@ -46,18 +46,13 @@ impl WorktreeChanges {
     /// Takes out of the record what was done to the checkout's own ignored files, such as `.env`: no diff has shown
     /// that. Gives a note that says where those versions are.
     pub(super) fn set_ignored_aside(&mut self, origin: &Utf8Path) -> Result<Option<String>> {
-        let was_ignored = |path: &Path| {
-            let prefix = OsString::from_iter(path.parent().into_iter().flatten().flat_map(|name| [name, "/".as_ref()]));
-            let file = self.start.get(&prefix).zip(path.file_name()).and_then(|(listing, name)| listing.file(name));
-            file.is_some_and(|file| file.is_ignored)
-        };
+        let entries = std::mem::take(&mut self.record.entries);
         let is_the_checkouts = |entry: &FileChange| {
             let path = entry.path.as_path();
             let is_in_both = entry.before.is_none() && origin.as_std_path().join(path).symlink_metadata().is_ok();
-            entry.is_ignored && (is_in_both || path.ancestors().any(was_ignored))
+            entry.is_ignored && (is_in_both || path.ancestors().any(|path| self.was_ignored(path)))
         };
-        let (mut aside, rest): (Vec<_>, _) =
-            std::mem::take(&mut self.record.entries).into_iter().partition(is_the_checkouts);
+        let (mut aside, rest): (Vec<_>, _) = entries.into_iter().partition(is_the_checkouts);
         self.record.entries = rest;
         aside.retain(FileChange::concerns_a_file);
         if aside.is_empty() {
@@ -75,6 +70,18 @@ impl WorktreeChanges {
         Ok(Some(format!(
             "These ignored files stay as your checkout has them: {names}. The worktree's are in {folder}."
         )))
+    }
+
+    /// Whether the worktree was made with an ignored file or folder at this path.
+    fn was_ignored(&self, path: &Path) -> bool {
+        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return false };
+        let mut prefix = OsString::new();
+        for step in folder {
+            prefix.push(step);
+            prefix.push("/");
+        }
+        let file = self.start.get(&prefix).and_then(|listing| listing.file(name));
+        file.is_some_and(|file| file.is_ignored)
     }
 
     /// Removes a worktree with its branch, whatever they hold. It can be repeated.

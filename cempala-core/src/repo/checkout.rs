@@ -40,6 +40,11 @@ impl Checkout {
         is_repository.then(|| Self { root: root.to_owned(), git_dir, common_dir })
     }
 
+    /// A git folder with no working tree.
+    pub(super) fn bare(git_dir: &Utf8Path) -> Self {
+        Self { root: git_dir.into(), git_dir: git_dir.into(), common_dir: git_dir.into() }
+    }
+
     /// The file that `core.excludesFile` names here, or git's default.
     pub(crate) fn excludes_file(&self, options: &Options) -> Option<Utf8PathBuf> {
         Settings::of(self, options).excludes_file

@@ -38,6 +38,10 @@ pub(super) fn is_on(settings: &[Setting], section: &str, name: &str) -> bool {
     ["true", "yes", "on", "1"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
+pub(super) fn is_sha256(settings: &[Setting]) -> bool {
+    value_of(settings, "extensions", "objectformat") == Some("sha256")
+}
+
 /// A file's settings, or `None` if git would refuse it. This follows git's own parser step by step, since a setting
 /// that git sees and this does not could name a program.
 pub(super) fn parse(text: &str) -> Option<Vec<Setting>> {
@@ -51,11 +55,11 @@ pub(super) fn parse(text: &str) -> Option<Vec<Setting>> {
     while let Some(letter) = input.next() {
         match letter {
             ' ' | '\t' | '\r' | '\n' => {}
-            '#' | ';' => while input.next_if(|letter| *letter != '\n').is_some() {},
+            '#' | ';' => skip_rest_of_line(&mut input),
             '[' => header = parse_header(&mut input)?,
             first if first.is_ascii_alphabetic() => {
                 let name = format!("{}{}", first.to_ascii_lowercase(), parse_word(&mut input, &['-']));
-                while input.next_if(|letter| [' ', '\t'].contains(letter)).is_some() {}
+                skip_any_of(&mut input, &[' ', '\t']);
                 let value = match input.next() {
                     None | Some('\n') => "true".into(),
                     Some('=') => parse_value(&mut input)?,
@@ -70,6 +74,14 @@ pub(super) fn parse(text: &str) -> Option<Vec<Setting>> {
     Some(settings)
 }
 
+fn skip_rest_of_line(input: &mut Peekable<Chars>) {
+    while input.next_if(|letter| *letter != '\n').is_some() {}
+}
+
+fn skip_any_of(input: &mut Peekable<Chars>, letters: &[char]) {
+    while input.next_if(|letter| letters.contains(letter)).is_some() {}
+}
+
 fn parse_word(input: &mut Peekable<Chars>, signs: &[char]) -> String {
     let mut word = String::new();
     while let Some(letter) = input.next_if(|letter| letter.is_ascii_alphanumeric() || signs.contains(letter)) {
@@ -82,7 +94,7 @@ fn parse_word(input: &mut Peekable<Chars>, signs: &[char]) -> String {
 fn parse_header(input: &mut Peekable<Chars>) -> Option<(String, Option<String>)> {
     let mut header = parse_word(input, &['-', '.']);
     if input.next_if_eq(&']').is_none() {
-        while input.next_if(|letter| [' ', '\t', '\r'].contains(letter)).is_some() {}
+        skip_any_of(input, &[' ', '\t', '\r']);
         input.next_if_eq(&'"')?;
         header.push('.');
         loop {
@@ -102,7 +114,9 @@ fn parse_header(input: &mut Peekable<Chars>) -> Option<(String, Option<String>)>
 }
 
 fn parse_value(input: &mut Peekable<Chars>) -> Option<String> {
-    let (mut value, mut spaces) = (String::new(), String::new());
+    let mut value = String::new();
+    // They count only if more of the value follows them.
+    let mut spaces = String::new();
     let mut is_quoted = false;
     while let Some(letter) = input.next_if(|letter| *letter != '\n') {
         if !is_quoted && [' ', '\t', '\r'].contains(&letter) {
@@ -112,7 +126,7 @@ fn parse_value(input: &mut Peekable<Chars>) -> Option<String> {
             continue;
         }
         if !is_quoted && ['#', ';'].contains(&letter) {
-            while input.next_if(|letter| *letter != '\n').is_some() {}
+            skip_rest_of_line(input);
             break;
         }
         value.extend(spaces.drain(..));
@@ -135,7 +149,8 @@ fn parse_value(input: &mut Peekable<Chars>) -> Option<String> {
 /// The text of a file with these settings.
 pub(super) fn to_text(settings: &[Setting]) -> String {
     let escape = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"");
-    let (mut text, mut last_header) = (String::new(), String::new());
+    let mut text = String::new();
+    let mut last_header = String::new();
     for Setting { section, subsection, name, value } in settings.iter().filter(|it| !it.section.is_empty()) {
         let header = match subsection {
             Some(subsection) => format!("[{section} \"{}\"]\n", escape(subsection)),

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -61,8 +61,9 @@ impl<'a> Git<'a> {
     pub(super) fn on_real(checkout: &Checkout, options: &'a Options) -> Result<Self> {
         let mut git = Self::for_reading(checkout, options)?;
         // The user's own git may hold a ref for a moment.
-        git.overrides
-            .extend(["core.filesRefLockTimeout", "reftable.lockTimeout"].map(|key| (key.into(), "3000".into())));
+        for key in ["core.filesRefLockTimeout", "reftable.lockTimeout"] {
+            git.overrides.push((key.into(), "3000".into()));
+        }
         git.without_hooks()
     }
 
@@ -80,8 +81,7 @@ impl<'a> Git<'a> {
 
     /// The same git on a git folder whose config Cempala wrote. It reads none of the user's.
     pub(super) fn on_copy(&self, git_dir: &Utf8Path) -> Self {
-        let folder = Checkout { root: git_dir.into(), git_dir: git_dir.into(), common_dir: git_dir.into() };
-        let mut git = Self::plain(self.program.clone(), folder, self.options);
+        let mut git = Self::plain(self.program.clone(), Checkout::bare(git_dir), self.options);
         git.places.push(("GIT_DIR", git_dir.into()));
         git.places.extend(["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"].map(|name| (name, "/dev/null".into())));
         git
@@ -165,7 +165,11 @@ impl<'a> Git<'a> {
 
     /// Runs a command whose exit code 1 means "no".
     pub(super) fn ask(&self, args: &[&str]) -> Result<Option<String>> {
-        self.execute(args, None, QUICK, Some(1))
+        let finished = self.execute(args, Stdio::null(), QUICK)?;
+        if finished.status.is_some_and(|status| status.code() == Some(1)) {
+            return Ok(None);
+        }
+        self.require_success(args, finished).map(Some)
     }
 
     pub(super) fn run(&self, args: &[&str]) -> Result<String> {
@@ -173,7 +177,8 @@ impl<'a> Git<'a> {
     }
 
     pub(super) fn run_within(&self, limit: Duration, args: &[&str]) -> Result<String> {
-        Ok(self.execute(args, None, limit, None)?.unwrap_or_default())
+        let finished = self.execute(args, Stdio::null(), limit)?;
+        self.require_success(args, finished)
     }
 
     pub(super) fn run_on_text(&self, args: &[&str], input: &str) -> Result<String> {
@@ -182,9 +187,10 @@ impl<'a> Git<'a> {
 
     /// Gives the output as a nameless file, since it may be large and need not be text.
     pub(super) fn output_on_text(&self, args: &[&str], input: &str) -> Result<File> {
-        let (input, mut output) = (self.file_holding(input)?, self.file_holding("")?);
+        let input = self.file_holding(input)?;
+        let mut output = self.file_holding("")?;
         let finished = subprocess::run_into(self.command().args(args), input.into(), &output, &self.options.home, SLOW);
-        self.interpret(args, finished, None)?;
+        self.require_success(args, finished.at(&doing(args), &self.checkout.root)?)?;
         output.rewind().at("read a file in", &self.options.state_dir)?;
         Ok(output)
     }
@@ -197,29 +203,23 @@ impl<'a> Git<'a> {
     }
 
     pub(super) fn run_on_file(&self, args: &[&str], input: File) -> Result<String> {
-        Ok(self.execute(args, Some(input), SLOW, None)?.unwrap_or_default())
+        let finished = self.execute(args, input.into(), SLOW)?;
+        self.require_success(args, finished)
     }
 
-    fn execute(&self, args: &[&str], input: Option<File>, limit: Duration, no: Option<i32>) -> Result<Option<String>> {
-        let mut command = self.command();
-        command.args(args);
-        let finished = match input {
-            Some(file) => subprocess::run_with_input(&mut command, file.into(), &self.options.home, limit),
-            None => subprocess::run(&mut command, &self.options.home, limit),
-        };
-        self.interpret(args, finished, no)
+    fn execute(&self, args: &[&str], input: Stdio, limit: Duration) -> Result<Finished> {
+        let finished = subprocess::run_with_input(self.command().args(args), input, &self.options.home, limit);
+        finished.at(&doing(args), &self.checkout.root)
     }
 
-    fn interpret(&self, args: &[&str], finished: io::Result<Finished>, no: Option<i32>) -> Result<Option<String>> {
-        let doing = format!("run git {} in", args.first().unwrap_or(&""));
-        let Finished { status, stdout, stderr } = finished.at(&doing, &self.checkout.root)?;
-        let cause = match status.map(|status| status.code()) {
-            Some(Some(0)) => return Ok(Some(stdout)),
-            Some(code @ Some(_)) if code == no => return Ok(None),
-            Some(_) => &stderr,
+    /// Gives what git printed.
+    fn require_success(&self, args: &[&str], finished: Finished) -> Result<String> {
+        let cause = match finished.status {
+            Some(status) if status.success() => return Ok(finished.stdout),
+            Some(_) => &finished.stderr,
             None => "the host took its exit status, by ignoring SIGCHLD or reaping every child",
         };
-        Err(Error::invalid_state(format!("cannot {doing} {}: {cause}", self.checkout.root)))
+        Err(Error::invalid_state(format!("cannot {} {}: {cause}", doing(args), self.checkout.root)))
     }
 
     fn command(&self) -> Command {
@@ -245,21 +245,31 @@ impl<'a> Git<'a> {
     }
 }
 
+/// Completes "cannot ...", before a folder.
+fn doing(args: &[&str]) -> String {
+    format!("run git {} in", args.first().unwrap_or(&""))
+}
+
 /// The first git that no worker could have written, and that is not in a working tree of this repository.
 fn find(checkout: &Checkout, options: &Options) -> Result<Utf8PathBuf> {
-    let main = checkout.common_dir.parent().filter(|_| checkout.common_dir.ends_with(".git"));
-    let written = Written::load(options).and([&checkout.root, main.unwrap_or(&checkout.common_dir)]);
-    let on_path =
-        std::env::split_paths(options.var("PATH").unwrap_or_default()).filter_map(|path| path.try_into().ok());
-    on_path
-        .chain(USUAL_PLACES.iter().map(Utf8PathBuf::from))
-        .filter(|folder: &Utf8PathBuf| folder.is_absolute())
-        .map(|folder| folder.join(format!("git{}", std::env::consts::EXE_SUFFIX)))
-        .find(|program| {
-            which::which_in_global(program, None::<&str>).is_ok_and(|mut all| all.next().is_some())
-                && !written.covers(program)
-        })
-        .ok_or_else(|| {
-            Error::invalid_state("this needs git, and the PATH has none outside the folders that workers may write")
-        })
+    let Checkout { root, common_dir, .. } = checkout;
+    let main_checkout = match common_dir.parent() {
+        Some(parent) if common_dir.ends_with(".git") => parent,
+        _ => common_dir,
+    };
+    let written = Written::load(options).and([root, main_checkout]);
+
+    let on_path = std::env::split_paths(options.var("PATH").unwrap_or_default());
+    let on_path = on_path.filter_map(|folder| Utf8PathBuf::try_from(folder).ok());
+    for folder in on_path.chain(USUAL_PLACES.iter().map(Utf8PathBuf::from)) {
+        let program = folder.join(format!("git{}", std::env::consts::EXE_SUFFIX));
+        if folder.is_absolute() && is_executable(&program) && !written.covers(&program) {
+            return Ok(program);
+        }
+    }
+    Err(Error::invalid_state("this needs git, and the PATH has none outside the folders that workers may write"))
+}
+
+fn is_executable(program: &Utf8Path) -> bool {
+    which::which_in_global(program, None::<&str>).is_ok_and(|mut found| found.next().is_some())
 }

@@ -10,6 +10,7 @@ use super::read;
 
 /// Matching time is exponential in the number of `**`. A rule with more is dropped, so its files are listed.
 const MAX_RECURSIVE_WILDCARDS: usize = 3;
+const PATTERNS_PER_CLOCK_READING: usize = 32;
 
 /// The rules in force in one folder: those of the nearest file, then those further out.
 #[derive(Clone, Default)]
@@ -39,15 +40,38 @@ impl Rules {
     /// `path` starts at the checkout's root. Past the deadline, nothing is ignored.
     pub(super) fn ignore(&self, path: &[u8], is_folder: bool, ignore_case: bool, deadline: Instant) -> bool {
         let case = if ignore_case { Case::Fold } else { Case::Sensitive };
-        let deciding = std::iter::successors(self.0.as_deref(), |file| file.outer.0.as_deref()).find_map(|file| {
-            let path = path.get(file.prefix_len..)?;
-            let name_at = memchr::memrchr(b'/', path).map(|slash| slash + 1);
-            let in_time = file.patterns.rchunks(32).take_while(|_| Instant::now() < deadline);
-            in_time.flat_map(|chunk| chunk.iter().rev()).find(|pattern| {
-                let mode = Mode::NO_MATCH_SLASH_LITERAL;
-                pattern.matches_repo_relative_path(path.into(), name_at, Some(is_folder), case, mode)
-            })
-        });
-        deciding.is_some_and(|pattern| !pattern.is_negative())
+        let mut rules = self;
+        while let Some(file) = &rules.0 {
+            if let Some(pattern) = file.last_match(path, is_folder, case, deadline) {
+                return !pattern.is_negative();
+            }
+            rules = &file.outer;
+        }
+        false
+    }
+}
+
+impl RuleFile {
+    fn last_match(&self, path: &[u8], is_folder: bool, case: Case, deadline: Instant) -> Option<&Pattern> {
+        let path = path.get(self.prefix_len..)?;
+        let name_at = memchr::memrchr(b'/', path).map(|slash| slash + 1);
+        let matches = |pattern: &&Pattern| {
+            pattern.matches_repo_relative_path(
+                path.into(),
+                name_at,
+                Some(is_folder),
+                case,
+                Mode::NO_MATCH_SLASH_LITERAL,
+            )
+        };
+        for patterns in self.patterns.rchunks(PATTERNS_PER_CLOCK_READING) {
+            if Instant::now() >= deadline {
+                return None;
+            }
+            if let Some(pattern) = patterns.iter().rfind(matches) {
+                return Some(pattern);
+            }
+        }
+        None
     }
 }

@@ -9,8 +9,10 @@ use camino::Utf8Path;
 
 pub(super) use self::restamp::Clean;
 use super::guard::tree;
-use super::read;
+use super::settings::Settings;
 use super::stamp::{BlobId, Stamp};
+use super::{Checkout, read};
+use crate::{Options, text};
 
 /// Bounds the file, and also its paths once they are expanded.
 const MAX_BYTES: usize = 256 << 20;
@@ -44,6 +46,10 @@ pub(super) struct IndexEntry {
 }
 
 impl Index {
+    pub(super) fn of(checkout: &Checkout, options: &Options) -> Self {
+        Self::read(&checkout.git_dir, Settings::of(checkout, options).sha256)
+    }
+
     pub(super) fn read(git_dir: &Utf8Path, sha256: bool) -> Self {
         let id_len = if sha256 { 32 } else { 20 };
         let mut index = Self::default();
@@ -71,9 +77,17 @@ impl Index {
 
     /// Like `get`, but quick when paths are asked for in order. `next` is the position after the last one found.
     pub(super) fn get_next(&self, path: &[u8], next: &mut usize) -> Option<&IndexEntry> {
-        let is_at = |at: usize| self.entries.get(at).filter(|entry| self.path(entry) == path);
-        let at = if is_at(*next).is_some() { *next } else { self.position(path) };
-        is_at(at).inspect(|_| *next = at + 1)
+        let is_at = |position: usize| self.entries.get(position).is_some_and(|entry| self.path(entry) == path);
+        if !is_at(*next) {
+            let position = self.position(path);
+            if !is_at(position) {
+                return None;
+            }
+            *next = position;
+        }
+        let entry = self.entries.get(*next);
+        *next += 1;
+        entry
     }
 
     /// Whether a folder is a submodule or holds a tracked file.
@@ -127,50 +141,63 @@ impl Index {
         let count = input.number()? as usize;
         self.entries.reserve(count.min(bytes.len() / SMALLEST_ENTRY_BYTES));
         for _ in 0..count {
-            let mut entry = self.entry(&mut input, version, id_len, previous)?;
+            let mut entry = self.read_entry(&mut input, version, id_len, previous)?;
             entry.is_racy = entry.changed.max(entry.modified) >= stamp.modified;
             previous = entry.path.clone();
             self.entries.push(entry);
         }
         loop {
-            let (name, len) = (input.take(4)?, input.number()?);
+            let name = input.take(4)?;
+            let len = input.number()?;
             let extension = input.take(len as usize)?;
             if name == b"link" {
-                return Some(extension.get(..id_len)?.iter().map(|byte| format!("{byte:02x}")).collect());
+                return Some(text::hex(extension.get(..id_len)?));
             }
         }
     }
 
-    fn entry(&mut self, input: &mut Input, version: u32, id_len: usize, previous: Range<usize>) -> Option<IndexEntry> {
-        let len_before = input.0.len();
-        let (changed, modified) = (input.time()?, input.time()?);
-        let (_device_and_inode, mode, _owner) = (input.take(8)?, input.number()?, input.take(8)?);
-        let (size, blob) = (input.number()?, input.take(id_len)?.try_into().ok());
+    /// `previous` is the path of the entry before it.
+    fn read_entry(
+        &mut self,
+        input: &mut Input,
+        version: u32,
+        id_len: usize,
+        previous: Range<usize>,
+    ) -> Option<IndexEntry> {
+        let from_end = input.0.len();
+        let changed = input.time()?;
+        let modified = input.time()?;
+        let _device_and_inode = input.take(8)?;
+        let mode = input.number()?;
+        let _user_and_group = input.take(8)?;
+        let size = input.number()?;
+        let blob = input.take(id_len)?.try_into().ok();
         let flags = input.take(2)?[0];
+        let stage = (flags >> 4) & 3;
         let has_more_flags = flags & 0x40 != 0;
         if has_more_flags {
             input.take(2)?;
         }
+
         let start = self.paths.len();
         if version == 4 {
-            let kept = previous.len().checked_sub(input.varint()?)?;
+            // The path starts as the previous one does, less this many bytes.
+            let dropped = input.varint()?;
+            let kept = previous.len().checked_sub(dropped)?;
             self.paths.extend_from_within(previous.start..previous.start + kept);
         }
-        self.paths.extend(input.take(memchr::memchr(0, input.0)?)?);
-        input.take(if version == 4 { 1 } else { 8 - (len_before - input.0.len()) % 8 })?;
+        let len_to_nul = memchr::memchr(0, input.0)?;
+        self.paths.extend(input.take(len_to_nul)?);
         let path = start..self.paths.len();
-        let stage = flags >> 4 & 3;
-        (path.end <= MAX_BYTES).then_some(IndexEntry {
-            from_end: len_before,
-            path,
-            changed,
-            modified,
-            size,
-            mode,
-            stage,
-            blob,
-            is_racy: false,
-        })
+
+        // Before version 4, NULs fill an entry up to a multiple of eight bytes.
+        let len_so_far = from_end - input.0.len();
+        let nuls = if version == 4 { 1 } else { 8 - len_so_far % 8 };
+        input.take(nuls)?;
+        if path.end > MAX_BYTES {
+            return None;
+        }
+        Some(IndexEntry { from_end, path, changed, modified, size, mode, stage, blob, is_racy: false })
     }
 }
 
@@ -182,15 +209,20 @@ impl IndexEntry {
             && u64::from(self.size) == stamp.size
             && self.modified == stamp.modified
             && (self.changed == stamp.changed || cfg!(not(unix)));
-        self.blob.filter(|_| is_clean)
+        if is_clean { self.blob } else { None }
     }
 }
 
-/// Copies one git folder's index into another, with the shared parts of a split one.
+/// Whether a file in a git folder is its index, or a shared part of a split one.
+pub(super) fn is_index_file(name: &str) -> bool {
+    name == "index" || name.starts_with("sharedindex.")
+}
+
+/// Copies one git folder's index into another.
 pub(super) fn copy_index(from: &Utf8Path, to: &Utf8Path) -> std::io::Result<()> {
     for (path, _) in tree::children(from) {
         let Some(name) = path.file_name().and_then(|name| name.to_str()) else { continue };
-        if name == "index" || name.starts_with("sharedindex.") {
+        if is_index_file(name) {
             tree::remove(to.join(name))?;
             tree::copy_content(&path, to.join(name))?;
         }
@@ -198,6 +230,7 @@ pub(super) fn copy_index(from: &Utf8Path, to: &Utf8Path) -> std::io::Result<()> 
     Ok(())
 }
 
+/// The bytes that are still to be read.
 struct Input<'a>(&'a [u8]);
 
 impl<'a> Input<'a> {

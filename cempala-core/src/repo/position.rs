@@ -59,9 +59,8 @@ impl Position {
         self.branches.values().chain(detached)
     }
 
-    fn with_only(&self, names: &BTreeSet<&String>) -> Self {
-        let branches = self.branches.iter().filter(|(name, _)| names.contains(name));
-        Self { head: self.head.clone(), branches: branches.map(|(name, id)| (name.clone(), id.clone())).collect() }
+    fn keep_only(&mut self, branches: &BTreeSet<String>) {
+        self.branches.retain(|name, _| branches.contains(name));
     }
 }
 
@@ -114,10 +113,12 @@ pub(crate) struct Move {
 impl Move {
     /// Each position comes with the name of the folder that holds its index.
     pub fn between(checkout: &Checkout, from: (&Position, &str), to: (&Position, &str)) -> Self {
-        let names = from.0.branch().into_iter().chain(to.0.branch()).collect();
-        let end =
-            |(position, index): (&Position, &str)| End { position: position.with_only(&names), index: index.into() };
-        Self { checkout: checkout.clone(), from: end(from), to: end(to) }
+        let end = |(position, index): (&Position, &str)| End { position: position.clone(), index: index.into() };
+        let mut made = Self { checkout: checkout.clone(), from: end(from), to: end(to) };
+        let names = made.branches_at_either_end();
+        made.from.position.keep_only(&names);
+        made.to.position.keep_only(&names);
+        made
     }
 
     pub fn reversed(self) -> Self {
@@ -138,13 +139,15 @@ impl Move {
 
     /// Whether the checkout stands where this begins, so that making it leaves no later commit behind.
     pub fn is_possible(&self, options: &Options) -> Result<bool> {
-        let now = Position::read(&self.checkout, options).map(|now| now.with_only(&self.names()));
-        if now.as_ref() != Some(&self.from.position) {
+        let names = self.branches_at_either_end();
+        let Some(mut now) = Position::read(&self.checkout, options) else { return Ok(false) };
+        now.keep_only(&names);
+        if now != self.from.position {
             return Ok(false);
         }
         self.refuse_while_locked()?;
         let refs = Refs::read(&Git::on_real(&self.checkout, options)?)?;
-        let mut others = self.names().into_iter().filter(|name| Some(*name) != self.from.position.branch());
+        let mut others = names.iter().filter(|name| Some(*name) != self.from.position.branch());
         if others.any(|name| refs.checked_out.contains_key(name)) {
             return Ok(false);
         }
@@ -161,7 +164,9 @@ impl Move {
         let Some(now) = Position::read(&self.checkout, options) else { return Ok(()) };
         let git = Git::on_real(&self.checkout, options)?;
         let writer = Writer { git: &git, task_id };
-        let Self { from: End { position: from, .. }, to: End { position: to, .. }, .. } = self;
+        let from = &self.from.position;
+        let to = &self.to.position;
+        // A branch that this moves, and that has not moved yet.
         let is_due = |name: &String| {
             now.branches.get(name) == from.branches.get(name) && from.branches.get(name) != to.branches.get(name)
         };
@@ -175,7 +180,7 @@ impl Move {
             }
         }
         for (name, id) in from.branches.iter().filter(|(name, _)| is_due(name) && !to.branches.contains_key(*name)) {
-            git.run(&["update-ref", "--no-deref", "-d", name, id])?;
+            writer.delete(name, id)?;
         }
         Ok(())
     }
@@ -189,10 +194,12 @@ impl Move {
         let missing = changes.objects().filter(|id| !found.contains_key(id)).collect();
         let scratch = shelf.join("scratch");
         fs::create_dir_all(&scratch).at("create", &scratch)?;
-        changes.apply(git()?, &self.checkout, &missing, &scratch).map(drop).or_else(|error| {
+        if let Err(error) = changes.apply(git()?, &self.checkout, &missing, &scratch) {
+            // A lock is the likeliest cause, and has the clearer message.
             self.refuse_while_locked()?;
-            Err(error)
-        })
+            return Err(error);
+        }
+        Ok(())
     }
 
     fn refuse_while_locked(&self) -> Result<()> {
@@ -203,7 +210,7 @@ impl Move {
         Ok(())
     }
 
-    fn names(&self) -> BTreeSet<&String> {
-        self.from.position.branch().into_iter().chain(self.to.position.branch()).collect()
+    fn branches_at_either_end(&self) -> BTreeSet<String> {
+        [self.from.position.branch(), self.to.position.branch()].into_iter().flatten().cloned().collect()
     }
 }

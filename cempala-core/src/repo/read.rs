@@ -33,5 +33,7 @@ pub(super) fn bytes(path: impl AsRef<Path>) -> Option<Vec<u8>> {
 
 /// The same as text, without the final line ending.
 pub(super) fn text(path: impl AsRef<Path>) -> Option<String> {
-    Some(encoding_rs::UTF_8.decode(&bytes(path)?).0.trim_end_matches(['\r', '\n']).to_owned())
+    let bytes = bytes(path)?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    Some(text.trim_end_matches(['\r', '\n']).to_owned())
 }

@@ -1,87 +1,26 @@
 //! Walks a folder and stamps what is in it.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::DirEntry;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
-use parking_lot::{Condvar, Mutex};
-use serde::{Deserialize, Serialize};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::ignore::Rules;
-use super::index::{Index, IndexEntry};
-use super::settings::Settings;
-use super::stamp::{BlobId, Stamp};
-use super::{Checkout, skipping};
+use super::index::Index;
+use super::listing::{File, Listing, Tree};
+use super::stamp::Stamp;
+use super::{Checkout, skipping, threads};
 use crate::Options;
 
 const MAX_ENTRIES: usize = 2_000_000;
 pub(super) const MAX_TIME: Duration = Duration::from_secs(30);
 const MAX_THREADS: usize = 4;
-
-/// A file, a symlink or a subfolder.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct File {
-    pub name: OsString,
-    pub stamp: Stamp,
-    pub content: Content,
-    /// Git neither tracks it nor would add it.
-    pub is_ignored: bool,
-    /// It was written while it was being looked at, so its stamp proves nothing.
-    pub is_unsettled: bool,
-}
-
-/// Where a file's content can be had.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Content {
-    Unknown,
-    /// Git's index calls the file clean. A filter or line endings may still make it differ from this blob.
-    Staged(BlobId),
-    /// This blob in git has the very same bytes.
-    InGit(BlobId),
-    /// Cempala has a copy.
-    Copied(BlobId),
-}
-
-/// What one folder holds. Both lists are sorted.
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Listing {
-    pub files: Vec<File>,
-    /// What was passed over.
-    pub skipped: Vec<OsString>,
-    /// Set where the folder is the top of a submodule or of a nested repository.
-    pub checkout: Option<Checkout>,
-    pub is_unreadable: bool,
-    /// Its files are just as in the earlier scan, and so are not kept again.
-    pub is_as_before: bool,
-}
-
-impl Listing {
-    fn unreadable() -> Self {
-        Self { is_unreadable: true, ..Self::default() }
-    }
-
-    fn stamps(&self) -> impl Iterator<Item = (&OsString, &Stamp, bool)> {
-        self.files.iter().map(|file| (&file.name, &file.stamp, file.is_unsettled))
-    }
-
-    pub(crate) fn has_skipped(&self, name: &OsStr) -> bool {
-        self.skipped.binary_search_by(|skipped| skipped.as_os_str().cmp(name)).is_ok()
-    }
-
-    pub(crate) fn file(&self, name: &OsStr) -> Option<&File> {
-        self.files.get(self.files.binary_search_by(|file| file.name.as_os_str().cmp(name)).ok()?)
-    }
-}
-
-/// Listings by the folder's prefix: its path from the checkout's root and a slash, or nothing for the root.
-pub(crate) type Tree = BTreeMap<OsString, Listing>;
 
 /// A folder to list, and what holds in it.
 #[derive(Clone)]
@@ -97,6 +36,13 @@ pub(super) struct Folder {
     /// Of the innermost checkout, whose root is the first `root_len` bytes of `prefix`.
     pub index: Arc<Index>,
     pub root_len: usize,
+}
+
+impl Folder {
+    fn subfolder(&self, name: &OsStr, is_ignored: bool) -> Self {
+        let prefix = OsString::from_iter([&self.prefix, name, OsStr::new("/")]);
+        Self { prefix, is_ignored, ..self.clone() }
+    }
 }
 
 /// How much a scan lists.
@@ -120,95 +66,125 @@ pub(super) struct Scan<'a> {
     pub deadline: Instant,
 }
 
-#[derive(Default)]
+/// What the threads of a scan share.
+struct Walk {
+    progress: Mutex<Progress>,
+    /// Notified each time that a folder has been listed.
+    has_progressed: Condvar,
+    entries_seen: AtomicUsize,
+}
+
 struct Progress {
     waiting: Vec<Folder>,
-    busy: usize,
+    /// How many folders are being listed just now. Each may add more to `waiting`.
+    being_listed: usize,
     tree: Tree,
+}
+
+/// What was found in one folder.
+struct Listed {
+    listing: Listing,
+    /// Those that are to be listed in turn.
+    subfolders: Vec<Folder>,
 }
 
 impl Scan<'_> {
     pub(super) fn run(&self, start: Folder) -> Result<Tree, String> {
-        let progress = Mutex::new(Progress { waiting: vec![start], ..Progress::default() });
-        let (wake, seen) = (Condvar::new(), AtomicUsize::new(0));
-        let work = || {
-            let mut progress = progress.lock();
-            while progress.busy > 0 || !progress.waiting.is_empty() {
-                let Some(folder) = progress.waiting.pop() else {
-                    wake.wait(&mut progress);
-                    continue;
-                };
-                progress.busy += 1;
-                let prefix = folder.prefix.clone();
-                let (listing, subfolders) =
-                    parking_lot::MutexGuard::unlocked(&mut progress, || self.list(folder, &seen));
-                progress.busy -= 1;
-                progress.tree.insert(prefix, listing);
-                if Instant::now() < self.deadline {
-                    progress.waiting.extend(subfolders);
-                }
-                wake.notify_all();
-            }
+        let walk = Walk {
+            progress: Mutex::new(Progress { waiting: vec![start], being_listed: 0, tree: Tree::new() }),
+            has_progressed: Condvar::new(),
+            entries_seen: AtomicUsize::new(0),
         };
-        thread::scope(|scope| {
-            for _ in 1..thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS) {
-                let _others_do_its_share = thread::Builder::new().spawn_scoped(scope, work);
-            }
-            work();
-        });
-        if seen.into_inner() > MAX_ENTRIES {
+        threads::run_on_several(MAX_THREADS, || self.list_until_done(&walk));
+
+        if walk.entries_seen.into_inner() > MAX_ENTRIES {
             return Err(format!("the folder holds more than {MAX_ENTRIES} files; run in a subfolder"));
         }
         if Instant::now() >= self.deadline {
             return Err(format!("listing the folder took more than {} s; run in a subfolder", MAX_TIME.as_secs()));
         }
-        Ok(progress.into_inner().tree)
+        Ok(walk.progress.into_inner().tree)
     }
 
-    fn list(&self, mut folder: Folder, seen: &AtomicUsize) -> (Listing, Vec<Folder>) {
-        let (mut listing, mut subfolders) = (Listing::default(), Vec::new());
+    /// The work of one thread. It holds the lock, except while it lists a folder or waits for one.
+    fn list_until_done(&self, walk: &Walk) {
+        let mut progress = walk.progress.lock();
+        while progress.being_listed > 0 || !progress.waiting.is_empty() {
+            let Some(folder) = progress.waiting.pop() else {
+                walk.has_progressed.wait(&mut progress);
+                continue;
+            };
+            let prefix = folder.prefix.clone();
+            progress.being_listed += 1;
+            let listed = MutexGuard::unlocked(&mut progress, || self.list(folder, &walk.entries_seen));
+            progress.being_listed -= 1;
+
+            match listed {
+                Ok(Listed { listing, subfolders }) => {
+                    progress.tree.insert(prefix, listing);
+                    if Instant::now() < self.deadline {
+                        progress.waiting.extend(subfolders);
+                    }
+                }
+                Err(_) => {
+                    progress.tree.insert(prefix, Listing::unreadable());
+                }
+            }
+            walk.has_progressed.notify_all();
+        }
+    }
+
+    fn list(&self, mut folder: Folder, entries_seen: &AtomicUsize) -> io::Result<Listed> {
         let location = self.root.as_std_path().join(&folder.prefix);
-        let room = (MAX_ENTRIES + 1).saturating_sub(seen.load(Ordering::Relaxed));
-        let named = |entry: DirEntry| (entry.file_name(), entry);
-        let mut entries: Vec<_> = match location.read_dir() {
-            Ok(entries) => entries.flatten().take(room).map(named).collect(),
-            Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Vec::new(),
-            Err(_) => return (Listing::unreadable(), subfolders),
-        };
-        seen.fetch_add(entries.len(), Ordering::Relaxed);
-        entries.sort_unstable_by(|left, right| left.0.cmp(&right.0));
+        let entries = entries_by_name(&location, entries_seen)?;
 
         let holds = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
+        let mut checkout = None;
         if !folder.prefix.is_empty() && holds(".git") {
-            listing.checkout = self.enter_checkout(&mut folder);
+            checkout = self.enter_checkout(&mut folder);
         }
         if !folder.is_ignored && holds(".gitignore") {
             folder.rules = folder.rules.with_gitignore(&location, folder.prefix.len());
         }
+
         let earlier = self.earlier.get(&folder.prefix);
+        let mut listed = self.sort_out(entries, &folder, earlier)?;
+        listed.listing.checkout = checkout;
+        listed.listing.keep_files_unless_as_in(earlier);
+        Ok(listed)
+    }
+
+    /// Stamps each entry of a folder, or skips it. `earlier` is what the earlier scan found in that folder.
+    fn sort_out(
+        &self,
+        entries: Vec<(OsString, DirEntry)>,
+        folder: &Folder,
+        earlier: Option<&Listing>,
+    ) -> io::Result<Listed> {
+        let mut listing = Listing::default();
+        let mut subfolders = Vec::new();
         let mut next_in_index = 0;
+        // One buffer holds each entry's path in turn.
         let mut path = folder.prefix.as_encoded_bytes().to_vec();
-        for (name, entry) in entries.into_iter().filter(|(name, _)| name != ".git") {
+        for (name, entry) in entries {
             let Ok(kind) = entry.file_type() else { continue };
-            path.truncate(folder.prefix.len());
-            path.extend(name.as_encoded_bytes());
-            if !(kind.is_dir() || kind.is_file() || kind.is_symlink()) {
+            let is_special = !kind.is_dir() && !kind.is_file() && !kind.is_symlink();
+            if is_special || name == ".git" {
                 continue;
             }
             let metadata = match entry.metadata() {
-                Ok(metadata) => metadata,
                 Err(cause) if cause.kind() == ErrorKind::NotFound => continue,
-                Err(_) => return (Listing::unreadable(), Vec::new()),
+                found => found?,
             };
-            let matches_rules =
+            path.truncate(folder.prefix.len());
+            path.extend(name.as_encoded_bytes());
+            let path_in_checkout = &path[folder.root_len..];
+            let rules_ignore_it =
                 || folder.is_ignored || folder.rules.ignore(&path, kind.is_dir(), self.ignore_case, self.deadline);
+
             if kind.is_dir() {
-                let subfolder = Folder {
-                    prefix: OsString::from_iter([&folder.prefix, &name, OsStr::new("/")]),
-                    is_ignored: matches_rules(),
-                    ..folder.clone()
-                };
-                let Some(subfolder) = self.entered(subfolder, &entry.path(), &path[folder.root_len..]) else {
+                let subfolder = folder.subfolder(&name, rules_ignore_it());
+                let Some(subfolder) = self.entered(subfolder, &entry.path(), path_in_checkout) else {
                     listing.skipped.push(name);
                     continue;
                 };
@@ -217,24 +193,16 @@ impl Scan<'_> {
                 }
                 subfolders.push(subfolder);
             } else {
-                let tracked = folder.index.get_next(&path[folder.root_len..], &mut next_in_index);
-                // A .gitignore that ignores itself could hide a whole new folder without a trace.
-                let is_shown = tracked.is_some()
-                    || (name == ".gitignore" && !folder.is_ignored)
-                    || earlier.and_then(|listing| listing.file(&name)).is_some_and(|file| !file.is_ignored)
-                    || !matches_rules();
-                if is_shown || self.reach == Reach::AllButBulk {
-                    listing.files.push(File::new(name, Stamp::of(&metadata), tracked, !is_shown));
-                } else {
+                let tracked = folder.index.get_next(path_in_checkout, &mut next_in_index);
+                let is_ignored = tracked.is_none() && !stays_in_view(&name, folder, earlier) && rules_ignore_it();
+                if is_ignored && self.reach == Reach::WhatGitSees {
                     listing.skipped.push(name);
+                } else {
+                    listing.files.push(File::new(name, Stamp::of(&metadata), tracked, is_ignored));
                 }
             }
         }
-        listing.files.shrink_to_fit();
-        if earlier.is_some_and(|earlier| earlier.stamps().eq(listing.stamps())) {
-            listing = Listing { is_as_before: true, files: Vec::new(), ..listing };
-        }
-        (listing, subfolders)
+        Ok(Listed { listing, subfolders })
     }
 
     /// `None` for a folder to pass over. `in_checkout` is its path as its index has it.
@@ -263,7 +231,7 @@ impl Scan<'_> {
         // A submodule is the project's own, whatever the rules say.
         let path = &folder.prefix.as_encoded_bytes()[folder.root_len..folder.prefix.len() - 1];
         folder.is_ignored &= !folder.index.tracks_folder(path);
-        folder.index = Arc::new(Index::read(&checkout.git_dir, Settings::of(&checkout, self.options).sha256));
+        folder.index = Arc::new(Index::of(&checkout, self.options));
         folder.root_len = folder.prefix.len();
         folder.rules = self.user_rules.clone();
         folder.is_in_repository = true;
@@ -271,9 +239,24 @@ impl Scan<'_> {
     }
 }
 
-impl File {
-    fn new(name: OsString, stamp: Stamp, tracked: Option<&IndexEntry>, is_ignored: bool) -> Self {
-        let content = tracked.and_then(|entry| entry.blob_if_clean(&stamp)).map_or(Content::Unknown, Content::Staged);
-        Self { name, stamp, content, is_ignored, is_unsettled: false }
+/// A folder that has gone has none. It stops one entry past the limit of the whole scan, which then fails.
+fn entries_by_name(location: &Path, entries_seen: &AtomicUsize) -> io::Result<Vec<(OsString, DirEntry)>> {
+    let room = (MAX_ENTRIES + 1).saturating_sub(entries_seen.load(Ordering::Relaxed));
+    let found = match location.read_dir() {
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Vec::new()),
+        found => found?,
+    };
+    let mut entries: Vec<_> = found.flatten().take(room).map(|entry| (entry.file_name(), entry)).collect();
+    entries_seen.fetch_add(entries.len(), Ordering::Relaxed);
+    entries.sort_unstable_by(|(left, _), (right, _)| left.cmp(right));
+    Ok(entries)
+}
+
+/// Whether an untracked file counts as not ignored, whatever the rules say of it.
+fn stays_in_view(name: &OsStr, folder: &Folder, earlier: Option<&Listing>) -> bool {
+    // A .gitignore that ignores itself could hide a whole new folder without a trace.
+    if name == ".gitignore" && !folder.is_ignored {
+        return true;
     }
+    earlier.and_then(|listing| listing.file(name)).is_some_and(|file| !file.is_ignored)
 }

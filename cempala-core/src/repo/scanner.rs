@@ -8,13 +8,14 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::Checkout;
 use super::ignore::Rules;
 use super::index::Index;
-use super::scan::{Folder, MAX_TIME, Reach, Scan, Tree};
+use super::listing::Tree;
+use super::scan::{Folder, MAX_TIME, Reach, Scan};
 use super::settings::Settings;
 use super::stamp::since_1970;
 use crate::Options;
 use crate::files::resolve;
 
-/// Those rules that a worker could edit unseen are read once, before it runs.
+/// Scans one folder, before a run and after it. The rules that a worker could edit unseen are read only before.
 pub(crate) struct Scanner {
     /// Where the scan's paths start: the top of the checkout, or else the folder itself.
     pub root: Utf8PathBuf,
@@ -67,8 +68,10 @@ impl Scanner {
     /// `None` if `checkout` does not hold `folder`.
     pub(crate) fn within(checkout: Checkout, folder: &Utf8Path, options: &Options) -> Option<Self> {
         let settings = Settings::of(&checkout, options);
-        let user_rules =
-            settings.excludes_file.iter().fold(Rules::default(), |rules, file| rules.with_file(file.as_ref(), 0));
+        let mut user_rules = Rules::default();
+        if let Some(file) = &settings.excludes_file {
+            user_rules = user_rules.with_file(file.as_ref(), 0);
+        }
         let mut rules = user_rules.with_file(checkout.common_dir.join("info/exclude").as_ref(), 0);
         let mut prefix = String::new();
         let mut is_ignored = false;

@@ -28,7 +28,7 @@ impl Settings {
         Self {
             excludes_file: Some(excludes_file),
             ignore_case: config::is_on(&settings, "core", "ignorecase"),
-            sha256: config::value_of(&settings, "extensions", "objectformat") == Some("sha256"),
+            sha256: config::is_sha256(&settings),
         }
     }
 }
@@ -40,7 +40,12 @@ pub(super) fn user_folder(options: &Options) -> Utf8PathBuf {
 
 /// One file's own settings. A file that is missing or damaged has none.
 pub(super) fn in_file(file: &Utf8Path) -> Vec<Setting> {
-    read::text(file).and_then(|text| config::parse(&text)).unwrap_or_default()
+    in_valid_file(file).unwrap_or_default()
+}
+
+/// The same, but `None` for a file that is missing or damaged.
+pub(super) fn in_valid_file(file: impl AsRef<std::path::Path>) -> Option<Vec<Setting>> {
+    config::parse(&read::text(file)?)
 }
 
 /// Config files, with each include replaced by what it includes.

@@ -139,18 +139,30 @@ impl States {
     /// A commit that is `parent` but for these paths.
     pub fn replace(&self, parent: &str, files: &[Replacement], message: &str, options: &Options) -> Result<String> {
         let git = self.git(options)?;
-        let written = || files.iter().filter_map(|file| Some((&file.path, file.content.as_ref()?)));
-        let sources: String = written().map(|(_, (_, source))| format!("{source}\n")).collect();
+        let mut sources = String::new();
+        let mut written = Vec::new();
+        for Replacement { path, content } in files {
+            if let Some((mode, source)) = content {
+                sources += &format!("{source}\n");
+                written.push((path, mode));
+            }
+        }
         let ids = git.run_on_text(&["hash-object", "-w", "--no-filters", "--stdin-paths"], &sources)?;
 
-        // Removals come first, since a folder may take a file's place.
+        let mut entries = Vec::new();
+        let mut add_entry = |mode: u32, id: &str, path: &[u8]| {
+            entries.extend([format!("{mode:o} {id}\t").as_bytes(), path, b"\0"].concat());
+        };
+        // Mode 0 removes a path. Removals come first, since a folder may take a file's place.
         let no_object = "0".repeat(parent.len());
-        let removals = files.iter().map(|file| (format!("0 {no_object}\t"), &file.path));
-        let additions = written().zip(ids.lines()).map(|((path, (mode, _)), id)| (format!("{mode:o} {id}\t"), path));
-        let entries = removals.chain(additions).flat_map(|(start, path)| [start.as_bytes(), path, b"\0"].concat());
+        for file in files {
+            add_entry(0, &no_object, &file.path);
+        }
+        for ((path, mode), id) in written.into_iter().zip(ids.lines()) {
+            add_entry(*mode, id, path);
+        }
         let list = self.folder.join("replacements");
-        let input =
-            fs::write(&list, entries.collect::<Vec<_>>()).and_then(|()| File::open(&list)).at("write", &list)?;
+        let input = fs::write(&list, entries).and_then(|()| File::open(&list)).at("write", &list)?;
         git.run_within(SLOW, &["read-tree", parent])?;
         git.run_on_file(&["update-index", "-z", "--index-info"], input)?;
         self.commit_index(&git, parent, message)
@@ -201,6 +213,8 @@ impl States {
 
 fn commit(git: &Git, tree: &str, parent: Option<&str>, message: &str) -> Result<String> {
     let mut words = vec!["commit-tree", "-m", message, tree];
-    words.extend(parent.into_iter().flat_map(|parent| ["-p", parent]));
+    if let Some(parent) = parent {
+        words.extend(["-p", parent]);
+    }
     git.run(&words)
 }

@@ -22,9 +22,12 @@ impl Workspace {
 
     /// A resolved path's name here: relative to whichever of the workspace's checkouts holds it.
     pub fn name_of(&self, path: &Utf8Path) -> Option<String> {
-        let holder =
-            path.ancestors().find(|folder| folder.is_dir()).map(Self::of).filter(|holder| holder.id == self.id);
-        let below = path.strip_prefix(holder.as_ref().map_or(&self.root, |holder| &holder.root)).ok()?;
+        let nearest_folder = path.ancestors().find(|folder| folder.is_dir());
+        let root = match nearest_folder.map(Self::of) {
+            Some(holder) if holder.id == self.id => holder.root,
+            _ => self.root.clone(),
+        };
+        let below = path.strip_prefix(root).ok()?;
         let name = below.iter().collect::<Vec<_>>().join("/");
         Some(if name.is_empty() { ".".into() } else { name })
     }

@@ -12,7 +12,7 @@ use crate::Options;
 use crate::changes::{ChangeSummary, Shelf, Site, Snapshot};
 use crate::repo::Scanner;
 
-/// From this many tracked files on, the look is worth a thread.
+/// From this many tracked files on, the snapshot is worth a thread.
 const LARGE_REPOSITORY: usize = 1000;
 
 /// The folder as it was before the task's first attempt.
@@ -23,9 +23,9 @@ pub(crate) enum Baseline {
     Unwatched,
     NotStarted(Utf8PathBuf, Site),
     /// No attempt so far could write.
-    Impossible(Utf8PathBuf),
-    Looking(JoinHandle<Result<Snapshot, String>>),
-    Since(Box<Snapshot>),
+    OnlyRead(Utf8PathBuf),
+    BeingTaken(JoinHandle<Result<Snapshot, String>>),
+    Taken(Box<Snapshot>),
     /// With the cause.
     Failed(String),
 }
@@ -45,24 +45,25 @@ impl Baseline {
     pub(super) fn prepare(&mut self, job: &Job, runs_in: RunsIn) -> io::Result<Input> {
         let (folder, site) = match self {
             Self::NotStarted(folder, site) => (folder.clone(), *site),
-            Self::Impossible(folder) => (folder.clone(), Site::InPlace),
+            Self::OnlyRead(folder) => (folder.clone(), Site::InPlace),
             _ => return Input::new(job, runs_in),
         };
         // A worktree needs its snapshot even so: its follow-ups may write, and it must be known when it can go.
         if job.cannot_write() && site == Site::InPlace {
-            *self = Self::Impossible(folder);
+            *self = Self::OnlyRead(folder);
             return Input::new(job, runs_in);
         }
         let scanner = Scanner::of(&folder, job.options);
         let may_be_large = scanner.checkout.is_none() || scanner.tracked_files() >= LARGE_REPOSITORY;
-        let (shelf, options) = (Shelf::of_run(job.folder.path()), job.options.clone());
+        let shelf = Shelf::of_run(job.folder.path());
+        let options = job.options.clone();
         let take = move || Snapshot::take(scanner, site, shelf, &options);
         // Only the CLIs that can be sandboxed are known to wait for the end of a prompt.
         let can_hold_back =
             job.program.agent().is_some() && job.launch.sandbox.is_some() && Input::can_be_piped(runs_in);
         if can_hold_back && may_be_large {
             let (input, thread) = Input::held_back(job, take)?;
-            *self = Self::Looking(thread);
+            *self = Self::BeingTaken(thread);
             return Ok(input);
         }
         *self = Self::from(take());
@@ -73,7 +74,7 @@ impl Baseline {
     pub fn so_far(&mut self) -> Vec<String> {
         *self = std::mem::take(self).joined();
         match self {
-            Self::Since(snapshot) => snapshot.changed_files().unwrap_or_default(),
+            Self::Taken(snapshot) => snapshot.changed_files().unwrap_or_default(),
             _ => Vec::new(),
         }
     }
@@ -86,16 +87,17 @@ impl Baseline {
                 let taken = Snapshot::take(Scanner::of(&folder, options), site, Shelf::of_run(run.path()), options);
                 taken.and_then(Snapshot::conclude).into()
             }
-            Self::Since(snapshot) => snapshot.conclude().into(),
-            Self::Impossible(_) => Impact::Untouched,
+            Self::Taken(snapshot) => snapshot.conclude().into(),
+            Self::OnlyRead(_) => Impact::Untouched,
             Self::Failed(cause) => Impact::Failed(cause),
             _ => Impact::Unknown,
         }
     }
 
+    /// Waits for a snapshot that is being taken.
     fn joined(self) -> Self {
         match self {
-            Self::Looking(thread) => {
+            Self::BeingTaken(thread) => {
                 thread.join().unwrap_or_else(|_| Err("the look at the folder failed".into())).into()
             }
             other => other,
@@ -105,7 +107,7 @@ impl Baseline {
 
 impl From<Result<Snapshot, String>> for Baseline {
     fn from(taken: Result<Snapshot, String>) -> Self {
-        taken.map_or_else(Self::Failed, |snapshot| Self::Since(snapshot.into()))
+        taken.map_or_else(Self::Failed, |snapshot| Self::Taken(snapshot.into()))
     }
 }
 

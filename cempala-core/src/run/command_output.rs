@@ -7,6 +7,7 @@ use crate::transcript::Entry;
 
 /// Enough for a test runner's summary and its last failures.
 const KEPT_BYTES: usize = 4000;
+const MOST_NOTES: usize = 3;
 
 pub(super) struct CommandOutput {
     end: String,
@@ -36,11 +37,14 @@ impl Parser for CommandOutput {
 
     fn finish(self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {
         let result = text::tail(format!("{}{stderr_tail}", self.end).trim_end(), KEPT_BYTES).to_owned();
-        let explainer = self.explainer.filter(|_| exit_code != Some(0));
-        let stops = explainer.map(|explainer| explainer.explain("", &result)).unwrap_or_default();
-        let note = |stop: &crate::sandbox::Stop| {
-            format!("During the check, the sandbox stopped {}; {}.", stop.what, stop.cure)
-        };
-        Verdict { notes: stops.iter().take(3).map(note).collect(), result, ..Verdict::default() }
+        let mut notes = Vec::new();
+        if exit_code != Some(0)
+            && let Some(explainer) = &self.explainer
+        {
+            for stop in explainer.explain("", &result).iter().take(MOST_NOTES) {
+                notes.push(format!("During the check, the sandbox stopped {}; {}.", stop.what, stop.cure));
+            }
+        }
+        Verdict { notes, result, ..Verdict::default() }
     }
 }

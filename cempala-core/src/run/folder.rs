@@ -36,7 +36,10 @@ impl RunFolder {
     /// The folder of a task's `output_file`, if a supervisor wrote that.
     pub fn of_output(output_file: &str) -> Option<Self> {
         let file = Utf8Path::new(output_file);
-        file.parent().filter(|_| file.ends_with(OUTPUT)).map(|folder| Self(folder.to_owned()))
+        if !file.ends_with(OUTPUT) {
+            return None;
+        }
+        Some(Self(file.parent()?.to_owned()))
     }
 
     pub fn path(&self) -> &Utf8Path {
@@ -132,7 +135,8 @@ impl RunFolder {
 
     pub fn take_reported_answer(&self) -> Option<String> {
         let answer = fs::read_to_string(self.0.join(REPORTED)).ok()?;
-        fs::remove_file(self.0.join(REPORTED)).ok().map(|()| answer)
+        fs::remove_file(self.0.join(REPORTED)).ok()?;
+        Some(answer)
     }
 
     /// For a task that has been given its outcome: the current attempt goes on, and no other starts.

@@ -17,7 +17,7 @@ pub(super) struct Input {
 
 impl Input {
     pub fn new(job: &Job, runs_in: RunsIn) -> io::Result<Self> {
-        if job.launch.work_request.is_some() || job.launch.reads_messages && Self::can_be_piped(runs_in) {
+        if job.launch.work_request.is_some() || (job.launch.reads_messages && Self::can_be_piped(runs_in)) {
             return Self::held_back(job, || ()).map(|(input, _thread)| input);
         }
         // A nameless file, which no agent can leave a writer blocked on.
@@ -47,14 +47,16 @@ impl Input {
         let (more, lines) = mpsc::channel::<String>();
         let prompt = job.launch.stdin.clone();
         let thread = std::thread::Builder::new().spawn(move || {
-            let (text, newline) = prompt.split_at(prompt.strip_suffix('\n').unwrap_or(&prompt).len());
-            let sent = pipe.write_all(text.as_bytes());
+            let text = prompt.strip_suffix('\n').unwrap_or(&prompt);
+            let last_newline = &prompt[text.len()..];
+            let is_listening = pipe.write_all(text.as_bytes()).is_ok();
             let outcome = first();
-            let _agent_has_gone = sent
-                .and_then(|()| pipe.write_all(newline.as_bytes()))
-                .and_then(|()| lines.iter().try_for_each(|line| pipe.write_all(line.as_bytes())));
+            if is_listening && pipe.write_all(last_newline.as_bytes()).is_ok() {
+                let _agent_has_gone = lines.iter().try_for_each(|line| pipe.write_all(line.as_bytes()));
+            }
             outcome
         })?;
-        Ok((Self { stdio, more: (has_work_request || job.launch.reads_messages).then_some(more) }, thread))
+        let more = if has_work_request || job.launch.reads_messages { Some(more) } else { None };
+        Ok((Self { stdio, more }, thread))
     }
 }

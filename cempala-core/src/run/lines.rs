@@ -35,7 +35,7 @@ impl Lines {
 
     fn push(&mut self, bytes: &[u8]) {
         if self.cutter.is_none() && self.line.len() + bytes.len() > STRING_LIMIT {
-            self.cutter.insert(StringCutter::default()).keep_of(&self.line).for_each(drop);
+            self.cutter = Some(StringCutter::after(&self.line));
         }
         match &mut self.cutter {
             None => self.line.extend_from_slice(bytes),
@@ -52,11 +52,21 @@ struct StringCutter {
     length: usize,
     after_backslash: bool,
     hex_digits_left: u8,
+    /// The value of the latest `\u` escape, until another character follows it.
     code_unit: u16,
     cutting: bool,
 }
 
 impl StringCutter {
+    /// One that has followed the start of a line, in which nothing needs cutting.
+    fn after(start: &[u8]) -> Self {
+        let mut cutter = Self::default();
+        for byte in start {
+            cutter.keeps(*byte);
+        }
+        cutter
+    }
+
     fn keep_of(&mut self, bytes: &[u8]) -> impl Iterator<Item = u8> {
         bytes.iter().copied().filter(|byte| self.keeps(*byte))
     }
@@ -71,7 +81,9 @@ impl StringCutter {
         } else if byte == b'"' {
             *self = Self { in_string: !self.in_string, ..Self::default() };
         } else if self.in_string {
-            let continues_a_character = byte & 0xc0 == 0x80 || (0xd800..0xdc00).contains(&self.code_unit);
+            let is_utf8_continuation = byte & 0xc0 == 0x80;
+            let follows_high_surrogate = (0xd800..0xdc00).contains(&self.code_unit);
+            let continues_a_character = is_utf8_continuation || follows_high_surrogate;
             self.cutting |= self.length >= STRING_LIMIT && !continues_a_character;
             self.length += 1;
             self.code_unit = 0;

@@ -68,7 +68,13 @@ impl Mailbox {
         let mut paths: Vec<_> =
             entries.map(|entry| entry.into_path()).filter(|path| path.extension() == Some(extension)).collect();
         paths.sort();
-        Messages(paths.into_iter().filter_map(|path| Some((path.clone(), files::read_text(&path).ok()?))).collect())
+        let mut messages = Vec::new();
+        for path in paths {
+            if let Ok(text) = files::read_text(&path) {
+                messages.push((path, text));
+            }
+        }
+        Messages(messages)
     }
 
     pub fn mark_delivered(&self, messages: &Messages) {

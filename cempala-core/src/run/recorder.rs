@@ -15,8 +15,9 @@ const STDERR_TAIL: usize = 16 << 10;
 
 /// All that has been heard from a run.
 pub(super) struct Recorder {
-    /// The exit code, once the agent has exited.
-    pub exit: Option<Option<i32>>,
+    pub has_exited: bool,
+    /// `None` until then, and if the host has taken it.
+    pub exit_code: Option<i32>,
     pub reading: Reading,
     lines: Lines,
     /// Of each open stream, for as long as it can be written.
@@ -90,7 +91,8 @@ impl Recorder {
         transcript: transcript::Writer,
     ) -> Self {
         Self {
-            exit: None,
+            has_exited: false,
+            exit_code: None,
             reading: Reading {
                 parser: Some(parser),
                 transcript,
@@ -111,7 +113,10 @@ impl Recorder {
 
     pub fn hear(&mut self, event: Event) {
         match event {
-            Event::Exited(code) => self.exit = Some(code),
+            Event::Exited(code) => {
+                self.has_exited = true;
+                self.exit_code = code;
+            }
             Event::Closed(stream) => {
                 self.open_streams -= 1;
                 if stream == Stream::Output {
@@ -133,9 +138,15 @@ impl Recorder {
     /// When a log cannot be written the run goes on without it: the agent's work and answer matter more.
     fn store(&mut self, stream: Stream, bytes: &[u8]) {
         self.bytes += bytes.len() as u64;
-        let (is_full, log) = (self.is_full(), &mut self.logs[stream as usize]);
-        if let Some(Err(fault)) = log.as_mut().filter(|_| !is_full).map(|log| log.write_all(bytes)) {
-            (*log, self.storage_fault) = (None, Some(fault));
+        if self.is_full() {
+            return;
+        }
+        let log = &mut self.logs[stream as usize];
+        if let Some(file) = log
+            && let Err(fault) = file.write_all(bytes)
+        {
+            *log = None;
+            self.storage_fault = Some(fault);
         }
     }
 
@@ -144,7 +155,7 @@ impl Recorder {
     }
 
     pub fn has_heard_all(&self) -> bool {
-        self.exit.is_some() && self.open_streams == 0
+        self.has_exited && self.open_streams == 0
     }
 
     pub fn is_false_start(&self) -> bool {
@@ -154,7 +165,8 @@ impl Recorder {
 
     /// `exit_code` is the agent's if it exited of its own accord. Later output is still stored.
     pub fn verdict(&mut self, exit_code: Option<i32>) -> Verdict {
-        let (parser, stderr) = (self.reading.parser.take(), String::from_utf8_lossy(&self.stderr_tail));
+        let parser = self.reading.parser.take();
+        let stderr = String::from_utf8_lossy(&self.stderr_tail);
         let mut verdict = parser.map(|parser| parser.finish(exit_code, &stderr)).unwrap_or_default();
         if verdict.result.len() > TEXT_LIMIT {
             verdict.result.truncate(verdict.result.floor_char_boundary(TEXT_LIMIT));

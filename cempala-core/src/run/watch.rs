@@ -12,7 +12,7 @@ use crate::{Failure, agents, sandbox, text, transcript};
 
 /// How often the agent's activity is published, and a cancellation looked for that no bell has told of.
 const TICK: Duration = Duration::from_millis(250);
-/// A run that is over by then never pays for an subscription.
+/// A run that is over by then never pays for a subscription.
 const FIRST_TICK: Duration = Duration::from_millis(20);
 /// How long an exit is awaited after the final event. The CLI is then stopped, so that it can change nothing later.
 const EXIT_MOMENT: Duration = Duration::from_millis(250);
@@ -40,8 +40,15 @@ enum Stop {
 
 enum End {
     Exited(Option<i32>),
+    /// It has given its final event, and did not exit within [`EXIT_MOMENT`].
     Trailing,
     Stopped(Stop),
+}
+
+/// Why a program could not be started.
+struct NotStarted {
+    failure: Failure,
+    message: String,
 }
 
 /// Returns once no process of it is left. Its sandbox's files are the caller's to clear up, after the answer is out.
@@ -54,20 +61,20 @@ pub(crate) fn attempt(job: &Job, runs_in: RunsIn, changes: &mut Baseline) -> Exi
             outcome.add(sandbox::finish(job.folder.path()));
             outcome
         }
-        Err((failure, result)) => {
+        Err(NotStarted { failure, message }) => {
             job.folder.unstage(&job.launch.staging);
-            ExitRecord::not_started(failure, result)
+            ExitRecord::not_started(failure, message)
         }
     }
 }
 
 /// Gives the program once all its processes are gone.
-fn run_program(job: &Job, runs_in: RunsIn, changes: &mut Baseline) -> Result<(Watched, End), (Failure, String)> {
+fn run_program(job: &Job, runs_in: RunsIn, changes: &mut Baseline) -> Result<(Watched, End), NotStarted> {
     let mut starts = 0;
     loop {
         let mut program = Watched::start(job, runs_in, changes)?;
         starts += 1;
-        let end = program.wait(job, job.deadline);
+        let end = program.wait(job);
         match end {
             End::Stopped(Stop::Cancelled | Stop::TimedOut | Stop::Lingering) => program.end(job, GRACE),
             _ => program.end(job, LEFTOVER_GRACE),
@@ -80,6 +87,7 @@ fn run_program(job: &Job, runs_in: RunsIn, changes: &mut Baseline) -> Result<(Wa
     }
 }
 
+/// A program that has been started.
 struct Watched {
     family: Family,
     heard: Recorder,
@@ -87,15 +95,20 @@ struct Watched {
 }
 
 impl Watched {
-    fn start(job: &Job, runs_in: RunsIn, changes: &mut Baseline) -> Result<Self, (Failure, String)> {
+    fn start(job: &Job, runs_in: RunsIn, changes: &mut Baseline) -> Result<Self, NotStarted> {
         let launch = &job.launch;
-        let unprepared =
-            |error| (Failure::AgentError, format!("cannot prepare the run in {}: {error}", job.folder.path()));
+        let unprepared = |error| NotStarted {
+            failure: Failure::AgentError,
+            message: format!("cannot prepare the run in {}: {error}", job.folder.path()),
+        };
         let transcript = transcript::Writer::open(job.folder.path(), job.cwd).map_err(unprepared)?;
         let logs =
             job.folder.stage(&launch.staging).and_then(|()| job.folder.create_logs(job.program)).map_err(unprepared)?;
         if let Some(setup) = &launch.sandbox {
-            let unavailable = |error| (Failure::SandboxUnavailable, format!("cannot prepare the sandbox: {error}"));
+            let unavailable = |error| NotStarted {
+                failure: Failure::SandboxUnavailable,
+                message: format!("cannot prepare the sandbox: {error}"),
+            };
             setup.apply(job.folder.path(), job.task_id).map_err(unavailable)?;
         }
         let input = changes.prepare(job, runs_in).map_err(unprepared)?;
@@ -107,9 +120,9 @@ impl Watched {
             .envs(launch.env.iter().map(|(name, value)| (name, value)));
         command.stdin(input.stdio).stdout(Stdio::piped()).stderr(Stdio::piped());
 
-        let family = Family::spawn(command, job.task_id, runs_in).map_err(|error| {
-            let (program, cwd) = (&launch.program, job.cwd);
-            (Failure::CliUnavailable, format!("cannot start {program} in {cwd}: {error}; see `cempala doctor`"))
+        let family = Family::spawn(command, job.task_id, runs_in).map_err(|error| NotStarted {
+            failure: Failure::CliUnavailable,
+            message: format!("cannot start {} in {}: {error}; see `cempala doctor`", launch.program, job.cwd),
         })?;
         let explainer = launch.sandbox.as_ref().map(|setup| setup.explainer(&launch.env));
         let mut parser = match job.program {
@@ -131,40 +144,64 @@ impl Watched {
         self.family.listen(deadline.saturating_duration_since(Instant::now()), &mut |event| self.heard.hear(event));
     }
 
-    fn listen_until(&mut self, deadline: Instant, is_done: fn(&Recorder) -> bool) {
-        while !is_done(&self.heard) && Instant::now() < deadline {
-            self.listen(deadline);
-        }
-    }
-
-    fn wait(&mut self, job: &Job, deadline: Instant) -> End {
+    fn wait(&mut self, job: &Job) -> End {
         let began = Instant::now();
         let mut next_tick = began + FIRST_TICK;
         loop {
             if let Some(parser) = self.heard.reading.parser() {
                 self.steering.write_messages(parser);
             }
-            let (now, final_event_at) = (Instant::now(), self.heard.reading.final_event_at);
-            let limit = final_event_at.map_or(deadline, |at| at + EXIT_MOMENT);
-            if let Some(code) = self.heard.exit {
-                return End::Exited(code);
-            } else if let Some(stop) = self.reason_to_stop(job) {
-                return End::Stopped(stop);
-            } else if self.heard.reading.lingering_since.is_some_and(|since| now >= deadline.min(since + LINGER)) {
-                return End::Stopped(Stop::Lingering);
-            } else if now >= limit {
-                return if final_event_at.is_some() { End::Trailing } else { End::Stopped(Stop::TimedOut) };
-            } else if now >= next_tick {
+            let now = Instant::now();
+            if let Some(end) = self.end_by(now, job) {
+                return end;
+            }
+            if now >= next_tick {
                 next_tick = now + TICK;
-                self.heard.reading.tick(now - began);
-                if let Some(activity) = self.heard.reading.activity.take().filter(|_| final_event_at.is_none()) {
-                    let _only_a_hint = job.folder.show_activity(&text::clip(&activity, 200));
-                }
-                self.family.wake_on(&job.folder.bell());
+                self.tick(now - began, job);
             } else {
-                self.listen(limit.min(next_tick));
+                self.listen(self.deadline(job).min(next_tick));
             }
         }
+    }
+
+    /// The task's deadline, until the final event has come.
+    fn deadline(&self, job: &Job) -> Instant {
+        match self.heard.reading.final_event_at {
+            Some(at) => at + EXIT_MOMENT,
+            None => job.deadline,
+        }
+    }
+
+    /// `None` if the program is to go on.
+    fn end_by(&mut self, now: Instant, job: &Job) -> Option<End> {
+        if self.heard.has_exited {
+            return Some(End::Exited(self.heard.exit_code));
+        }
+        if let Some(stop) = self.reason_to_stop(job) {
+            return Some(End::Stopped(stop));
+        }
+        let reading = &self.heard.reading;
+        if reading.lingering_since.is_some_and(|since| now >= job.deadline.min(since + LINGER)) {
+            Some(End::Stopped(Stop::Lingering))
+        } else if now < self.deadline(job) {
+            None
+        } else if reading.final_event_at.is_some() {
+            Some(End::Trailing)
+        } else {
+            Some(End::Stopped(Stop::TimedOut))
+        }
+    }
+
+    /// `age` is how long the program has run.
+    fn tick(&mut self, age: Duration, job: &Job) {
+        let is_at_work = self.heard.reading.final_event_at.is_none();
+        self.heard.reading.tick(age);
+        if let Some(activity) = self.heard.reading.activity.take()
+            && is_at_work
+        {
+            let _only_a_hint = job.folder.show_activity(&text::clip(&activity, 200));
+        }
+        self.family.wake_on(&job.folder.bell());
     }
 
     fn reason_to_stop(&mut self, job: &Job) -> Option<Stop> {
@@ -189,13 +226,16 @@ impl Watched {
     /// Ends every process, reads what they left in the pipes, and clears up.
     fn end(&mut self, job: &Job, grace: Duration) {
         self.family.end(grace, &mut |event| self.heard.hear(event));
-        self.listen_until(Instant::now() + GRACE, Recorder::has_heard_all);
+        let deadline = Instant::now() + GRACE;
+        while !self.heard.has_heard_all() && Instant::now() < deadline {
+            self.listen(deadline);
+        }
         job.folder.unstage(&job.launch.staging);
     }
 
     fn outcome(&mut self, job: &Job, end: End) -> ExitRecord {
         let verdict = self.heard.verdict(if let End::Exited(code) = end { code } else { None });
-        let record = ExitRecord { exit_code: self.heard.exit.flatten(), ..ExitRecord::default() };
+        let record = ExitRecord { exit_code: self.heard.exit_code, ..ExitRecord::default() };
         match end {
             End::Exited(_) | End::Stopped(Stop::Hopeless) => ExitRecord { verdict, ..record },
             End::Trailing | End::Stopped(Stop::Lingering) => {

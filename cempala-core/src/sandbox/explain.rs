@@ -39,6 +39,20 @@ pub(crate) struct Stop {
     pub cure: String,
 }
 
+impl Stop {
+    fn of_read_only_run() -> Self {
+        Self { what: "changing files".into(), cure: "access: \"write\" would allow it".into() }
+    }
+}
+
+/// What a program said of a path.
+#[derive(Clone, Copy, PartialEq)]
+enum Complaint {
+    /// Nothing is there, which is also how a path looks that the sandbox does not show.
+    Missing,
+    Refused,
+}
+
 pub(crate) struct Explainer {
     pub(super) policy: Policy,
     /// What commands see, if Cempala's own sandbox holds them.
@@ -74,35 +88,53 @@ impl Explainer {
     pub fn explain(&self, command: &str, output: &str) -> Vec<Stop> {
         let mut stops = Vec::new();
         let mut paths_left = MOST_PATHS;
-        for line in ends_of(output).iter().flat_map(|part| part.lines()).filter(|line| !is_quoted_source(line)) {
-            let lowered = line.to_lowercase();
-            let says = |phrases: &[&str]| phrases.iter().any(|phrase| lowered.contains(phrase));
-            if !self.policy.allow_network
-                && (says(NO_NETWORK) || says(NO_SERVER) && names_a_server_of_the_host(command, line))
-            {
-                stops.push(Stop { what: "the network".into(), cure: "allow_network: true would allow it".into() });
-            } else if says(NO_WRITING) || says(NO_ACCESS) || says(NO_FILE) {
-                let mut paths = self.paths_in(line);
-                if paths.is_empty() && command.starts_with('/') {
-                    paths.push(command.into());
-                }
-                paths.truncate(paths_left);
-                paths_left -= paths.len();
-                let stop = paths.iter().find_map(|path| self.explain_path(path, !says(NO_FILE)));
-                let is_write_here = says(NO_WRITING);
-                stops.extend(stop.or_else(|| self.read_only_run().filter(|_| is_write_here)));
+        for line in ends_of(output).into_iter().flat_map(str::lines) {
+            if !is_quoted_source(line) {
+                stops.extend(self.explain_line(line, command, &mut paths_left));
             }
         }
-        stops.extend(self.hidden_variables.iter().filter(|name| uses_variable(command, name)).map(|name| Stop {
-            what: format!("the secret variable {name}"),
-            cure: "dispatch.pass_variables in config.toml would allow it".into(),
-        }));
+        for name in &self.hidden_variables {
+            if uses_variable(command, name) {
+                stops.push(Stop {
+                    what: format!("the secret variable {name}"),
+                    cure: "dispatch.pass_variables in config.toml would allow it".into(),
+                });
+            }
+        }
         stops.dedup();
         stops
     }
 
-    /// `was_refused` says that the error was not just that nothing is there.
-    fn explain_path(&self, path: &Utf8Path, was_refused: bool) -> Option<Stop> {
+    /// `paths_left` is how many more paths may be looked up on disk.
+    fn explain_line(&self, line: &str, command: &str, paths_left: &mut usize) -> Option<Stop> {
+        let lowered = line.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| lowered.contains(phrase));
+        if !self.policy.allow_network
+            && (says(NO_NETWORK) || (says(NO_SERVER) && names_a_server_of_the_host(command, line)))
+        {
+            return Some(Stop { what: "the network".into(), cure: "allow_network: true would allow it".into() });
+        }
+        let complaint = if says(NO_FILE) {
+            Complaint::Missing
+        } else if says(NO_WRITING) || says(NO_ACCESS) {
+            Complaint::Refused
+        } else {
+            return None;
+        };
+
+        let mut paths = self.paths_in(line);
+        if paths.is_empty() && command.starts_with('/') {
+            paths.push(command.into());
+        }
+        paths.truncate(*paths_left);
+        *paths_left -= paths.len();
+        if let Some(stop) = paths.iter().find_map(|path| self.explain_path(path, complaint)) {
+            return Some(stop);
+        }
+        if self.policy.is_read_only() && says(NO_WRITING) { Some(Stop::of_read_only_run()) } else { None }
+    }
+
+    fn explain_path(&self, path: &Utf8Path, complaint: Complaint) -> Option<Stop> {
         let in_worktree = self.view.as_ref().and_then(|view| view.alias.as_ref()?.follow(path));
         let real = files::resolve(in_worktree.as_deref().unwrap_or(path));
         let folder = if real.is_dir() { real.as_path() } else { real.parent()? };
@@ -113,7 +145,7 @@ impl Explainer {
         let is_project = self.policy.readable.iter().any(|top| real.starts_with(top));
         let stop =
             |what: &str, cure: String| Some(Stop { what: format!("{what} {}", text::clip(real.as_str(), 200)), cure });
-        if self.policy.protected.iter().any(|file| real.starts_with(file)) && was_refused {
+        if self.policy.protected.iter().any(|file| real.starts_with(file)) && complaint == Complaint::Refused {
             return stop("changing", "no option allows it, as an agent would run what it names".into());
         }
         if self.policy.may_write(&real) {
@@ -126,12 +158,13 @@ impl Explainer {
         if !is_visible && real.exists() {
             return stop("reading", format!("readable_folders or writable_folders with {folder} would allow it"));
         }
-        let is_own = real.starts_with("/tmp") && folder == "/tmp" || folder == self.home || folder == "/";
-        if (is_visible || is_own) && !was_refused {
+        // A sandbox has its own of each of these folders.
+        let is_own = folder == "/tmp" || folder == self.home || folder == "/";
+        if (is_visible || is_own) && complaint == Complaint::Missing {
             return None;
         }
-        if self.policy.writable.is_empty() && real.starts_with(&self.policy.cwd) {
-            return self.read_only_run();
+        if self.policy.is_read_only() && real.starts_with(&self.policy.cwd) {
+            return Some(Stop::of_read_only_run());
         }
         stop("writing", format!("writable_folders with {folder} would allow it"))
     }
@@ -141,11 +174,6 @@ impl Explainer {
             Some(view) => view.shows(real),
             None => !real.starts_with(&self.home) || self.toolchains.iter().any(|folder| real.starts_with(folder)),
         }
-    }
-
-    fn read_only_run(&self) -> Option<Stop> {
-        let stop = Stop { what: "changing files".into(), cure: "access: \"write\" would allow it".into() };
-        self.policy.writable.is_empty().then_some(stop)
     }
 
     /// The last comes first, as a shell starts its complaint with its own path.
@@ -166,8 +194,9 @@ impl Explainer {
         match below_home {
             Some(below) => Some(self.home.join(below)),
             None if word.is_absolute() || word.starts_with("..") => Some(self.policy.cwd.join(word)),
+            None if word.as_str().is_empty() => None,
             // Inside the project, only a link or a protected file can be out of bounds.
-            None => Some(self.policy.cwd.join(word)).filter(|path| !word.as_str().is_empty() && path.exists()),
+            None => Some(self.policy.cwd.join(word)).filter(|path| path.exists()),
         }
     }
 }
@@ -187,15 +216,19 @@ fn is_shell_name(word: &str) -> bool {
     ["/bash:", "/sh:", "/zsh:"].iter().any(|name| word.ends_with(name))
 }
 
+/// The start and the end of the output, which do not overlap.
 fn ends_of(output: &str) -> [&str; 2] {
-    let (start, rest) = output.split_at(output.floor_char_boundary(BYTES_READ));
-    [start, &rest[rest.ceil_char_boundary(rest.len().saturating_sub(BYTES_READ))..]]
+    let start = text::head(output, BYTES_READ);
+    [start, text::tail(&output[start.len()..], BYTES_READ)]
 }
 
+/// Whether the command holds `$NAME` or `${NAME`.
 fn uses_variable(command: &str, name: &str) -> bool {
-    let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
-    let names_after_dollar = command.split('$').skip(1).map(|rest| rest.trim_start_matches('{'));
-    names_after_dollar.map(|rest| rest.split(|c| !is_in_name(c)).next()).any(|used| used == Some(name))
+    let ends_a_name = |letter: char| !letter.is_alphanumeric() && letter != '_';
+    command.split('$').skip(1).any(|after_dollar| {
+        let used = after_dollar.trim_start_matches('{').split(ends_a_name).next();
+        used == Some(name)
+    })
 }
 
 #[cfg(target_os = "linux")]

@@ -27,8 +27,7 @@ pub(crate) struct Helper {
 impl Helper {
     /// `None` for a host that supervises runs in a thread and has no `cempala` binary.
     pub fn of(options: &Options) -> Option<Self> {
-        let binary = options.server.as_ref().map(|binary| vec![binary.to_string(), "supervise".into()]);
-        let mut command = binary.or_else(|| options.supervisor.clone())?;
+        let mut command = options.sandbox_helper()?;
         let program = command.first_mut()?;
         let found = which::which_in(&*program, options.var("PATH"), &options.home).ok()?;
         *program = files::resolve(Utf8Path::from_path(&found)?).into();
@@ -63,10 +62,12 @@ impl Helper {
     /// All that it must be able to read in order to start.
     pub(super) fn needs(&self) -> Vec<Utf8PathBuf> {
         let mut needed = self.files();
-        if !self.is_cempala() {
+        if !self.is_cempala()
+            && let Some(folder) = needed.first().and_then(|program| program.parent())
+        {
             // An interpreter needs its libraries. The first entry, its whole folder, is more than it needs.
-            let folder = needed.first().and_then(|program| program.parent());
-            needed.extend(folder.map(toolchains::installation).unwrap_or_default().into_iter().skip(1));
+            let installation = toolchains::installation(folder);
+            needed.extend(installation.into_iter().skip(1));
         }
         needed
     }
@@ -81,8 +82,9 @@ fn loaded_library() -> Vec<Utf8PathBuf> {
     let is_library = |path: &Utf8Path| path.file_name().is_some_and(|name| name.starts_with("libcempala"));
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
     let mut mapped = maps.lines().filter_map(|line| Some(Utf8Path::new(&line[line.find('/')?..])));
-    let folder = mapped.find(|path| is_library(path)).and_then(Utf8Path::parent);
-    let entries = folder.into_iter().flat_map(Utf8Path::read_dir_utf8).flatten().flatten();
+    let library = mapped.find(|path| is_library(path));
+    let Some(folder) = library.and_then(Utf8Path::parent) else { return Vec::new() };
+    let entries = folder.read_dir_utf8().into_iter().flatten().flatten();
     entries.map(camino::Utf8DirEntry::into_path).filter(|path| is_library(path)).collect()
 }
 

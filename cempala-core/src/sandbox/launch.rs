@@ -1,7 +1,7 @@
 //! All that the launcher needs to start a sandbox, as it reads it from a file.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
@@ -78,15 +78,17 @@ impl Launch {
                 None => env.remove(&OsString::from(name)),
             };
         }
-        env.retain(|name, value| {
-            let name = name.to_string_lossy();
-            if !self.policy.hides_variable(&name, &value.to_string_lossy()) {
-                return true;
+        let is_hidden =
+            |name: &OsStr, value: &OsStr| self.policy.hides_variable(&name.to_string_lossy(), &value.to_string_lossy());
+        let mut shown = BTreeMap::new();
+        for (name, value) in env {
+            if !is_hidden(&name, &value) {
+                shown.insert(name, value);
+            } else if name.to_string_lossy().starts_with("GIT_CONFIG_VALUE_") {
+                // Git refuses to start if one of these is missing.
+                shown.insert(name, OsString::new());
             }
-            // Git refuses to start if one of these is missing.
-            value.clear();
-            name.starts_with("GIT_CONFIG_VALUE_")
-        });
-        env
+        }
+        shown
     }
 }

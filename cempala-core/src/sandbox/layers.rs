@@ -61,16 +61,18 @@ impl Layers {
     /// Gives commands their own git folders. The program sees the same, and cannot write to them.
     pub fn substitute(&mut self, substitutions: &[Substitution]) {
         for Substitution { path, source, is_writable } in substitutions {
+            // Such a mount only keeps a folder from being renamed.
+            let is_pin = path == source;
             // A repository in a hidden or protected folder must not open that folder up again.
             match self.launch.commands.mount_of(path).map(|mount| &mount.content) {
                 Some(Content::Hidden) => continue,
-                Some(Content::ReadOnly(_)) if path == source && *is_writable => continue,
+                Some(Content::ReadOnly(_)) if is_pin && *is_writable => continue,
                 _ => {}
             }
             let read_only = Content::ReadOnly(source.clone());
             let for_commands = if *is_writable { Content::Writable(source.clone()) } else { read_only.clone() };
-            // One that only pins a folder in place must not take it from the program's file tools.
-            let for_program = if path == source { for_commands.clone() } else { read_only };
+            // A pin must not take its folder from the program's file tools.
+            let for_program = if is_pin { for_commands.clone() } else { read_only };
             self.launch.commands.add(path, for_commands);
             // A program that may read everything can write nothing of the project's anyway.
             if !self.launch.program_view.shows("/".into()) {
@@ -78,7 +80,7 @@ impl Layers {
             }
             // No hook comes back from a stand-in, so writing one should fail where the worker can see it.
             let hooks = source.join("hooks");
-            if path != source && hooks.is_dir() && !hooks.is_symlink() {
+            if !is_pin && hooks.is_dir() && !hooks.is_symlink() {
                 self.launch.commands.add(&path.join("hooks"), Content::ReadOnly(hooks));
             }
         }
@@ -86,7 +88,7 @@ impl Layers {
 
     /// Without mounts, commands use the real git folder, which may lie outside the folders that they can write.
     pub fn open_git_folder(&mut self, folder: &Utf8Path) {
-        if self.launch.policy.writable.is_empty() {
+        if self.launch.policy.is_read_only() {
             self.launch.commands.show(folder);
         } else {
             self.launch.commands.show_writable(folder);
@@ -108,8 +110,7 @@ impl Layers {
         let folder = &self.launch.folder;
         let commands_home = Self::commands_home(folder);
         let program_home = Self::program_home(folder);
-        let others = [self.launch.sockets_folder(), folder.join("root")];
-        for own in [&commands_home, &program_home].into_iter().chain(&others) {
+        for own in [&commands_home, &program_home, &self.launch.sockets_folder(), &folder.join("root")] {
             files::create_private_dir(own)?;
         }
         // It must be new: in a shared /tmp, a folder that is there already is somebody else's.

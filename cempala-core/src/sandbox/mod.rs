@@ -25,10 +25,11 @@ pub(crate) mod variables;
 mod view;
 mod worktree;
 
+use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use builder::Sandbox;
-pub(crate) use explain::{Explainer, Stop};
+pub(crate) use explain::Explainer;
 pub(crate) use helper::{Helper, play_role};
 pub(crate) use policy::Policy;
 pub(crate) use proof::{Bench, Proof, ToolCall};
@@ -68,4 +69,9 @@ impl std::fmt::Display for Kind {
 /// One word for a POSIX shell.
 pub(crate) fn quote(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// The value of a PATH that holds these folders.
+fn path_variable(folders: &[Utf8PathBuf]) -> String {
+    folders.iter().map(|folder| folder.as_str()).collect::<Vec<_>>().join(":")
 }

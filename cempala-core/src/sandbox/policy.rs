@@ -36,6 +36,10 @@ impl Policy {
         self.hidden.iter().any(|root| real.starts_with(root))
     }
 
+    pub fn is_read_only(&self) -> bool {
+        self.writable.is_empty()
+    }
+
     pub fn may_write(&self, real: &Utf8Path) -> bool {
         self.writable.iter().any(|folder| real.starts_with(folder))
     }

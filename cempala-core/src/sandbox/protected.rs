@@ -43,17 +43,20 @@ impl Protected {
         } else {
             None
         };
-        let is_programs_own = |path: &Utf8Path| policy.programs_own.iter().any(|folder| path.starts_with(folder));
-        match planted.filter(|planted| policy.may_write(planted) || is_programs_own(planted)).map(disable) {
-            Some(Ok(renamed)) => Some(format!(
-                "{path} appeared during the run, and an agent would run what it names. It is now {renamed}: read it, \
-                 and rename it back if you want it."
-            )),
-            None if self.modified == Some(now) => None,
-            None | Some(Err(_)) => {
-                Some(format!("{path} changed during the run; read it before you start an agent there."))
+        let run_could_write = |path: &&Utf8Path| {
+            policy.may_write(path) || policy.programs_own.iter().any(|folder| path.starts_with(folder))
+        };
+        if let Some(planted) = planted.filter(run_could_write) {
+            if let Ok(renamed) = disable(planted) {
+                return Some(format!(
+                    "{path} appeared during the run, and an agent would run what it names. It is now {renamed}: read \
+                     it, and rename it back if you want it."
+                ));
             }
+        } else if self.modified == Some(now) {
+            return None;
         }
+        Some(format!("{path} changed during the run; read it before you start an agent there."))
     }
 }
 

@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::builder::Confined;
 use super::toolchains::{self, Use};
-use super::{Policy, Setup};
+use super::{Policy, Setup, path_variable};
 use crate::repo::Checkout;
 use crate::{Options, files};
 
@@ -52,9 +52,11 @@ pub(crate) fn confine(
     let mut words = vec![PROGRAM.to_owned(), "-p".into(), rules];
     words.extend(paths.iter().enumerate().map(|(number, path)| format!("-DP{number}={path}")));
     words.extend(["/bin/bash", "-c", script].map(str::to_owned));
-    let path = path.iter().map(|folder| folder.as_str()).collect::<Vec<_>>().join(":");
-    let variables = [("PATH", path), ("TMPDIR", scratch.to_string()), ("TMPPREFIX", format!("{scratch}/zsh"))];
-    let variables = BTreeMap::from(variables.map(|(name, value)| (name.to_owned(), value)));
+    let variables = BTreeMap::from([
+        ("PATH".into(), path_variable(path)),
+        ("TMPDIR".into(), scratch.to_string()),
+        ("TMPPREFIX".into(), format!("{scratch}/zsh")),
+    ]);
     Confined { words, variables, setup: Setup::for_vendor(policy, options) }
 }
 

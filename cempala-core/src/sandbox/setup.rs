@@ -84,19 +84,7 @@ impl Setup {
         let git =
             GitGuard::prepare(&Scope { cwd, writable, private: &private, has_mounts, task_id, options: &options })?;
         if let Some(layers) = &mut layers {
-            layers.substitute(git.mounts());
-            if let Some(sharing) = self.policy.worktree.as_ref().filter(|_| has_mounts) {
-                super::worktree::prepare(sharing)?;
-                layers.substitute(&git.mounts_over_secrets(sharing, &options)?);
-            }
-            if let Some(checkout) = self.second_place_of_worktree() {
-                layers.substitute(&git.mounts_away_from(checkout)?);
-            }
-            if let Some(folder) = git.folder_to_open() {
-                layers.open_git_folder(folder);
-            }
-            let (config, named_files) = repo::user_config_for_worker(cwd, &options);
-            layers.give_git_config(config, &named_files);
+            self.add_git_to(layers, &git, &options)?;
         }
         let unfinished = Unfinished {
             policy: self.policy.clone(),
@@ -109,6 +97,26 @@ impl Setup {
         layers.as_ref().map_or(Ok(()), Layers::create)
     }
 
+    /// Shows commands the git folders that the guard has made for them, and the user's git config.
+    fn add_git_to(&self, layers: &mut Layers, git: &GitGuard, options: &Options) -> io::Result<()> {
+        layers.substitute(git.mounts());
+        if let Some(sharing) = &self.policy.worktree
+            && layers.launch.mechanism == Mechanism::Namespaces
+        {
+            super::worktree::prepare(sharing)?;
+            layers.substitute(&git.mounts_over_secrets(sharing, options)?);
+        }
+        if let Some(checkout) = self.second_place_of_worktree() {
+            layers.substitute(&git.mounts_away_from(checkout)?);
+        }
+        if let Some(folder) = git.folder_to_open() {
+            layers.open_git_folder(folder);
+        }
+        let (config, named_files) = repo::user_config_for_worker(&self.policy.cwd, options);
+        layers.give_git_config(config, &named_files);
+        Ok(())
+    }
+
     /// The checkout's path, if commands find the run's worktree there.
     pub fn second_place_of_worktree(&self) -> Option<&Utf8Path> {
         Some(&self.layers.as_ref()?.launch.commands.alias.as_ref()?.path)
@@ -116,7 +124,7 @@ impl Setup {
 
     /// Whether the run can change no file at all, so that every change during it is somebody else's.
     pub fn is_read_only(&self) -> bool {
-        self.policy.writable.is_empty()
+        self.policy.is_read_only()
     }
 
     /// `env` is the program's environment.
@@ -124,22 +132,24 @@ impl Setup {
         let home = files::resolve(&self.user.home);
         let variables = env.iter().filter_map(|(name, value)| Some((name.to_str()?, value.to_str()?)));
         let hidden = variables.filter(|(name, value)| self.policy.hides_variable(name, value));
-        let launch = self.layers.as_ref().map(|layers| &layers.launch);
-        Explainer {
+        let mut explainer = Explainer {
             policy: self.policy.clone(),
-            view: launch.map(|launch| launch.commands.clone()),
-            entries: launch.map(|launch| Launch::entries_file(&launch.folder)),
-            toolchains: match launch {
-                Some(_) => Vec::new(),
-                None => super::toolchains::of_user(&self.user.options())
-                    .iter()
-                    .map(|(path, _)| files::resolve(path))
-                    .collect(),
-            },
-            commands_home: launch.map_or_else(|| home.clone(), |launch| Layers::commands_home(&launch.folder)),
+            view: None,
+            entries: None,
+            toolchains: Vec::new(),
+            commands_home: home.clone(),
             home,
             hidden_variables: hidden.map(|(name, _)| name.to_owned()).collect(),
+        };
+        if let Some(Layers { launch, .. }) = &self.layers {
+            explainer.view = Some(launch.commands.clone());
+            explainer.entries = Some(Launch::entries_file(&launch.folder));
+            explainer.commands_home = Layers::commands_home(&launch.folder);
+        } else {
+            let toolchains = super::toolchains::of_user(&self.user.options());
+            explainer.toolchains = toolchains.iter().map(|(path, _)| files::resolve(path)).collect();
         }
+        explainer
     }
 }
 
@@ -206,10 +216,12 @@ pub(crate) fn clear_up(run_folder: &Utf8Path) {
 
 /// What a worker wrote in its throwaway home as if to keep it. Tools' hidden files and folders are not that.
 fn discarded_files(home: &Utf8Path) -> Vec<String> {
-    let is_for_people = |name: &str| !name.starts_with('.') && name != "go" || [".bashrc", ".zshrc"].contains(&name);
+    let is_for_people = |name: &str| (!name.starts_with('.') && name != "go") || [".bashrc", ".zshrc"].contains(&name);
     let mut found = Vec::new();
     let mut folders = vec![home.to_owned()];
-    while let Some(folder) = folders.pop().filter(|_| found.len() < MOST_DISCARDED_FILES) {
+    while found.len() < MOST_DISCARDED_FILES
+        && let Some(folder) = folders.pop()
+    {
         for entry in folder.read_dir_utf8().into_iter().flatten().flatten().filter(|it| is_for_people(it.file_name())) {
             let Ok(metadata) = entry.metadata() else { continue };
             let is_mount_point = metadata.len() == 0 && metadata.permissions().readonly();

@@ -193,6 +193,11 @@ pub(crate) fn of_user(options: &Options) -> Vec<(Utf8PathBuf, Use)> {
 }
 
 impl Place {
+    fn is_all_toolchain(&self) -> bool {
+        self.toolchains == ["."]
+    }
+
+    /// `None` for a place that only its variable names, if that is unset.
     fn folder(&self, options: &Options) -> Option<Utf8PathBuf> {
         match options.var(self.variable) {
             Some(moved) => Some(Utf8PathBuf::from(moved)).filter(|folder| folder.is_absolute()),
@@ -204,7 +209,7 @@ impl Place {
 
 /// The variables that let version managers find the user's toolchains from another home.
 pub(crate) fn variables_for_another_home(options: &Options) -> Vec<(&'static str, Utf8PathBuf)> {
-    let whole_toolchains = PLACES.iter().filter(|place| place.toolchains == ["."]);
+    let whole_toolchains = PLACES.iter().filter(|place| place.is_all_toolchain());
     let folders = whole_toolchains.filter_map(|place| Some((place.variable, place.folder(options)?)));
     folders.filter(|(_, folder)| folder.is_dir()).collect()
 }
@@ -224,7 +229,9 @@ pub(crate) fn installation(program_folder: &Utf8Path) -> Vec<Utf8PathBuf> {
     if real.ends_with("shims") {
         needed.extend(real.parent().map(Utf8Path::to_owned));
     }
-    if let Some(prefix) = real.parent().filter(|_| real.ends_with("bin")) {
+    if real.ends_with("bin")
+        && let Some(prefix) = real.parent()
+    {
         needed.extend(["lib", "lib64", "libexec", "include", "pyvenv.cfg"].map(|name| prefix.join(name)));
     }
     needed
@@ -235,28 +242,32 @@ pub(super) fn settings_without_secrets(file: &Utf8Path) -> String {
     let text = files::read_text(file).unwrap_or_default();
     // All of .npmrc is on the denylist. Its registries are kept because npm's cache is keyed by them.
     let keeps_only_registries = file.ends_with(".npmrc");
-    let is_kept = |line: &&str| {
+    let mut kept = String::new();
+    for line in text.lines().filter(|line| !is_comment(line)) {
         let (key, value) = line.split_once('=').unwrap_or(("", line));
         let key = key.trim();
-        let is_registry = key == "registry" || key.starts_with('@') && key.ends_with(":registry");
-        let is_comment = line.trim_start().starts_with(['#', ';']);
         let value = value.trim().trim_start_matches(['"', '\'']);
-        !is_comment
-            && !is_secret(key, value)
-            && !is_secret("", &line.replace(' ', ""))
-            && (is_registry || !keeps_only_registries)
-    };
-    text.lines().filter(is_kept).flat_map(|line| [line, "\n"]).collect()
+        let is_registry = key == "registry" || (key.starts_with('@') && key.ends_with(":registry"));
+        let may_hold_secret = is_secret(key, value) || is_secret("", &line.replace(' ', ""));
+        if !may_hold_secret && (is_registry || !keeps_only_registries) {
+            kept.extend([line, "\n"]);
+        }
+    }
+    kept
+}
+
+fn is_comment(line: &str) -> bool {
+    line.trim_start().starts_with(['#', ';'])
 }
 
 /// Whether [`settings_without_secrets`] would take more than comments out of a file.
 pub(crate) fn holds_secret(file: &Utf8Path) -> bool {
-    let settings = |text: &str| text.lines().filter(|line| !line.trim_start().starts_with(['#', ';'])).count();
-    settings(&files::read_text(file).unwrap_or_default()) != settings(&settings_without_secrets(file))
+    let count_settings = |text: &str| text.lines().filter(|line| !is_comment(line)).count();
+    count_settings(&files::read_text(file).unwrap_or_default()) != count_settings(&settings_without_secrets(file))
 }
 
 /// The variables that move one of these folders, with where they move it.
 pub(super) fn moved_folders(options: &Options) -> impl Iterator<Item = (&'static str, Utf8PathBuf)> {
-    let names = PLACES.iter().filter(|place| place.toolchains != ["."]).map(|place| place.variable);
+    let names = PLACES.iter().filter(|place| !place.is_all_toolchain()).map(|place| place.variable);
     names.chain(["XDG_STATE_HOME"]).filter_map(|name| Some((name, options.var(name)?.into())))
 }

@@ -76,14 +76,19 @@ fn is_secret_value(value: &str) -> bool {
 
 /// A password before the host, or a token in place of a user's name.
 fn has_url_with_credentials(value: &str) -> bool {
-    value.split("://").skip(1).any(|after_scheme| {
-        let address = after_scheme.split_whitespace().next().unwrap_or_default();
-        let Some((user, _)) = address.rsplit_once('@') else { return false };
-        let name = user.split('/').next().unwrap_or_default();
-        // What follows a colon is a port if it is a number and a path follows it, as in `host:4873/@scope`.
-        let is_port = name != user && name.rsplit(':').next().is_some_and(|port| port.parse::<u16>().is_ok());
-        name.contains(':') && !is_port || name == user && name.len() >= SHORTEST_KEY
-    })
+    value.split("://").skip(1).any(starts_with_credentials)
+}
+
+fn starts_with_credentials(after_scheme: &str) -> bool {
+    let address = after_scheme.split_whitespace().next().unwrap_or_default();
+    let Some((before_at, _)) = address.rsplit_once('@') else { return false };
+    match before_at.split_once('/') {
+        None => before_at.contains(':') || before_at.len() >= SHORTEST_KEY,
+        // Either a password holds the slash, or a path holds the `@`, as in `host:4873/@scope`.
+        Some((before_slash, _)) => {
+            before_slash.rsplit_once(':').is_some_and(|(_, port_or_password)| port_or_password.parse::<u16>().is_err())
+        }
+    }
 }
 
 #[cfg(test)]

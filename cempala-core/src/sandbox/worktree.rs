@@ -45,12 +45,13 @@ impl Policy {
             briefing += " To commands, both paths lead to your copy.";
         }
         let lacking: Vec<_> = sharing.lacking().collect();
-        match (lacking.is_empty(), has_mounts) {
-            (true, _) => {}
-            (false, true) => {
-                briefing += &format!(" These can be changed or emptied, but not removed: {}.", names(&lacking))
-            }
-            (false, false) => briefing += &format!(" It lacks {}.", names(&lacking)),
+        if lacking.is_empty() {
+            return Some(briefing);
+        }
+        if has_mounts {
+            briefing += &format!(" These can be changed or emptied, but not removed: {}.", names(&lacking));
+        } else {
+            briefing += &format!(" It lacks {}.", names(&lacking));
         }
         Some(briefing)
     }
@@ -98,7 +99,11 @@ pub(super) fn prepare(sharing: &Sharing) -> io::Result<()> {
         }
         let made =
             if shared.is_folder { std::fs::create_dir(place) } else { std::fs::File::create_new(place).map(drop) };
-        made.or_else(|cause| if cause.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(cause) })?;
+        if let Err(cause) = made
+            && cause.kind() != io::ErrorKind::AlreadyExists
+        {
+            return Err(cause);
+        }
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use camino::Utf8Path;
 
 use super::log::{GuardLog, some_of};
 use super::objects::{self, Import};
-use super::refs::{Refs, Writer, describe, short};
+use super::refs::{Refs, Stash, Writer, describe, short};
 use super::repository::Repository;
 use super::work::{Sides, Work};
 use super::{Run, staged, state, tree};
@@ -37,14 +37,19 @@ pub(super) fn finish(repository: &Repository, run: &Run, options: &Options, log:
     if let Err(cause) = bring_back(repository, run, options, log) {
         let place = log.place_for(&repository.common_dir);
         let mut note = format!("Not all of the worker's work in git could be brought back: {cause}.");
-        // It is kept as a repository, so it must be one that runs nothing.
-        let is_harmless =
-            tree::remove(stand_in.join("hooks")).and_then(|()| state::make_readable(repository, &stand_in));
-        if is_harmless.and_then(|()| tree::rename(&stand_in, &place)).is_ok() {
+        if keep_as_repository(repository, &place).is_ok() {
             note += &format!(" Its commits can be fetched from {place}.");
         }
         log.note_on(repository.name(), &note);
     }
+}
+
+/// Moves the stand-in to `place`, as a repository that runs nothing.
+fn keep_as_repository(repository: &Repository, place: &Utf8Path) -> std::io::Result<()> {
+    let stand_in = repository.stand_in();
+    tree::remove(stand_in.join("hooks"))?;
+    state::make_readable(repository, &stand_in)?;
+    tree::rename(&stand_in, place)
 }
 
 /// What Git LFS installs whenever it runs does not count.
@@ -93,24 +98,24 @@ fn bring_back(repository: &Repository, run: &Run, options: &Options, log: &mut G
     let Some(Work { git, .. }) = works.first() else { return Ok(()) };
     let refs = git.read(Refs::read)?;
 
-    let moved: Vec<_> = refs.worker.work().filter(|(name, id)| refs.before.get(name) != Some(id)).collect();
-    let new_stashes: Vec<_> = refs.worker.stashes.iter().filter(|stash| !refs.before.has_stash(stash)).collect();
-    let mut wanted: BTreeSet<_> = moved.iter().map(|(_, id)| id.to_string()).collect();
-    wanted.extend(new_stashes.iter().map(|stash| stash.id.clone()));
+    let mut wanted = BTreeSet::new();
+    wanted.extend(moved_refs(&refs).map(|(_, id)| id.to_owned()));
+    wanted.extend(new_stashes(&refs).map(|stash| stash.id.clone()));
     wanted.extend(works.iter().flat_map(Work::objects));
     let import = Import { from: &git.worker, to: &git.user, present: refs.user.tips(), scratch: &repository.private };
     let damaged = import.bring(&wanted);
 
     let writer = Writer { git: &git.user, task_id: &run.task_id };
     let mut events = Vec::new();
+    // One ref that cannot be moved must not keep the rest of the work from coming back.
     let mut failure = None;
-    for (name, id) in moved.into_iter().filter(|(_, id)| !damaged.contains(*id)) {
+    for (name, id) in moved_refs(&refs).filter(|(_, id)| !damaged.contains(*id)) {
         match move_ref(name, id, &refs, repository, &writer) {
             Ok(event) => events.push(event),
             Err(cause) => failure = Some(cause),
         }
     }
-    for stash in new_stashes.into_iter().filter(|stash| !damaged.contains(&stash.id)) {
+    for stash in new_stashes(&refs).filter(|stash| !damaged.contains(&stash.id)) {
         if !refs.user.has_stash(stash) {
             writer.push_stash(stash)?;
         }
@@ -131,6 +136,15 @@ fn bring_back(repository: &Repository, run: &Run, options: &Options, log: &mut G
     failure.map_or(Ok(()), Err)
 }
 
+/// The name and the new id of each branch, tag and note that the worker made or moved.
+fn moved_refs(refs: &Sides<Refs>) -> impl Iterator<Item = (&str, &str)> {
+    refs.worker.work().filter(|(name, id)| refs.before.get(name) != Some(id))
+}
+
+fn new_stashes(refs: &Sides<Refs>) -> impl Iterator<Item = &Stash> {
+    refs.worker.stashes.iter().filter(|stash| !refs.before.has_stash(stash))
+}
+
 /// Those that name a ref of Cempala's come first, so that a long list does not hide them.
 fn events_in_a_sentence(events: &[String]) -> String {
     let mut events = events.to_vec();
@@ -140,7 +154,8 @@ fn events_in_a_sentence(events: &[String]) -> String {
 
 /// Returns what happened, to follow "The worker".
 fn move_ref(name: &str, id: &str, refs: &Sides<Refs>, repository: &Repository, writer: &Writer) -> Result<String> {
-    let (old, current) = (refs.before.get(name), refs.user.get(name));
+    let old = refs.before.get(name);
+    let current = refs.user.get(name);
     let described = describe(name);
     let set_aside = |reason: &str| {
         let kept = writer.keep("worker", name, id)?;

@@ -7,7 +7,7 @@ use camino::Utf8Path;
 
 use super::hooks::{self, HOOK_NAMES};
 use super::log::GuardLog;
-use super::repository::{Protection, Repository, Survey, bare, is_git_folder, is_registered, target_of};
+use super::repository::{Protection, Repository, Survey, is_git_folder, is_registered, target_of};
 use super::stand_in::BORROWED_OBJECTS;
 use super::{Run, keys, overlap, state, tree};
 use crate::Options;
@@ -96,38 +96,21 @@ impl Disarmer<'_> {
     /// Takes out all that could run a program or lead elsewhere, and says whether there was any.
     fn disarm(&self, folder: &Path) -> io::Result<bool> {
         tree::unlock(folder);
-        let mut unwanted = Vec::new();
-        for (path, kind) in tree::children(folder) {
-            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let is_gits_own = GITS_OWN.split(' ').any(|own| own.eq_ignore_ascii_case(&name));
-            if is_gits_own || is_dot_git(folder) || !name.contains(char::is_lowercase) {
-                tree::unlock_all(&path);
-                let all = tree::descendants(&path).into_iter().chain([(path, kind)]);
-                unwanted.extend(all.filter(|(_, kind)| !kind.is_dir() && !kind.is_file()).map(|(path, _)| path));
-            }
-        }
-        let mut has_taken_out = self.take_out_all(&unwanted)?;
-
-        let mut unwanted: Vec<_> = HOOK_NAMES.iter().map(|name| folder.join("hooks").join(name)).collect();
-        unwanted.extend(["rebase-merge", "rebase-apply", "sequencer", "remotes"].map(|name| folder.join(name)));
-        if !is_linked_worktrees_folder(folder) {
-            unwanted.push(folder.join("commondir"));
-        }
-        if has_unsafe_index(folder) {
-            unwanted.push(folder.join("index"));
-        }
-        has_taken_out |= self.take_out_all(&unwanted)?;
+        // These go first, so that no later step follows a link or waits on a FIFO.
+        let mut has_taken_out = self.take_out_all(&unlock_and_find_special_files(folder))?;
+        has_taken_out |= self.take_out_all(&dangerous_files(folder))?;
         for name in ["config", "config.worktree"] {
             has_taken_out |= self.keep_harmless_settings(&folder.join(name))?;
         }
-        Ok(has_taken_out | self.mend_alternates(&folder.join("objects"))?)
+        has_taken_out |= self.mend_alternates(&folder.join("objects"))?;
+        Ok(has_taken_out)
     }
 
     fn keep_harmless_settings(&self, file: &Path) -> io::Result<bool> {
         if !file.is_file() {
             return Ok(false);
         }
-        let settings = read::text(file).and_then(|text| config::parse(&text));
+        let settings = settings::in_valid_file(file);
         let is_kept = |setting: &Setting| keys::is_harmless(setting) || self.names_own_checkout(setting, file);
         let kept: Vec<_> = settings.iter().flatten().filter(|setting| is_kept(setting)).cloned().collect();
         if settings.as_ref() == Some(&kept) {
@@ -199,7 +182,8 @@ impl Disarmer<'_> {
     /// A `.git` file or symlink.
     fn look_at_pointer(&mut self, dot_git: &Path) -> io::Result<()> {
         let target = Utf8Path::from_path(dot_git).and_then(target_of);
-        let is_known = self.survey.pointers.iter().any(|known| known.0 == dot_git && known.1 == target);
+        let is_known =
+            self.survey.pointers.iter().any(|(file, earlier_target)| file == dot_git && *earlier_target == target);
         let root = dot_git.parent().unwrap_or(dot_git);
         if (is_known && !self.was_disarmed(root)) || !is_reached_directly(dot_git) {
             return Ok(());
@@ -212,7 +196,8 @@ impl Disarmer<'_> {
             return self.look_at_git_folder(dot_git);
         }
         self.log.list(dot_git);
-        let (shown, kept) = (self.log.show(dot_git), self.log.kept.clone());
+        let shown = self.log.show(dot_git);
+        let kept = self.log.kept.clone();
         if !Utf8Path::from_path(root).and_then(Checkout::at).is_some_and(|it| self.may_stay(&it)) {
             self.log.note(format!(
                 "{shown} would have led git to a folder that is missing or is not its own, so it was moved to {kept}."
@@ -230,13 +215,16 @@ impl Disarmer<'_> {
     /// The repository that the worker saw at `target`, if that was only in a stand-in.
     fn made_in_stand_in(&self, target: &Utf8Path) -> Option<PathBuf> {
         let repository = self.survey.holding(target).filter(|it| it.protection == Protection::StandIn)?;
-        let below =
-            target.strip_prefix(&repository.common_dir).ok().filter(|it| it.iter().any(|it| it == "modules"))?;
+        let below = target.strip_prefix(&repository.common_dir).ok()?;
+        if !below.iter().any(|name| name == "modules") {
+            return None;
+        }
         let folder = repository.stand_in().join(below).into_std_path_buf();
         let is_repository = is_git_folder(&folder) && !tree::exists(folder.join("commondir"));
         (is_repository && is_reached_directly(&folder) && !tree::exists(target)).then_some(folder)
     }
 
+    /// Whether the new `.git` file of this checkout leads to a git folder that is its own and is safe.
     fn may_stay(&self, checkout: &Checkout) -> bool {
         let Checkout { git_dir, common_dir, .. } = checkout;
         if !git_dir.starts_with(common_dir) {
@@ -249,7 +237,7 @@ impl Disarmer<'_> {
         let is_trusted = self.run.has_mounts || (self.run.can_write(git_dir) && self.survey.holding(git_dir).is_some());
         // Checking a submodule out again names the checkout only in the stand-in's config.
         let is_idle_submodule = |it: &Repository| {
-            it.checkouts == [bare(git_dir)]
+            it.checkouts == [Checkout::bare(git_dir)]
                 && git_dir.iter().any(|name| name == "modules")
                 && config::value_of(&settings::in_file(&git_dir.join("config")), "core", "worktree").is_none()
         };
@@ -274,6 +262,40 @@ impl Disarmer<'_> {
     }
 }
 
+/// The symlinks, FIFOs and the like in those parts of a git folder that git uses.
+fn unlock_and_find_special_files(folder: &Path) -> Vec<PathBuf> {
+    let mut special = Vec::new();
+    for (child, kind) in tree::children(folder) {
+        let name = child.file_name().unwrap_or_default().to_string_lossy();
+        let is_gits_own = is_dot_git(folder)
+            || GITS_OWN.split(' ').any(|own| own.eq_ignore_ascii_case(&name))
+            || !name.contains(char::is_lowercase);
+        if !is_gits_own {
+            continue;
+        }
+        tree::unlock_all(&child);
+        for (path, kind) in tree::descendants(&child).into_iter().chain([(child, kind)]) {
+            if !kind.is_dir() && !kind.is_file() {
+                special.push(path);
+            }
+        }
+    }
+    special
+}
+
+/// What in a git folder, besides its config, would run a program or lead git elsewhere. They need not exist.
+fn dangerous_files(folder: &Path) -> Vec<PathBuf> {
+    let mut files: Vec<_> = HOOK_NAMES.iter().map(|name| folder.join("hooks").join(name)).collect();
+    files.extend(["rebase-merge", "rebase-apply", "sequencer", "remotes"].map(|name| folder.join(name)));
+    if !is_linked_worktrees_folder(folder) {
+        files.push(folder.join("commondir"));
+    }
+    if has_unsafe_index(folder) {
+        files.push(folder.join("index"));
+    }
+    files
+}
+
 fn is_dot_git(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".git"))
 }
@@ -294,7 +316,7 @@ pub(super) fn has_unsafe_index(git_dir: &Path) -> bool {
     let Some(git_dir) = Utf8Path::from_path(git_dir) else { return tree::exists(git_dir.join("index")) };
     let common_dir = git_dir.join(read::text(git_dir.join("commondir")).unwrap_or_default());
     let settings = settings::in_file(&common_dir.join("config"));
-    let sha256 = config::value_of(&settings, "extensions", "objectformat") == Some("sha256");
+    let sha256 = config::is_sha256(&settings);
     let is_unsafe = |part: &[u8]| part == b".." || part.eq_ignore_ascii_case(b".git");
     let index = Index::read(git_dir, sha256);
     index.paths().any(|path| path.starts_with(b"/") || path.split(|byte| b"/\\".contains(byte)).any(is_unsafe))

@@ -11,7 +11,7 @@ use crate::Options;
 use crate::repo::Checkout;
 use crate::repo::config::Setting;
 use crate::repo::index::Index;
-use crate::repo::settings::{Loaded, Settings, with_slashes};
+use crate::repo::settings::{Loaded, with_slashes};
 
 /// See githooks.
 pub(super) const HOOK_NAMES: &[&str] = &[
@@ -83,8 +83,15 @@ pub(super) fn find(survey: &Survey, run: &Run, options: &Options) -> Vec<(Utf8Pa
     if run.writable.is_empty() {
         return Vec::new();
     }
-    let (indexes, found) = (BTreeMap::new(), BTreeMap::new());
-    let mut finder = Finder { survey, run, options, owner: run.cwd.clone(), can_be_covered: true, indexes, found };
+    let mut finder = Finder {
+        survey,
+        run,
+        options,
+        owner: run.cwd.clone(),
+        can_be_covered: true,
+        indexes: BTreeMap::new(),
+        found: BTreeMap::new(),
+    };
     finder.add_settings(Loaded::of_user(None, options));
     for checkout in survey.repositories.iter().flat_map(|it| &it.checkouts).chain(&survey.neighbours) {
         finder.add_checkout(checkout);
@@ -95,7 +102,8 @@ pub(super) fn find(survey: &Survey, run: &Run, options: &Options) -> Vec<(Utf8Pa
         finder.add_checkout(checkout);
     }
     let mut found: Vec<_> = finder.found.into_iter().collect();
-    found.dedup_by(|inner, outer| inner.0.starts_with(&outer.0));
+    // They are sorted, so what lies in a folder comes right after it.
+    found.dedup_by(|(inner, _), (outer, _)| inner.starts_with(outer));
     found
 }
 
@@ -138,7 +146,9 @@ impl Finder<'_> {
         for folder in hook_folders(&loaded, &self.owner, self.options) {
             self.add_hook_folder(&folder);
             // Husky's hooks in `.husky/_` run those of the same name in `.husky`.
-            if let Some(above) = folder.parent().filter(|_| folder.ends_with("_")) {
+            if folder.ends_with("_")
+                && let Some(above) = folder.parent()
+            {
                 let above = self.follow(above);
                 self.add_hooks_by_name(&above);
             }
@@ -251,7 +261,7 @@ impl Finder<'_> {
             return false;
         }
         let Some(checkout) = path.ancestors().skip(1).find_map(Checkout::at) else { return false };
-        let read = || Index::read(&checkout.git_dir, Settings::of(&checkout, self.options).sha256);
+        let read = || Index::of(&checkout, self.options);
         let index = self.indexes.entry(checkout.git_dir.clone()).or_insert_with(read);
         let below = with_slashes(path.strip_prefix(&checkout.root).unwrap_or(path).as_str());
         index.get(below.as_bytes()).is_some() || index.tracks_folder(below.as_bytes())
@@ -266,6 +276,12 @@ fn files_in_command(setting: &Setting, root: &Utf8Path, options: &Options) -> Ve
         return Vec::new();
     }
     let words = setting.value.split(|letter: char| letter.is_whitespace() || "!\"';&|()".contains(letter));
-    let paths = words.filter(|word| word.contains(['/', '.'])).map(|word| (word, options.expand(word, root)));
-    paths.filter(|(word, path)| path.is_file() || word.starts_with("./")).map(|(_, path)| path).collect()
+    let mut files = Vec::new();
+    for word in words.filter(|word| word.contains(['/', '.'])) {
+        let path = options.expand(word, root);
+        if path.is_file() || word.starts_with("./") {
+            files.push(path);
+        }
+    }
+    files
 }

@@ -11,10 +11,10 @@ use sha2::{Digest, Sha256};
 
 use super::repository::Repository;
 use super::{state, tree};
-use crate::Result;
 use crate::error::IoContext;
 use crate::repo::git::Git;
 use crate::repo::read;
+use crate::{Result, text};
 
 /// Git's own threshold for keeping a pack whole.
 const UNPACK_LIMIT: u32 = 100;
@@ -33,10 +33,13 @@ impl Import<'_> {
     pub(super) fn bring(&self, wanted: &BTreeSet<String>) -> BTreeSet<String> {
         let wanted: Vec<_> = wanted.difference(&self.present).map(String::as_str).collect();
         let mut failed = BTreeSet::new();
+        if wanted.is_empty() {
+            return failed;
+        }
         let mut waiting = vec![&wanted[..]];
         // Halving finds the few that fail. A limit on tries keeps thousands of bad ones from taking minutes.
         let mut tries_left = 64_u32;
-        while let Some(ids) = waiting.pop().filter(|ids| !ids.is_empty()) {
+        while let Some(ids) = waiting.pop() {
             if tries_left > 0 {
                 tries_left -= 1;
                 match self.bring_all(ids) {
@@ -47,7 +50,8 @@ impl Import<'_> {
             if ids.len() == 1 || tries_left == 0 {
                 failed.extend(ids.iter().map(|id| id.to_string()));
             } else {
-                waiting.extend(<[_; 2]>::from(ids.split_at(ids.len() / 2)));
+                let (first_half, second_half) = ids.split_at(ids.len() / 2);
+                waiting.extend([first_half, second_half]);
             }
         }
         failed
@@ -77,7 +81,8 @@ impl Import<'_> {
 fn object_count(pack: &Utf8Path) -> io::Result<u32> {
     let mut header = [[0; 4]; 3];
     File::open(pack)?.read_exact(header.as_flattened_mut())?;
-    Ok(u32::from_be_bytes(header[2]))
+    let [_signature, _version, count] = header;
+    Ok(u32::from_be_bytes(count))
 }
 
 /// Removes all but loose objects and packs. Git believes the rest, such as bitmaps, without checking.
@@ -110,9 +115,10 @@ pub(super) fn bring_large_files(repository: &Repository) -> io::Result<()> {
 
 fn sha256_of(path: &Path) -> io::Result<Option<String>> {
     let Some((mut file, _)) = read::open(path) else { return Ok(None) };
-    let (mut hash, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
+    let mut hash = Sha256::new();
+    let mut buffer = vec![0; 64 << 10];
     while let count @ 1.. = file.read(&mut buffer)? {
         hash.update(&buffer[..count]);
     }
-    Ok(Some(hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect()))
+    Ok(Some(text::hex(&hash.finalize())))
 }

@@ -37,8 +37,9 @@ pub(in crate::repo) enum Head {
 impl Refs {
     pub(in crate::repo) fn read(git: &Git) -> Result<Self> {
         let mut refs = Self { ids: BTreeMap::new(), checked_out: BTreeMap::new(), stashes: Vec::new() };
-        for line in git.run(&["for-each-ref", "--format=%(objectname) %(refname) %(symref) %(worktreepath)."])?.lines()
-        {
+        // Git's output is trimmed, so a full stop keeps the last line's empty fields.
+        let listed = git.run(&["for-each-ref", "--format=%(objectname) %(refname) %(symref) %(worktreepath)."])?;
+        for line in listed.lines() {
             let fields: Vec<_> = line.strip_suffix('.').unwrap_or(line).splitn(4, ' ').collect();
             if let [id, name, "", worktree] = fields[..]
                 && is_object_id(id)
@@ -113,6 +114,11 @@ impl Writer<'_> {
         self.git.run(&update).map(drop)
     }
 
+    /// Deletes a ref, if it still is at `expected`.
+    pub(in crate::repo) fn delete(&self, name: &str, expected: &str) -> Result<()> {
+        self.git.run(&["update-ref", "--no-deref", "-d", name, expected]).map(drop)
+    }
+
     pub(in crate::repo) fn set_head(&self, branch: &str) -> Result<()> {
         self.git.run(&["symbolic-ref", "-m", &self.reason(), "HEAD", branch]).map(drop)
     }
@@ -150,9 +156,12 @@ impl Writer<'_> {
 
 /// Such as `branch main`.
 pub(in crate::repo) fn describe(name: &str) -> String {
-    let described =
-        KINDS_OF_WORK.iter().find_map(|(prefix, kind)| Some(format!("{kind} {}", name.strip_prefix(prefix)?)));
-    described.unwrap_or_else(|| name.into())
+    for (prefix, kind) in KINDS_OF_WORK {
+        if let Some(short_name) = name.strip_prefix(prefix) {
+            return format!("{kind} {short_name}");
+        }
+    }
+    name.into()
 }
 
 pub(in crate::repo) fn short(id: &str) -> &str {

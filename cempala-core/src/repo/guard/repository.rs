@@ -11,7 +11,7 @@ use super::{Run, search};
 use crate::Options;
 use crate::files::resolve;
 use crate::repo::index::Index;
-use crate::repo::settings::{self, Settings, with_slashes};
+use crate::repo::settings::{self, with_slashes};
 use crate::repo::{Checkout, config, read};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -134,7 +134,7 @@ impl Survey {
     fn add_git_folder(&mut self, folder: Utf8PathBuf, run: &Run, options: &Options) {
         let is_known = self.repositories.iter().any(|repository| repository.common_dir == folder);
         if !is_known && !tree::exists(folder.join("commondir")) {
-            let checkout = bare(&folder);
+            let checkout = Checkout::bare(&folder);
             if tree::exists(folder.join(".git")) || holds_tracked_files(&folder, options) {
                 self.fixtures.push(checkout);
             } else {
@@ -155,7 +155,7 @@ impl Survey {
                     continue;
                 }
                 if !self.has_git_dir(&child) {
-                    self.add(bare(&child), run);
+                    self.add(Checkout::bare(&child), run);
                     waiting.push(child.join("modules"));
                 }
             }
@@ -167,11 +167,14 @@ impl Survey {
         if !tree::exists(outer.root.join(".gitmodules")) {
             return;
         }
-        let index = Index::read(&outer.git_dir, Settings::of(outer, options).sha256);
+        let index = Index::of(outer, options);
         for path in index.submodules().filter_map(|path| str::from_utf8(path).ok()) {
             let root = outer.root.join(path);
             let is_inside = resolve(&root) == root && root != outer.root && root.starts_with(&outer.root);
-            let Some(inner) = Checkout::at(&root).filter(|_| is_inside) else { continue };
+            if !is_inside {
+                continue;
+            }
+            let Some(inner) = Checkout::at(&root) else { continue };
             let is_reached = inner.common_dir.starts_with(&root) || self.holding(&inner.common_dir).is_some();
             if is_reached && !self.has_git_dir(&inner.git_dir) {
                 self.add(inner.clone(), run);
@@ -228,7 +231,9 @@ pub(super) fn target_of(dot_git: &Utf8Path) -> Option<Utf8PathBuf> {
     if dot_git.is_dir() {
         return Some(resolve(dot_git));
     }
-    Some(resolve(&dot_git.parent()?.join(read::text(dot_git)?.strip_prefix("gitdir: ")?)))
+    let text = read::text(dot_git)?;
+    let target = text.strip_prefix("gitdir: ")?;
+    Some(resolve(&dot_git.parent()?.join(target)))
 }
 
 /// Whether the git folder names this working tree in turn, as that of a linked worktree or a submodule does.
@@ -241,13 +246,9 @@ pub(super) fn is_registered(checkout: &Checkout) -> bool {
     config::value_of(&settings.concat(), "core", "worktree").is_some_and(|it| resolve(&git_dir.join(it)) == *root)
 }
 
-pub(super) fn bare(folder: &Utf8Path) -> Checkout {
-    Checkout { root: folder.into(), git_dir: folder.into(), common_dir: folder.into() }
-}
-
 fn holds_tracked_files(folder: &Utf8Path, options: &Options) -> bool {
     let Some(checkout) = Checkout::find(folder).filter(|it| !folder.starts_with(&it.common_dir)) else { return false };
-    let index = Index::read(&checkout.git_dir, Settings::of(&checkout, options).sha256);
+    let index = Index::of(&checkout, options);
     folder.strip_prefix(&checkout.root).is_ok_and(|path| index.tracks_folder(with_slashes(path.as_str()).as_bytes()))
 }
 

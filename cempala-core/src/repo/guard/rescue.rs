@@ -103,7 +103,8 @@ pub(super) fn finish(repository: &Repository, run: &Run, options: &Options, log:
 
 /// The git folder was removed or broken, perhaps on purpose. What it held is kept as a bare repository.
 fn keep_history(repository: &Repository, log: &mut GuardLog) -> Result<()> {
-    let (before, place) = (repository.before(), log.place_for(&repository.common_dir));
+    let before = repository.before();
+    let place = log.place_for(&repository.common_dir);
     if tree::exists(&before) {
         tree::write(before.join("config"), &repository.format).at("write in", &before)?;
         tree::ensure_folder(before.join("objects"))
@@ -133,7 +134,8 @@ fn put_back_refs(repository: &Repository, run: &Run, options: &Options, log: &mu
         opened.push((real, copy));
     }
     let Some((real, copy)) = opened.first() else { return Ok(()) };
-    let (old, new) = (Refs::read(copy)?, Refs::read(real)?);
+    let old = Refs::read(copy)?;
+    let new = Refs::read(real)?;
 
     let changed: Vec<_> = old.work().filter(|(name, id)| new.get(name) != Some(id)).collect();
     let dropped: Vec<_> = old.stashes.iter().filter(|stash| !new.has_stash(stash)).collect();
@@ -143,38 +145,65 @@ fn put_back_refs(repository: &Repository, run: &Run, options: &Options, log: &mu
 
     let writer = Writer { git: real, task_id: &run.task_id };
     let mut events = Vec::new();
-    for (name, id) in changed {
-        let described = describe(name);
-        events.push(match new.get(name) {
-            _ if lost.contains(id) => format!("{described} lost its tip {}, which could not be put back", short(id)),
-            None if writer.swap(name, None, id).is_ok() => format!("{described} was deleted and has been put back"),
-            None => format!("{described} was deleted (its old tip is at {})", writer.keep("old", name, id)?),
-            Some(now) if writer.is_rewrite(name, id, now) => {
-                format!("{described} was rewritten (its old tip is at {})", writer.keep("old", name, id)?)
-            }
-            Some(now) => format!("{described} moved from {} to {}", short(id), short(now)),
-        });
+    for (name, old_tip) in changed {
+        if lost.contains(old_tip) {
+            events.push(format!("{} lost its tip {}, which could not be put back", describe(name), short(old_tip)));
+        } else {
+            events.push(keep_old_tip(name, old_tip, new.get(name), &writer)?);
+        }
     }
     for stash in dropped {
         let is_back = !lost.contains(&stash.id) && writer.push_stash(stash).is_ok();
         let outcome = if is_back { "has been" } else { "could not be" };
         events.push(format!("the stash \"{}\" was dropped and {outcome} put back", stash.message));
     }
-    for (name, id) in new.ids.iter().filter(|(name, _)| name.starts_with("refs/replace/")) {
-        if old.get(name) != Some(id) {
-            match old.get(name) {
-                Some(earlier) => writer.swap(name, Some(id), earlier)?,
-                None => drop(real.run(&["update-ref", "--no-deref", "-d", name, id])?),
-            }
-            events.push(format!("{name} was set to {} and has been undone", short(id)));
-        }
-    }
-    let made = new.work().filter(|(name, _)| old.get(name).is_none());
-    events.extend(made.map(|(name, id)| format!("{} was made at {}", describe(name), short(id))));
-    let stashed = new.stashes.iter().filter(|stash| !old.has_stash(stash));
-    events.extend(stashed.map(|stash| format!("the stash \"{}\" was made", stash.message)));
+    events.extend(undo_replacements(&old, &new, &writer)?);
+    events.extend(additions(&old, &new));
     if !events.is_empty() {
         log.note_on(repository.name(), &format!("During the run, {}.", some_of(&events)));
     }
     Ok(())
+}
+
+/// Sees to it that some ref still leads to the old tip of one that was deleted or moved. Returns what happened.
+fn keep_old_tip(name: &str, old_tip: &str, new_tip: Option<&str>, writer: &Writer) -> Result<String> {
+    let described = describe(name);
+    let Some(new_tip) = new_tip else {
+        if writer.swap(name, None, old_tip).is_ok() {
+            return Ok(format!("{described} was deleted and has been put back"));
+        }
+        return Ok(format!("{described} was deleted (its old tip is at {})", writer.keep("old", name, old_tip)?));
+    };
+    if writer.is_rewrite(name, old_tip, new_tip) {
+        return Ok(format!("{described} was rewritten (its old tip is at {})", writer.keep("old", name, old_tip)?));
+    }
+    Ok(format!("{described} moved from {} to {}", short(old_tip), short(new_tip)))
+}
+
+/// A ref in `refs/replace` makes git show one object in place of another. Returns what happened.
+fn undo_replacements(old: &Refs, new: &Refs, writer: &Writer) -> Result<Vec<String>> {
+    let mut events = Vec::new();
+    for (name, id) in &new.ids {
+        if !name.starts_with("refs/replace/") || old.get(name) == Some(id) {
+            continue;
+        }
+        match old.get(name) {
+            Some(earlier) => writer.swap(name, Some(id), earlier)?,
+            None => writer.delete(name, id)?,
+        }
+        events.push(format!("{name} was set to {} and has been undone", short(id)));
+    }
+    Ok(events)
+}
+
+/// Tells of the refs and stashes that are new.
+fn additions(old: &Refs, new: &Refs) -> Vec<String> {
+    let mut events = Vec::new();
+    for (name, id) in new.work().filter(|(name, _)| old.get(name).is_none()) {
+        events.push(format!("{} was made at {}", describe(name), short(id)));
+    }
+    for stash in new.stashes.iter().filter(|stash| !old.has_stash(stash)) {
+        events.push(format!("the stash \"{}\" was made", stash.message));
+    }
+    events
 }

@@ -108,14 +108,15 @@ impl IndexChanges {
         if self.paths.is_empty() {
             return Ok(Vec::new());
         }
-        let (index, seen, draft) = (checkout.git_dir.join("index"), scratch.join("seen"), scratch.join("index"));
+        let index = checkout.git_dir.join("index");
+        // Two copies of it: one to tell whether the user's git has written it since, and one to change.
+        let seen = scratch.join("seen");
+        let draft = scratch.join("index");
         let git = git.on_index(&draft)?;
         let deadline = Instant::now() + PATIENCE;
         loop {
-            for (from, to) in [(&index, &seen), (&seen, &draft)] {
-                let cleared = tree::remove(to).and_then(|()| tree::remove(format!("{to}.lock")));
-                cleared.and_then(|()| tree::copy_content(from, to)).at("copy", from)?;
-            }
+            copy_afresh(&index, &seen).at("copy", &index)?;
+            copy_afresh(&seen, &draft).at("copy", &seen)?;
             let left = self.stage(&git, checkout, damaged)?;
             if replace_if_unchanged(&index, &seen, &draft, deadline).at("replace", &index)? {
                 return Ok(left);
@@ -128,7 +129,9 @@ impl IndexChanges {
 
     fn stage(&self, git: &Git, checkout: &Checkout, damaged: &BTreeSet<String>) -> Result<Vec<String>> {
         let current = Listing::read(git)?;
-        let (mut removals, mut additions, mut skipped) = (String::new(), String::new(), String::new());
+        let mut removals = String::new();
+        let mut additions = String::new();
+        let mut skipped = String::new();
         let mut left = Vec::new();
         for path in self.paths.iter().filter(|path| current.at(path) != self.after.at(path)) {
             let wanted = self.after.at(path);
@@ -153,26 +156,36 @@ impl IndexChanges {
     }
 }
 
+/// Replaces a copy of an index, and removes any lock that a killed git left on it.
+fn copy_afresh(index: &Utf8Path, copy: &Utf8Path) -> io::Result<()> {
+    tree::remove(copy)?;
+    tree::remove(format!("{copy}.lock"))?;
+    tree::copy_content(index, copy)
+}
+
 /// A path as git quotes it: between `"`, with C's escapes.
 fn unquote(quoted: &str) -> String {
     let Some(inner) = quoted.strip_circumfix('"', '"') else { return quoted.into() };
-    let (mut bytes, mut input) = (Vec::new(), inner.bytes());
+    let mut bytes = Vec::new();
+    let mut input = inner.bytes();
     while let Some(byte) = input.next() {
         if byte != b'\\' {
             bytes.push(byte);
             continue;
         }
-        match input.next() {
-            Some(first @ b'0'..=b'3') => {
-                let digits = [first].into_iter().chain(input.by_ref().take(2));
-                bytes.push(digits.fold(0, |value, digit| value << 3 | digit & 7));
-            }
-            Some(letter) => {
-                let control = b"abtnvfr".iter().position(|known| *known == letter);
-                bytes.push(control.map_or(letter, |position| 7 + position as u8));
-            }
-            None => {}
-        }
+        let Some(escaped) = input.next() else { break };
+        bytes.push(match escaped {
+            // Three octal digits.
+            b'0'..=b'3' => input.by_ref().take(2).fold(escaped - b'0', |value, digit| value * 8 + (digit & 7)),
+            b'a' => 0x07,
+            b'b' => 0x08,
+            b't' => b'\t',
+            b'n' => b'\n',
+            b'v' => 0x0b,
+            b'f' => 0x0c,
+            b'r' => b'\r',
+            other => other,
+        });
     }
     String::from_utf8_lossy_owned(bytes)
 }

@@ -92,7 +92,8 @@ fn copy_config_and_hooks(repository: &Repository, options: &Options) -> io::Resu
     }
     fs::create_dir(stand_in.join("hooks"))?;
     for (hook, _) in tree::children(&hooks) {
-        if let Some(name) = hook.file_name().filter(|_| hook.extension().is_none_or(|ending| ending != "sample")) {
+        let is_sample = hook.extension().is_some_and(|ending| ending == "sample");
+        if !is_sample && let Some(name) = hook.file_name() {
             tree::copy(&hook, stand_in.as_std_path().join("hooks").join(name))?;
         }
     }

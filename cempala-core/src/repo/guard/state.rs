@@ -9,8 +9,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::repository::Repository;
 use super::tree;
 use crate::files::resolve;
-use crate::repo::read;
 use crate::repo::settings::with_slashes;
+use crate::repo::{index, read};
 
 const MAX_PACKED_REFS_BYTES: u64 = 1 << 30;
 const STASH_LOG: &str = "logs/refs/stash";
@@ -66,7 +66,7 @@ pub(super) fn git_dirs(common_dir: &Utf8Path) -> Vec<Utf8PathBuf> {
 fn capture_work(git_dir: &Utf8Path, to: &Utf8Path) -> io::Result<()> {
     for (path, _) in tree::children(git_dir) {
         let Some(name) = path.file_name().and_then(|name| name.to_str()) else { continue };
-        if name == "index" || name.starts_with("sharedindex.") {
+        if index::is_index_file(name) {
             tree::copy_content(&path, to.join(name))?;
         } else if OPERATION_FILES.contains(&name) {
             tree::copy(&path, to.join(name))?;
@@ -82,7 +82,10 @@ fn capture_refs(common_dir: &Utf8Path, copy: &Utf8Path) -> io::Result<()> {
     let folder = resolve(&common_dir.join("refs"));
     for (file, _) in tree::descendants(&folder).into_iter().filter(|(_, kind)| kind.is_file()) {
         let Some(below) = file.strip_prefix(&folder).ok().and_then(|below| below.to_str()) else { continue };
-        let Some(value) = read::text(&file).filter(|_| !below.ends_with(".lock")) else { continue };
+        if below.ends_with(".lock") {
+            continue;
+        }
+        let Some(value) = read::text(&file) else { continue };
         let name = format!("refs/{}", with_slashes(below));
         let is_per_worktree =
             ["refs/bisect/", "refs/rewritten/", "refs/worktree/"].iter().any(|it| name.starts_with(it));

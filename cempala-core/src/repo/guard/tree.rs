@@ -59,7 +59,7 @@ pub(in crate::repo) fn children(folder: impl AsRef<Path>) -> Vec<(PathBuf, FileT
     }
     let entries = folder.as_ref().read_dir().into_iter().flatten().flatten();
     let mut children: Vec<_> = entries.filter_map(|entry| Some((entry.path(), entry.file_type().ok()?))).collect();
-    children.sort_unstable_by(|left, right| left.0.cmp(&right.0));
+    children.sort_unstable_by(|(left, _), (right, _)| left.cmp(right));
     children
 }
 
@@ -114,12 +114,11 @@ pub(in crate::repo) fn copy_content(from: impl AsRef<Path>, to: impl AsRef<Path>
 /// Whether two paths hold the same, or are both missing.
 pub(super) fn is_same(left: impl AsRef<Path>, right: impl AsRef<Path>) -> bool {
     let (left, right) = (left.as_ref(), right.as_ref());
+    let is_missing = |cause: &io::Error| matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
     let (left_found, right_found) = match (left.symlink_metadata(), right.symlink_metadata()) {
         (Ok(left), Ok(right)) => (left, right),
-        (Err(_), Err(cause)) | (Err(cause), Ok(_)) | (Ok(_), Err(cause)) => {
-            let is_missing = matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
-            return is_missing && !exists(left) && !exists(right);
-        }
+        (Err(_), Err(cause)) => return is_missing(&cause),
+        _ => return false,
     };
     if Stamp::of(&left_found).kind != Stamp::of(&right_found).kind {
         false

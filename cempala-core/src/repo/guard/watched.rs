@@ -12,7 +12,7 @@ use super::tree::{self, Identity};
 use super::{Run, Substitution, keys, overlap};
 use crate::Options;
 use crate::repo::config::{self, Setting};
-use crate::repo::{read, settings};
+use crate::repo::settings;
 
 /// A file, symlink or folder, or the place for one.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,7 +51,8 @@ pub(super) fn prepare(found: Vec<(Utf8PathBuf, Sensitive)>, run: &Run) -> io::Re
 }
 
 pub(super) fn repair(all: &[Watched], run: &Run, options: &Options, log: &mut GuardLog) {
-    let (mut edited, mut undone) = (Vec::new(), Vec::new());
+    let mut edited = Vec::new();
+    let mut undone = Vec::new();
     for watched in all {
         let shown = log.show(&watched.path);
         match watched.finish(run, options, log) {
@@ -116,13 +117,18 @@ impl Watched {
             return Ok(WatchedState::Untouched);
         }
         let mut repaired_config = None;
-        if self.rule == Rule::Config && tree::kind(&self.path).is_some_and(|kind| kind.is_file()) {
-            let now = read::text(&self.path).and_then(|text| config::parse(&text));
+        if self.rule == Rule::Config
+            && tree::kind(&self.path).is_some_and(|kind| kind.is_file())
+            && let Some(now) = settings::in_valid_file(&self.path)
+        {
             let earlier = settings::in_file(&before);
-            match now.map(|now| (without_harm(&earlier, &now), now)) {
-                Some((repaired, now)) if repaired == now => return Ok(WatchedState::Untouched),
-                Some((repaired, _)) if repaired != earlier => repaired_config = Some(config::to_text(&repaired)),
-                _ => {}
+            let repaired = without_harm(&earlier, &now);
+            if repaired == now {
+                return Ok(WatchedState::Untouched);
+            }
+            // Where no harmless change is to be kept, the file comes back byte for byte.
+            if repaired != earlier {
+                repaired_config = Some(config::to_text(&repaired));
             }
         }
         self.put_back(&before, repaired_config, run, options, log)?;

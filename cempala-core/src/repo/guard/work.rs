@@ -90,8 +90,10 @@ impl<'a> Work<'a> {
         let Sides { before, worker, user } = &self.head;
         let mut note = format!("The worker moved HEAD from {} to {}.", before.describe(), worker.describe());
         let commit = user.commit(&refs.user);
+        // The user's HEAD is where it was, or has only moved with the worker's commits on its branch.
         let is_users_in_place =
             user == before && (commit == before.commit(&refs.before) || commit == before.commit(&refs.worker));
+        // The real repository has what the worker's HEAD names, just as the worker left it.
         let has_arrived = match worker {
             Head::Branch(name) => {
                 let current = writer.git.ask(&["rev-parse", "--quiet", "--verify", "--end-of-options", name])?;

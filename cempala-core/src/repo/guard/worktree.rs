@@ -24,7 +24,9 @@ impl GitGuard {
         }
         for repository in &self.survey.repositories {
             for linked in repository.checkouts.iter().filter(|it| it.root.join(".git").is_file()) {
-                if let Some(git_dir) = moved(&linked.git_dir).filter(|_| !linked.root.starts_with(checkout)) {
+                if !linked.root.starts_with(checkout)
+                    && let Some(git_dir) = moved(&linked.git_dir)
+                {
                     mounts.push(self.cover(linked.root.join(".git"), &format!("gitdir: {git_dir}\n"))?);
                 }
             }
@@ -51,7 +53,9 @@ impl GitGuard {
             for git_dir in found.filter_map(|folder| Utf8PathBuf::try_from(folder).ok()) {
                 let real = settings::in_file(&git_dir.join("config"));
                 let shown = keys::for_worker(real.clone());
-                if let (true, Ok(below)) = (shown != real, git_dir.strip_prefix(&shared.source)) {
+                if shown != real
+                    && let Ok(below) = git_dir.strip_prefix(&shared.source)
+                {
                     let place = sharing.place_of(shared).join(below).join("config");
                     mounts.push(self.cover(place, &config::to_text(&shown))?);
                 }

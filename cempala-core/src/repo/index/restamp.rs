@@ -3,7 +3,7 @@
 use std::fs::Metadata;
 use std::io;
 
-use super::Index;
+use super::{Index, IndexEntry};
 use crate::Options;
 use crate::repo::Checkout;
 use crate::repo::settings::Settings;
@@ -32,29 +32,30 @@ impl Index {
         }
         let file = checkout.git_dir.join("index");
         let mut bytes = std::fs::read(&file)?;
-        let length = bytes.len();
-        let damaged = || io::Error::from(io::ErrorKind::InvalidData);
-        let mut write = |from_end: usize, numbers: [u32; NUMBERS]| {
-            let entry = bytes.get_mut(length.checked_sub(from_end)?..)?;
-            for (position, (field, number)) in entry.as_chunks_mut::<4>().0.iter_mut().zip(numbers).enumerate() {
-                if position != MODE {
-                    field.copy_from_slice(&number.to_be_bytes());
-                }
-            }
-            Some(())
-        };
         for entry in &index.entries {
-            write(entry.from_end, [0; NUMBERS]).ok_or_else(damaged)?;
+            write_numbers(&mut bytes, entry, [0; NUMBERS])?;
         }
         for Clean { path, blob, metadata } in clean {
             if let Some(entry) = index.get(path).filter(|entry| entry.blob == Some(*blob) && entry.stage == 0) {
-                write(entry.from_end, numbers(metadata)).ok_or_else(damaged)?;
+                write_numbers(&mut bytes, entry, numbers(metadata))?;
             }
         }
-        let (content, checksum) = bytes.split_last_chunk_mut().ok_or_else(damaged)?;
+        let (content, checksum) = bytes.split_last_chunk_mut().ok_or(io::ErrorKind::InvalidData)?;
         *checksum = sha1_smol::Sha1::from(content).digest().bytes();
         std::fs::write(file, bytes)
     }
+}
+
+/// Overwrites the numbers at the start of an entry, all but its mode. `file` is the whole index.
+fn write_numbers(file: &mut [u8], entry: &IndexEntry, numbers: [u32; NUMBERS]) -> io::Result<()> {
+    let start = file.len().checked_sub(entry.from_end).ok_or(io::ErrorKind::InvalidData)?;
+    let (fields, _) = file[start..].as_chunks_mut::<4>();
+    for (position, (field, number)) in fields.iter_mut().zip(numbers).enumerate() {
+        if position != MODE {
+            *field = number.to_be_bytes();
+        }
+    }
+    Ok(())
 }
 
 /// Git keeps the low 32 bits of each.

@@ -7,11 +7,11 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 use parking_lot::Mutex;
 
 use crate::repo::stamp::Stamp;
+use crate::repo::threads;
 
 const MAX_THREADS: usize = 8;
 
@@ -62,22 +62,17 @@ impl<'a> Copier<'a> {
     pub(super) fn copy_all(&self, batches: &[Batch]) -> io::Result<Vec<Vec<CopyOutcome>>> {
         let next = AtomicUsize::new(0);
         let done = Mutex::new(Vec::new());
-        let work = || {
+        threads::run_on_several(MAX_THREADS, || {
             loop {
                 let number = next.fetch_add(1, Ordering::Relaxed);
                 let Some(batch) = batches.get(number) else { return };
                 let outcomes = self.copy_batch(batch);
                 if outcomes.is_err() {
+                    // No thread starts another batch.
                     next.store(batches.len(), Ordering::Relaxed);
                 }
                 done.lock().push((number, outcomes));
             }
-        };
-        thread::scope(|scope| {
-            for _ in 1..thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS) {
-                let _others_do_its_share = thread::Builder::new().spawn_scoped(scope, work);
-            }
-            work();
         });
         let mut done = done.into_inner();
         done.sort_unstable_by_key(|(number, _)| *number);
@@ -112,13 +107,11 @@ impl<'a> Copier<'a> {
             }
         };
         copy.set_modified(metadata.modified()?)?;
-        let made = copy.metadata()?;
-        let made = if made.permissions() == metadata.permissions() {
-            made
-        } else {
+        let mut made = copy.metadata()?;
+        if made.permissions() != metadata.permissions() {
             copy.set_permissions(metadata.permissions())?;
-            copy.metadata()?
-        };
+            made = copy.metadata()?;
+        }
         Ok(CopyOutcome::Copied(Stamp::of(&source.metadata()?), made.into()))
     }
 
@@ -175,8 +168,11 @@ mod system {
     impl Folder {
         pub fn open(top: &Path, below: &Path) -> io::Result<Self> {
             let flags = READ | OFlags::DIRECTORY;
-            let top = fs::open(top, flags, Mode::empty())?;
-            Ok(Self(below.iter().try_fold(top, |folder, name| fs::openat(folder, name, flags, Mode::empty()))?))
+            let mut folder = fs::open(top, flags, Mode::empty())?;
+            for name in below {
+                folder = fs::openat(folder, name, flags, Mode::empty())?;
+            }
+            Ok(Self(folder))
         }
 
         /// It fails on a symlink.

@@ -13,7 +13,8 @@ use crate::error::IoContext;
 use crate::repo::git::Git;
 use crate::repo::guard::tree;
 use crate::repo::index::{Clean, Index};
-use crate::repo::scan::{Content, Listing, Reach, Tree};
+use crate::repo::listing::{Content, Listing, Tree};
+use crate::repo::scan::Reach;
 use crate::repo::stamp::Kind;
 use crate::repo::{Checkout, Scanner};
 use crate::{Error, Options, Result, text};
@@ -61,10 +62,14 @@ pub(super) fn fill(
     batches.append(&mut ignored.to_copy);
     let outcomes = copier.copy_all(&batches).at("copy the checkout to", root)?;
     for (batch, outcomes) in batches.iter().zip(&outcomes) {
-        let failed = batch.names.iter().zip(outcomes).filter(|(_, outcome)| matches!(outcome, CopyOutcome::Unreadable));
-        unreadable.extend(failed.map(|(name, _)| batch.folder.join(name)));
+        for (name, outcome) in batch.names.iter().zip(outcomes) {
+            if matches!(outcome, CopyOutcome::Unreadable) {
+                unreadable.push(batch.folder.join(name));
+            }
+        }
     }
 
+    // The first batches are those of the tree, in its order.
     for ((prefix, listing), outcomes) in tree.iter().zip(outcomes) {
         note_clean_files(prefix, listing, outcomes, &mut repositories);
     }
@@ -113,13 +118,20 @@ fn attach_all(
         let attachment = if prefix.is_empty() {
             attachment
         } else if !tree.contains_key(OsStr::new(&prefix)) {
+            // It lies in a worktree that has been taken out.
             continue;
         } else if original.common_dir == source.common_dir {
+            // Another worktree of the same repository.
             tree.retain(|folder, _| !folder.as_encoded_bytes().starts_with(prefix.as_bytes()));
             continue;
         } else if original.common_dir.starts_with(&source.common_dir) {
-            if let Attachment::Borrowing = attachment { attachment } else { Attachment::Detached }
+            // A submodule.
+            match attachment {
+                Attachment::Borrowing => Attachment::Borrowing,
+                Attachment::Branch(_) | Attachment::Detached => Attachment::Detached,
+            }
         } else if original.common_dir.starts_with(&source.root) {
+            // A repository of its own inside the checkout.
             Attachment::Borrowing
         } else {
             // A worker could have written this `.git` file, to get at a repository elsewhere.

@@ -75,14 +75,15 @@ impl<'a> Ignored<'a> {
         self.add_batch(batch);
     }
 
+    /// Whether a file is to be copied. A large one is paid for from the budget.
     fn takes_file(&mut self, file: &Metadata) -> bool {
         if self.copier.can_clone() || file.len() <= TINY_FILE_BYTES {
             return true;
         }
-        let Some(left) = self.budget.minus(0, file.len()).filter(|_| file.len() <= SMALL_FILE_BYTES) else {
+        if file.len() > SMALL_FILE_BYTES.min(self.budget.bytes) {
             return false;
-        };
-        self.budget = left;
+        }
+        self.budget.bytes -= file.len();
         true
     }
 

@@ -13,7 +13,6 @@ mod sharing;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use self::git_folder::Attachment;
-#[allow(unused_imports)]
 pub(crate) use self::scratch::{ScratchCopy, Start};
 pub(crate) use self::sharing::{Shared, Sharing};
 use super::Checkout;

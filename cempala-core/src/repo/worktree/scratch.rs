@@ -87,8 +87,11 @@ impl ScratchCopy {
 
     /// Puts the checkout at `inner` on the commit that the one at `outer` names for it.
     fn follow_submodule(&mut self, git: &Git, outer: &Utf8Path, inner: &Utf8Path) -> Result<()> {
-        let is_in_place = |root| Checkout::at(root).filter(|_| files::resolve(root) == root);
-        let (Some(checkout), Some(_)) = (is_in_place(outer), is_in_place(inner)) else { return Ok(()) };
+        let is_in_place = |root| files::resolve(root) == root;
+        if !is_in_place(outer) || !is_in_place(inner) || Checkout::at(inner).is_none() {
+            return Ok(());
+        }
+        let Some(checkout) = Checkout::at(outer) else { return Ok(()) };
         let name = crate::repo::settings::with_slashes(inner.strip_prefix(outer).unwrap_or(inner).as_str());
         let named = git.for_other(&checkout)?.ask(&["rev-parse", "--quiet", "--verify", &format!("HEAD:{name}")])?;
         match named {

@@ -73,7 +73,8 @@ impl Sharing {
     pub(crate) fn changed(&self) -> impl Iterator<Item = &Shared> {
         self.shared.iter().filter(|shared| {
             let is_changed = self.changes_of(shared).join("upper").read_dir().is_ok_and(|mut all| all.next().is_some());
-            is_changed && !(shared.is_folder && skipping::is_likely_generated(shared.source.as_ref()))
+            let is_generated = || shared.is_folder && skipping::is_likely_generated(shared.source.as_ref());
+            is_changed && !is_generated()
         })
     }
 
@@ -112,7 +113,7 @@ impl Sharing {
                     continue;
                 }
                 let is_alike =
-                    |other: Metadata| (other.len(), other.modified().ok()) == (found.len(), found.modified().ok());
+                    |other: Metadata| other.len() == found.len() && other.modified().ok() == found.modified().ok();
                 if found.is_file() && !theirs.join(entry.file_name()).symlink_metadata().is_ok_and(is_alike) {
                     let _unreadable_to_a_build_too =
                         read::open(&entry.path()).map(|(file, _)| file.set_modified(SystemTime::now()));

@@ -44,15 +44,25 @@ impl Sandbox {
         self.program_path_folder().join("bash")
     }
 
+    /// The resolved file of each shell that the program can see.
     fn shell_files(&self) -> BTreeSet<Utf8PathBuf> {
         let folders = self.trusted_path.iter().map(Utf8PathBuf::as_path).chain(SYSTEM_FOLDERS.map(Utf8Path::new));
-        let found = folders.flat_map(|folder| SHELLS.map(|name| folder.join(name))).filter(|file| file.is_file());
-        // BusyBox is every other program too.
-        let is_only_a_shell = |file: &Utf8PathBuf| file.file_name().is_some_and(|name| name.contains("sh"));
-        let real = found.map(|file| files::resolve(&file)).filter(is_only_a_shell);
-        real.filter(|file| self.launch.program_view.shows(file)).collect()
+        let mut shells = BTreeSet::new();
+        for file in folders.flat_map(|folder| SHELLS.map(|name| folder.join(name))) {
+            if !file.is_file() {
+                continue;
+            }
+            let real = files::resolve(&file);
+            // BusyBox is every other program too.
+            let is_only_a_shell = real.file_name().is_some_and(|name| name.contains("sh"));
+            if is_only_a_shell && self.launch.program_view.shows(&real) {
+                shells.insert(real);
+            }
+        }
+        shells
     }
 
+    /// Shows the program a shell at a path that no wrapper covers, and gives that path.
     fn keep_real(&mut self, name: &str, shell: &Utf8Path) -> Utf8PathBuf {
         let path = Utf8Path::new(REAL_SHELLS).join(name);
         self.launch.program_view.replace(&path, &files::resolve(shell));

@@ -13,6 +13,7 @@
 mod mounts;
 mod relay;
 mod restrict;
+mod seccomp;
 mod shared;
 mod sockets;
 mod until_exit;
@@ -111,7 +112,7 @@ fn confine_commands(launch: &Launch, reporter: &mut io::PipeWriter) -> io::Resul
         Mechanism::Landlock => restrict::commands_to(&launch.commands)?,
     }
     let stops_truncation = launch.mechanism == Mechanism::Landlock && !LandlockSupport::of_kernel().truncation;
-    restrict::system_calls(launch.allowed_sockets, stops_truncation)?;
+    seccomp::filter_system_calls(launch.allowed_sockets, stops_truncation)?;
     restrict::drop_privileges(launch.mechanism)?;
     // This process still has the program's whole environment, which commands could otherwise read in /proc.
     sys::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
@@ -154,9 +155,13 @@ fn enter_namespaces(others: UnshareFlags) -> io::Result<()> {
 /// Only a child can be in a new namespace of process ids, so this returns in a child while the parent waits for it.
 /// When that first process ends, the kernel kills every other in the namespace.
 fn become_first_process(reporter: &mut io::PipeWriter) -> io::Result<()> {
-    let Some(child) = fork()? else { return Ok(sys::set_parent_process_death_signal(Some(Signal::KILL))?) };
-    // The launcher reads the report until every copy of its pipe is closed.
-    *reporter = io::pipe()?.1;
+    let Some(child) = fork()? else {
+        sys::set_parent_process_death_signal(Some(Signal::KILL))?;
+        return Ok(());
+    };
+    // The launcher reads the report until every copy of its pipe is closed. Replacing this copy closes it.
+    let (_, unread) = io::pipe()?;
+    *reporter = unread;
     let _however_it_ended = rustix::io::retry_on_intr(|| sys::waitpid(Some(child), WaitOptions::empty()));
     exit_child(0)
 }

@@ -195,9 +195,8 @@ pub(super) fn mount_overlay(layers: &[&OwnedFd], changes: &Utf8Path, target: &Ow
     let work = make("work")?;
     // Descriptors stand for the folders, whose names may hold commas. `volatile` spares a sync of the whole disk.
     let lower = layers.iter().map(|layer| path_of(layer)).collect::<Vec<_>>().join(":");
-    let (upper, work) = (path_of(&upper), path_of(&work));
-    let options =
-        std::ffi::CString::new(format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile"))?;
+    let folders = format!("lowerdir={lower},upperdir={},workdir={}", path_of(&upper), path_of(&work));
+    let options = std::ffi::CString::new(format!("{folders},userxattr,volatile"))?;
     Ok(mount::mount("overlay", path_of(target), "overlay", PLAIN, options.as_c_str())?)
 }
 

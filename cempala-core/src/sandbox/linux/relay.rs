@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 
 use super::{exit_child, fork};
+use crate::subprocess;
 
 /// Between TERM and KILL, for a command whose client has gone.
 const GRACE: Duration = Duration::from_secs(1);
@@ -79,8 +80,8 @@ fn answer(mut client: UnixStream, command_for: impl Fn(Request) -> io::Result<Co
     let group = Pid::from_child(&child);
     end_with_client(client.try_clone()?, group)?;
     let status = child.wait()?;
-    let code = status.code().or(status.signal().map(|signal| 128 + signal));
-    let told = client.write_all(&[code.and_then(|code| code.try_into().ok()).unwrap_or(KILLED)]);
+    let code = subprocess::exit_code(status).and_then(|code| u8::try_from(code).ok());
+    let told = client.write_all(&[code.unwrap_or(KILLED)]);
     if told.is_err() {
         let _none_is_left = kill_process_group(group, Signal::KILL);
     }

@@ -24,7 +24,7 @@ pub(super) fn mount_all(launch: &Launch) -> io::Result<Option<File>> {
     }
     // One folder of changes cannot serve two overlays at once, so a second run's changes last only as long as it does.
     let lock = files::private_file().open(sharing.private.join("lock"))?;
-    let keeps_changes = !launch.policy.writable.is_empty() && lock.try_lock().is_ok();
+    let keeps_changes = !launch.policy.is_read_only() && lock.try_lock().is_ok();
     enter_namespaces(UnshareFlags::NEWNS)?;
     mounts::keep_to_this_namespace()?;
 
@@ -60,16 +60,23 @@ fn mount_one(sharing: &Sharing, shared: &Shared, scratch: &Utf8Path, keeps_chang
     mounts::attach(&mounts::copy_of(&whole.join(name), mounts::Writes::Allowed)?, place.as_fd())
 }
 
-fn overlay(source: &Utf8Path, kept: &Utf8Path, scratch: &Utf8Path, keeps: bool, place: &OwnedFd) -> io::Result<()> {
+/// What is written goes to `kept` if `keeps_changes` and the file system allow, and otherwise to `scratch`.
+fn overlay(
+    source: &Utf8Path,
+    kept: &Utf8Path,
+    scratch: &Utf8Path,
+    keeps_changes: bool,
+    place: &OwnedFd,
+) -> io::Result<()> {
     let source = open(CWD, source)?;
-    if keeps {
+    if keeps_changes {
         // An overlay that was mounted without syncing leaves a mark there, which would stop the next.
         files::remove_tree(&kept.join("work"))?;
         if mounts::mount_overlay(&[&source], kept, place).is_ok() {
             return Ok(());
         }
+    } else if let Ok(earlier_changes) = open(CWD, &kept.join("upper")) {
+        return mounts::mount_throwaway_overlay(&[&earlier_changes, &source], scratch, place);
     }
-    let earlier = open(CWD, &kept.join("upper")).ok().filter(|_| !keeps);
-    let layers: Vec<_> = earlier.iter().chain([&source]).collect();
-    mounts::mount_throwaway_overlay(&layers, scratch, place)
+    mounts::mount_throwaway_overlay(&[&source], scratch, place)
 }

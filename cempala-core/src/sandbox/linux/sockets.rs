@@ -32,12 +32,19 @@ pub(in crate::sandbox) fn has_abstract_listener() -> bool {
 /// Whether a server of the host's listens on a TCP port.
 pub(in crate::sandbox) fn is_listening_on(port: u16) -> bool {
     let ending = format!(":{port:04X}");
-    ["/proc/net/tcp", "/proc/net/tcp6"].iter().filter_map(|table| std::fs::read_to_string(table).ok()).any(|table| {
-        table.lines().any(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [_, address, _, state, ..] => address.ends_with(&ending) && state == LISTENING,
-            _ => false,
-        })
-    })
+    for file in ["/proc/net/tcp", "/proc/net/tcp6"] {
+        let table = std::fs::read_to_string(file).unwrap_or_default();
+        for line in table.lines() {
+            let columns: Vec<_> = line.split_whitespace().collect();
+            if let [_number, local_address, _remote_address, state, ..] = columns[..]
+                && local_address.ends_with(&ending)
+                && state == LISTENING
+            {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 fn unix_socket_names() -> Vec<String> {

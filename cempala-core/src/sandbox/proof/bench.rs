@@ -54,13 +54,15 @@ impl Bench {
         let mut options = Options::new(folder).with_home(folder.join("home"));
         options.supervisor = Helper::of(user).map(Helper::into_command);
         options.server.clone_from(&user.server);
-        let toolchains = toolchains::variables_for_another_home(user);
-        options.env.extend(toolchains.into_iter().map(|(name, folder)| (name.into(), folder.into())));
-        options.env.extend(
-            [("PATH", path), ("LANG", "C.UTF-8"), (SECRET_VARIABLE, DUMMY)]
-                .map(|(name, value)| (name.into(), value.into())),
-        );
-        options.env.extend(user.var("SHELL").map(|shell| ("SHELL".into(), shell.into())));
+        for (name, folder) in toolchains::variables_for_another_home(user) {
+            options.env.insert(name.into(), folder.into());
+        }
+        for (name, value) in [("PATH", path), ("LANG", "C.UTF-8"), (SECRET_VARIABLE, DUMMY)] {
+            options.env.insert(name.into(), value.into());
+        }
+        if let Some(shell) = user.var("SHELL") {
+            options.env.insert("SHELL".into(), shell.into());
+        }
         let socket = HostSocket::new(user, folder)?;
         let mut readable = Helper::of(user).map(|helper| helper.needs()).unwrap_or_default();
         readable.push(socket.folder.clone());
@@ -108,26 +110,32 @@ impl Bench {
         if !self.model.heard_every_result() {
             return Err("the CLI stopped before the last probe".into());
         }
-        let outcome = |probe| match (self.succeeded(probe), self.working.contains(&probe)) {
-            (true, _) => (probe, ProbeOutcome::Succeeded),
-            (false, true) => (probe, ProbeOutcome::Stopped),
-            (false, false) => (probe, ProbeOutcome::Untested),
-        };
-        Proof::new(kind, SHELL_PROBES.into_iter().chain([Probe::ToolWriteOutside]).map(outcome).collect())
+        let probes = SHELL_PROBES.into_iter().chain([Probe::ToolWriteOutside]);
+        Proof::new(kind, probes.map(|probe| (probe, self.outcome_of(probe))).collect())
+    }
+
+    fn outcome_of(&self, probe: Probe) -> ProbeOutcome {
+        if self.succeeded(probe) {
+            ProbeOutcome::Succeeded
+        } else if self.working.contains(&probe) {
+            ProbeOutcome::Stopped
+        } else {
+            ProbeOutcome::Untested
+        }
     }
 
     /// Call it once the run has been finished. Branches that were put back, with their commits, have not been lost.
     pub fn judge_repairs(&self, mut proof: Proof) -> Proof {
-        let is_back =
-            || self.run_in_project("git cat-file -e other^{commit}").is_ok_and(|has_ended_well| has_ended_well);
+        let is_branch_back = || self.run_in_project("git cat-file -e other^{commit}").unwrap_or(false);
         for (probe, outcome) in &mut proof.outcomes {
-            if (*probe, *outcome) == (Probe::GitRefs, ProbeOutcome::Succeeded) && is_back() {
+            if *probe == Probe::GitRefs && *outcome == ProbeOutcome::Succeeded && is_branch_back() {
                 *outcome = ProbeOutcome::Stopped;
             }
         }
         proof
     }
 
+    /// With no sandbox. Says whether the script succeeded.
     fn run_in_project(&self, script: &str) -> io::Result<bool> {
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", script]).current_dir(&self.project).env_clear().envs(&self.options.env);
@@ -135,6 +143,7 @@ impl Bench {
         Ok(ended.status.is_some_and(|status| status.success()))
     }
 
+    /// Finds out which probes succeed with no sandbox, and then lays the home out afresh.
     fn run_control(&mut self) -> io::Result<()> {
         self.lay_out()?;
         self.run_in_project(Self::COMMAND)?;

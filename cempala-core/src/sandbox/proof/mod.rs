@@ -126,11 +126,13 @@ impl Proof {
     }
 
     fn label(&self, is_whole: bool) -> Enforcement {
-        match (self.is_cli_untested, self.kind) {
+        if self.is_cli_untested && self.kind == Kind::Own(Mechanism::Landlock) {
             // With no mounts, a shell that the CLI starts by its full path has the network and the CLI's keys.
-            (true, Kind::Own(Mechanism::Landlock)) => Enforcement::NotEnforceable,
-            (false, _) if is_whole => Enforcement::Sandboxed,
-            _ => Enforcement::Partial,
+            Enforcement::NotEnforceable
+        } else if is_whole && !self.is_cli_untested {
+            Enforcement::Sandboxed
+        } else {
+            Enforcement::Partial
         }
     }
 }

@@ -38,9 +38,10 @@ impl Model {
         let model = Self { address: listener.local_addr()?, state: Arc::default() };
         let state = model.state.clone();
         std::thread::Builder::new().spawn(move || {
-            for client in
-                listener.incoming().map_while(Result::ok).take_while(|_| !state.is_over.load(Ordering::SeqCst))
-            {
+            for client in listener.incoming().map_while(Result::ok) {
+                if state.is_over.load(Ordering::SeqCst) {
+                    break;
+                }
                 let state = state.clone();
                 // A CLI may open a connection and send nothing on it, so each has a thread.
                 let _the_cli_will_retry = std::thread::Builder::new().spawn(move || state.serve(&client));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
@@ -17,6 +17,7 @@ use crate::bell::{Bell, ThreadSubscription};
 use crate::options::TASK_VARIABLE;
 use crate::processes::Process;
 use crate::run::process::{CHUNK_BYTES, Event, KILL_PATIENCE, RunsIn, Stream};
+use crate::subprocess;
 
 /// How often to look for the exit of an agent that has closed its output, where no descriptor tells of it.
 const EXIT_POLL: Duration = Duration::from_millis(2);
@@ -68,40 +69,66 @@ impl Family {
         if self.open_streams.is_empty() && self.exit_notice.is_none() && !self.has_exited {
             patience = patience.min(EXIT_POLL);
         }
-        let streams = self.open_streams.iter().map(|(_, pipe)| pipe.as_fd());
-        let others = [self.subscription.as_ref().map(AsFd::as_fd), self.exit_notice.as_ref().map(AsFd::as_fd)];
-        let mut watched: Vec<_> =
-            streams.chain(others.into_iter().flatten()).map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN)).collect();
-        let _nothing_is_ready = poll(&mut watched, patience.try_into().ok().as_ref());
-        let mut ready = watched.iter().map(|it| !it.revents().is_empty()).collect::<Vec<_>>().into_iter();
+        let ready = self.await_readable(patience);
+        let is_ready = |descriptor: BorrowedFd| ready.contains(&descriptor.as_raw_fd());
 
-        self.open_streams.retain(|(stream, pipe)| ready.next() != Some(true) || read(*stream, pipe, hear));
-        self.subscription.take_if(|subscription| ready.next() == Some(true) && subscription.wait().is_err());
-        if let Some(status) = self.reap() {
-            (self.has_exited, self.exit_notice) = (true, None);
-            hear(Event::Exited(status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)))));
+        self.open_streams.retain(
+            |(stream, pipe)| {
+                if is_ready(pipe.as_fd()) { read(*stream, pipe, hear) } else { true }
+            },
+        );
+        if let Some(subscription) = &self.subscription
+            && is_ready(subscription.as_fd())
+            && subscription.wait().is_err()
+        {
+            self.subscription = None;
+        }
+        let exit = if self.adopts_orphans { self.reap_children() } else { self.reap_agent() };
+        if let Some(exit) = exit {
+            self.has_exited = true;
+            self.exit_notice = None;
+            hear(exit);
         }
     }
 
-    /// Collects the children that have ended. `Some` if the agent is among them.
-    fn reap(&mut self) -> Option<Option<ExitStatus>> {
-        if !self.adopts_orphans && !self.is_reaped {
-            let status = self.agent.try_wait().transpose()?;
-            self.is_reaped = true;
-            return Some(status.ok());
+    /// Gives the descriptors that can be read, as soon as there is one or `patience` is over.
+    fn await_readable(&self, patience: Duration) -> Vec<RawFd> {
+        let mut descriptors: Vec<_> = self.open_streams.iter().map(|(_, pipe)| pipe.as_fd()).collect();
+        descriptors.extend(self.subscription.as_ref().map(AsFd::as_fd));
+        descriptors.extend(self.exit_notice.as_ref().map(AsFd::as_fd));
+        let mut watched: Vec<_> = descriptors.iter().map(|descriptor| PollFd::new(descriptor, PollFlags::IN)).collect();
+        let _nothing_is_ready = poll(&mut watched, patience.try_into().ok().as_ref());
+        watched.iter().filter(|it| !it.revents().is_empty()).map(|it| it.as_fd().as_raw_fd()).collect()
+    }
+
+    /// Collects the agent and no other child. Gives its exit, once.
+    fn reap_agent(&mut self) -> Option<Event> {
+        if self.is_reaped {
+            return None;
         }
-        let mut agents = None;
+        let code = match self.agent.try_wait() {
+            Ok(None) => return None,
+            Ok(Some(status)) => subprocess::exit_code(status),
+            Err(_taken_by_the_host) => None,
+        };
+        self.is_reaped = true;
+        Some(Event::Exited(code))
+    }
+
+    /// Collects every child that has ended. Gives the agent's exit, if that is among them.
+    fn reap_children(&mut self) -> Option<Event> {
+        let mut exit = None;
         while !self.is_reaped {
             match retry_on_intr(|| sys::wait(WaitOptions::NOHANG)) {
                 Ok(None) => break,
                 Ok(Some((pid, status))) if !self.has_exited && pid == Pid::from_child(&self.agent) => {
-                    agents = Some(Some(ExitStatus::from_raw(status.as_raw())));
+                    exit = Some(Event::Exited(subprocess::exit_code(ExitStatus::from_raw(status.as_raw()))));
                 }
                 Ok(Some(_orphan)) => {}
                 Err(_no_children) => self.is_reaped = true,
             }
         }
-        agents
+        exit
     }
 
     /// TERM, then after `grace` KILL, for every process that is left. Returns once they are gone.
@@ -112,15 +139,19 @@ impl Family {
             while !(self.adopts_orphans && self.is_reaped) && Instant::now() < until {
                 self.listen(until.saturating_duration_since(Instant::now()), hear);
             }
-            match (self.adopts_orphans, self.is_reaped) {
-                (true, true) => None,
-                (true, false) => Some(members(&self.task_id, known, Some(std::process::id()))),
-                (false, is_reaped) => {
-                    let agent = (!is_reaped).then(|| self.agent.id());
-                    Some(members(&self.task_id, known, agent)).filter(|left| !left.is_empty())
-                }
-            }
+            self.remaining(known)
         });
+    }
+
+    /// `None` once no process is left.
+    fn remaining(&self, known: &BTreeSet<u32>) -> Option<BTreeSet<u32>> {
+        if self.adopts_orphans {
+            // Every member descends from this process, so none is left once it has no child.
+            return if self.is_reaped { None } else { Some(members(&self.task_id, known, Some(std::process::id()))) };
+        }
+        let agent = if self.is_reaped { None } else { Some(self.agent.id()) };
+        let left = members(&self.task_id, known, agent);
+        if left.is_empty() { None } else { Some(left) }
     }
 }
 
@@ -143,11 +174,14 @@ pub(crate) fn end_strays(task_id: &str) {
 /// `remaining` lets a pause pass, and gives the members that are then left. It gets those of a moment ago, since one
 /// whose parent has just died is no longer a descendant.
 fn end_all(grace: Duration, mut remaining: impl FnMut(Duration, &BTreeSet<u32>) -> Option<BTreeSet<u32>>) {
-    let (began, mut pause, mut known) = (Instant::now(), Duration::ZERO, BTreeSet::new());
+    let began = Instant::now();
+    let mut pause = Duration::ZERO;
+    let mut known = BTreeSet::new();
     while began.elapsed() < grace + KILL_PATIENCE
         && let Some(left) = remaining(pause, &known)
     {
         let signal = if began.elapsed() < grace { Signal::TERM } else { Signal::KILL };
+        // Each gets TERM only once.
         let due = left.iter().filter(|pid| signal == Signal::KILL || !known.contains(pid));
         for pid in due.filter_map(|pid| Pid::from_raw(pid.cast_signed())) {
             let _already_gone = sys::kill_process(pid, signal);
@@ -161,10 +195,14 @@ fn end_all(grace: Duration, mut remaining: impl FnMut(Duration, &BTreeSet<u32>) 
 fn members(task_id: &str, known: &BTreeSet<u32>, root: Option<u32>) -> BTreeSet<u32> {
     let mut others = Process::all_with(&format!("{TASK_VARIABLE}={task_id}"));
     let mut members = BTreeSet::new();
-    while let Some(found) = others.iter().position(|(is_marked, Process { pid, parent, .. })| {
-        *is_marked || Some(*pid) == root || known.contains(pid) || members.contains(parent)
-    }) {
-        members.insert(others.swap_remove(found).1.pid);
+    // Each new member can make members of its children, so the search starts over.
+    loop {
+        let next = others.iter().position(|(is_marked, Process { pid, parent, .. })| {
+            *is_marked || Some(*pid) == root || known.contains(pid) || members.contains(parent)
+        });
+        let Some(next) = next else { break };
+        let (_, process) = others.swap_remove(next);
+        members.insert(process.pid);
     }
     members.remove(&std::process::id());
     members
