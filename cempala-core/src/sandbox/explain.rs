@@ -156,7 +156,10 @@ impl Explainer {
         }
         let is_visible = is_project || self.shows(&real);
         if !is_visible && real.exists() {
-            return stop("reading", format!("readable_folders or writable_folders with {folder} would allow it"));
+            // The complaint does not say whether the command meant to write too, which only a writable run could.
+            let options =
+                if self.policy.is_read_only() { "readable_folders" } else { "readable_folders or writable_folders" };
+            return stop("reading", format!("{options} with {folder} would allow it"));
         }
         // A sandbox has its own of each of these folders.
         let is_own = folder == "/tmp" || folder == self.home || folder == "/";
@@ -166,7 +169,7 @@ impl Explainer {
         if self.policy.is_read_only() && real.starts_with(&self.policy.cwd) {
             return Some(Stop::of_read_only_run());
         }
-        stop("writing", format!("writable_folders with {folder} would allow it"))
+        stop("writing", format!("writable_folders with {folder}{} would allow it", self.policy.and_write_access()))
     }
 
     fn shows(&self, real: &Utf8Path) -> bool {
@@ -243,4 +246,41 @@ fn names_a_server_of_the_host(command: &str, line: &str) -> bool {
 #[cfg(not(target_os = "linux"))]
 fn names_a_server_of_the_host(_: &str, _: &str) -> bool {
     true
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::Options;
+    use crate::sandbox::Setup;
+
+    #[test]
+    fn a_read_only_run_is_not_told_that_writable_folders_alone_would_help() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = files::resolve(Utf8Path::from_path(folder.path()).unwrap());
+        let project = home.join("project");
+        let rates = home.join("rates");
+        std::fs::create_dir(&rates).unwrap();
+        std::fs::write(rates.join("old.csv"), "").unwrap();
+        let cures = |writable: Vec<Utf8PathBuf>| {
+            let policy =
+                Policy { cwd: project.clone(), readable: vec![project.clone()], writable, ..Policy::default() };
+            let explainer = Setup::for_vendor(policy, &Options::new(&home)).explainer(&[]);
+            let output = format!("cat: {rates}/old.csv: No such file\ntouch: {rates}/new.csv: Permission denied");
+            explainer.explain("", &output).into_iter().map(|stop| stop.cure).collect::<Vec<_>>()
+        };
+        let allowed_by = |options: &str| format!("{options} with {rates} would allow it");
+
+        assert_eq!(
+            cures(Vec::new()),
+            [
+                allowed_by("readable_folders"),
+                format!("writable_folders with {rates} and access: \"write\" would allow it")
+            ]
+        );
+        assert_eq!(
+            cures(vec![project.clone()]),
+            [allowed_by("readable_folders or writable_folders"), allowed_by("writable_folders")]
+        );
+    }
 }

@@ -44,6 +44,11 @@ impl Policy {
         self.writable.iter().any(|folder| real.starts_with(folder))
     }
 
+    /// Follows `writable_folders` in advice, as a read-only run takes no notice of that option.
+    pub(super) fn and_write_access(&self) -> &'static str {
+        if self.is_read_only() { " and access: \"write\"" } else { "" }
+    }
+
     pub fn hides_variable(&self, name: &str, value: &str) -> bool {
         let is_secret = self.hidden_variables.iter().any(|hidden| hidden == name) || variables::is_secret(name, value);
         is_secret && !self.passed_variables.iter().any(|passed| passed == name)

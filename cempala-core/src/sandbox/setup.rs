@@ -192,9 +192,8 @@ pub(crate) fn finish(run_folder: &Utf8Path) -> Aftermath {
         aftermath.denied_actions.push(format!("writing ~/{file} (it went to a throwaway home)"));
     }
     if !aftermath.denied_actions.is_empty() {
-        aftermath
-            .notes
-            .push("Files written elsewhere in home were discarded; writable_folders would keep them.".into());
+        let options = format!("writable_folders{}", unfinished.policy.and_write_access());
+        aftermath.notes.push(format!("Files written elsewhere in home were discarded; {options} would keep them."));
     }
     aftermath
 }
