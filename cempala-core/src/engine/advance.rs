@@ -2,7 +2,8 @@
 
 use super::history::{History, PastAttempt};
 use super::{Spec, Turn, prompts};
-use crate::{Agent, Failure, VerificationStatus};
+use crate::run::ExitRecord;
+use crate::{Agent, Failure, Verification, VerificationStatus};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Step {
@@ -13,61 +14,82 @@ pub(super) enum Step {
 
 /// `agent` is the one that the task asks for, if any. `messages` have been sent to the task and not yet delivered.
 pub(super) fn advance(spec: &Spec, agent: Option<Agent>, history: &History, messages: Option<&str>) -> Step {
-    let may_retry = history.rejections() <= spec.terms.retries() as usize;
-    let next = match history.last() {
-        None => agent.map(|agent| Step::Agent(spec.first_turn(agent))),
-        Some(PastAttempt::Skipped { .. }) => fall_back(spec, agent, history),
-        Some(PastAttempt::Turn { outcome, .. }) => match outcome.verdict.failure {
-            _ if outcome.cancelled => None,
-            Some(Failure::Quota | Failure::Auth | Failure::CliUnavailable) => fall_back(spec, agent, history),
-            Some(Failure::OutputSchema) if may_retry => {
-                resume(agent, history, prompts::repair(&outcome.verdict.result))
-            }
-            Some(Failure::OutputSchema) => deliver(agent, history, messages),
-            Some(_) => None,
-            None => deliver(agent, history, messages).or_else(|| spec.terms.verify.as_ref().map(|_| Step::Verify)),
-        },
-        Some(PastAttempt::Reported(_)) => Some(Step::Verify),
-        Some(PastAttempt::Check { outcome, .. })
-            if outcome.cancelled || outcome.verdict.failure == Some(Failure::Timeout) =>
-        {
-            None
-        }
-        Some(PastAttempt::Check { verification, .. }) => {
-            if verification.status == VerificationStatus::Failed && may_retry {
-                resume(agent, history, prompts::mend(verification))
-            } else {
-                deliver(agent, history, messages)
-            }
-        }
-    };
-    match (next, messages) {
-        (Some(Step::Agent(turn)), Some(messages)) => {
-            Step::Agent(Turn { prompt: format!("{}\n\n{messages}", turn.prompt).trim_start().to_owned(), ..turn })
-        }
-        (next, _) => next.unwrap_or(Step::Settle),
+    let situation = Situation { spec, first_agent: agent, history, has_messages: messages.is_some() };
+    let mut step = situation.next_step().unwrap_or(Step::Settle);
+    if let Step::Agent(turn) = &mut step
+        && let Some(messages) = messages
+    {
+        turn.prompt = format!("{}\n\n{messages}", turn.prompt).trim_start().to_owned();
     }
+    step
 }
 
-/// The next agent that has not been asked.
-fn fall_back(spec: &Spec, first: Option<Agent>, history: &History) -> Option<Step> {
-    let agent = *spec.terms.fallback.iter().find(|agent| Some(**agent) != first && !history.has_asked(**agent))?;
-    let prompt = prompts::take_over(spec, history);
-    Some(Step::Agent(Turn { agent, prompt, conversation: None, is_fallback: true, is_opening: true }))
+/// Its methods give `None` where there is nothing more to try.
+struct Situation<'a> {
+    spec: &'a Spec,
+    first_agent: Option<Agent>,
+    history: &'a History,
+    has_messages: bool,
 }
 
-/// A turn for the sake of the waiting messages.
-fn deliver(first: Option<Agent>, history: &History, messages: Option<&str>) -> Option<Step> {
-    messages.and_then(|_| resume(first, history, prompts::RESUMED.to_owned()))
-}
+impl Situation<'_> {
+    fn next_step(&self) -> Option<Step> {
+        match self.history.last() {
+            None => Some(Step::Agent(self.spec.first_turn(self.first_agent?))),
+            Some(PastAttempt::Skipped { .. }) => self.fall_back(),
+            Some(PastAttempt::Turn { outcome, .. }) => self.after_turn(outcome),
+            Some(PastAttempt::Reported(_)) => Some(Step::Verify),
+            Some(PastAttempt::Check { verification, outcome }) => self.after_check(verification, outcome),
+        }
+    }
 
-fn resume(first: Option<Agent>, history: &History, prompt: String) -> Option<Step> {
-    let (agent, conversation) = history.conversation()?;
-    Some(Step::Agent(Turn {
-        agent,
-        prompt,
-        conversation: Some(conversation),
-        is_fallback: Some(agent) != first,
-        is_opening: false,
-    }))
+    fn after_turn(&self, outcome: &ExitRecord) -> Option<Step> {
+        if outcome.cancelled {
+            return None;
+        }
+        match outcome.verdict.failure {
+            Some(Failure::Quota | Failure::Auth | Failure::CliUnavailable) => self.fall_back(),
+            Some(Failure::OutputSchema) if self.may_retry() => self.resume(prompts::repair(&outcome.verdict.result)),
+            Some(Failure::OutputSchema) => self.deliver_messages(),
+            Some(_) => None,
+            None => self.deliver_messages().or_else(|| self.verify()),
+        }
+    }
+
+    fn after_check(&self, verification: &Verification, outcome: &ExitRecord) -> Option<Step> {
+        if outcome.cancelled || outcome.verdict.failure == Some(Failure::Timeout) {
+            None
+        } else if verification.status == VerificationStatus::Failed && self.may_retry() {
+            self.resume(prompts::mend(verification))
+        } else {
+            self.deliver_messages()
+        }
+    }
+
+    fn may_retry(&self) -> bool {
+        self.history.rejections() <= self.spec.terms.retries() as usize
+    }
+
+    fn verify(&self) -> Option<Step> {
+        self.spec.terms.verify.is_some().then_some(Step::Verify)
+    }
+
+    /// The next agent that has not been asked.
+    fn fall_back(&self) -> Option<Step> {
+        let is_untried = |agent: &Agent| Some(*agent) != self.first_agent && !self.history.has_asked(*agent);
+        let agent = self.spec.terms.fallback.iter().copied().find(is_untried)?;
+        let prompt = prompts::take_over(self.spec, self.history);
+        Some(Step::Agent(Turn { agent, prompt, conversation: None, is_fallback: true, is_opening: true }))
+    }
+
+    /// A turn for the sake of the waiting messages.
+    fn deliver_messages(&self) -> Option<Step> {
+        if self.has_messages { self.resume(prompts::RESUMED.to_owned()) } else { None }
+    }
+
+    fn resume(&self, prompt: String) -> Option<Step> {
+        let (agent, conversation) = self.history.conversation()?;
+        let is_fallback = Some(agent) != self.first_agent;
+        Some(Step::Agent(Turn { agent, prompt, conversation: Some(conversation), is_fallback, is_opening: false }))
+    }
 }

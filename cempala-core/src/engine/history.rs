@@ -3,7 +3,7 @@
 use super::Conversation;
 use crate::agents::Verdict;
 use crate::run::{ExitRecord, Labels};
-use crate::{Agent, Attempt, AttemptKind, Failure, TaskStatus, Verification, VerificationStatus};
+use crate::{Agent, Attempt, AttemptKind, Failure, TaskStatus, Usage, Verification, VerificationStatus};
 
 pub(super) enum PastAttempt {
     /// `labels` is `None` if it never started.
@@ -51,9 +51,10 @@ impl History {
     }
 
     pub fn has_asked(&self, wanted: Agent) -> bool {
-        self.entries
-            .iter()
-            .any(|past| matches!(past, PastAttempt::Turn { agent, .. } | PastAttempt::Skipped { agent, .. } if *agent == wanted))
+        self.entries.iter().any(|past| match past {
+            PastAttempt::Turn { agent, .. } | PastAttempt::Skipped { agent, .. } => *agent == wanted,
+            PastAttempt::Reported(_) | PastAttempt::Check { .. } => false,
+        })
     }
 
     /// How often a check has failed or an answer has not fitted its schema.
@@ -97,8 +98,8 @@ impl History {
             whole.verdict.conversation = Some(conversation.id);
             whole.verdict.usage_so_far = conversation.usage_so_far;
         }
-        if let ([PastAttempt::Skipped { failure, reason, .. }, ..], true) =
-            (self.entries.as_slice(), whole.attempts.is_empty())
+        if whole.attempts.is_empty()
+            && let Some(PastAttempt::Skipped { failure, reason, .. }) = self.entries.first()
         {
             whole.verdict.failure = Some(*failure);
             whole.verdict.result = format!("No agent could be started. {reason}");
@@ -109,7 +110,10 @@ impl History {
 
 /// A turn's answer takes the place of any before it, and of any check of the earlier work.
 fn add_turn(whole: &mut ExitRecord, agent: Agent, labels: Option<Labels>, turn: &ExitRecord) {
-    if let (Some(earlier), Some(failure)) = (whole.agent.filter(|earlier| *earlier != agent), whole.verdict.failure) {
+    if let Some(earlier) = whole.agent
+        && earlier != agent
+        && let Some(failure) = whole.verdict.failure
+    {
         let cause = whole.verdict.result.lines().next().unwrap_or_default();
         let note = format!(
             "{} took over from {} after `{failure}`: {}",
@@ -124,13 +128,15 @@ fn add_turn(whole: &mut ExitRecord, agent: Agent, labels: Option<Labels>, turn: 
     *verdict = Verdict {
         notes: std::mem::take(&mut verdict.notes),
         denied_actions: std::mem::take(&mut verdict.denied_actions),
-        usage: [verdict.usage, turn.verdict.usage].into_iter().flatten().reduce(crate::Usage::plus),
+        usage: Usage::sum(verdict.usage, turn.verdict.usage),
         unconfined: verdict.unconfined || turn.verdict.unconfined,
         ..turn.verdict.clone()
     };
     whole.verification.take_if(|check| check.status != VerificationStatus::Failed);
     whole.agent = Some(agent);
-    whole.labels = Labels::weaker(whole.labels, labels.filter(|_| !turn.never_started));
+    if !turn.never_started {
+        whole.labels = Labels::weaker(whole.labels, labels);
+    }
     whole.never_started &= turn.never_started;
     whole.exit_code = turn.exit_code;
     whole.exit_code_inferred = turn.exit_code_inferred;
@@ -143,16 +149,13 @@ fn add_check(whole: &mut ExitRecord, verification: &Verification, check: &ExitRe
     };
     add_facts(whole, AttemptKind::Verify, None, check, failure);
     if verification.status == VerificationStatus::Inconclusive {
-        whole
-            .attempts
-            .last_mut()
-            .filter(|_| !check.cancelled)
-            .into_iter()
-            .for_each(|attempt| attempt.status = TaskStatus::Failed);
-        add_note(
-            whole,
-            &format!("The work was not verified: {}", verification.output.lines().next().unwrap_or_default()),
-        );
+        if !check.cancelled
+            && let Some(attempt) = whole.attempts.last_mut()
+        {
+            attempt.status = TaskStatus::Failed;
+        }
+        let cause = verification.output.lines().next().unwrap_or_default();
+        add_note(whole, &format!("The work was not verified: {cause}"));
     }
     let reason = match failure {
         _ if check.cancelled => Some("The run was cancelled during its check.".to_owned()),
@@ -177,11 +180,7 @@ fn add_facts(
     attempt: &ExitRecord,
     failure: Option<Failure>,
 ) {
-    let status = match failure {
-        _ if attempt.cancelled => TaskStatus::Cancelled,
-        Some(_) => TaskStatus::Failed,
-        None => TaskStatus::Completed,
-    };
+    let status = ending_status(attempt, failure);
     let duration_ms = attempt.duration_ms;
     whole.attempts.push(Attempt {
         kind,
@@ -191,15 +190,30 @@ fn add_facts(
         duration_ms: duration_ms.unwrap_or(0),
         usage: attempt.verdict.usage,
     });
-    whole.duration_ms = [whole.duration_ms, duration_ms].into_iter().flatten().reduce(u64::saturating_add);
+    if let Some(duration_ms) = duration_ms {
+        whole.duration_ms = Some(whole.duration_ms.unwrap_or(0).saturating_add(duration_ms));
+    }
     whole.cancelled = attempt.cancelled;
-    attempt.verdict.notes.iter().for_each(|note| add_note(whole, note));
+    for note in &attempt.verdict.notes {
+        add_note(whole, note);
+    }
     for action in &attempt.verdict.denied_actions {
         if !whole.verdict.denied_actions.contains(action) {
             whole.verdict.denied_actions.push(action.clone());
         }
     }
     whole.add_changed_files(attempt.changed_files.iter().flatten().cloned());
+}
+
+/// How an attempt or a whole task ended. A cancellation comes before any `failure`.
+pub(super) fn ending_status(record: &ExitRecord, failure: Option<Failure>) -> TaskStatus {
+    if record.cancelled {
+        TaskStatus::Cancelled
+    } else if failure.is_some() {
+        TaskStatus::Failed
+    } else {
+        TaskStatus::Completed
+    }
 }
 
 fn add_note(whole: &mut ExitRecord, note: &str) {

@@ -1,7 +1,7 @@
 //! The host's side of starting a run.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 
 use super::supervisor::{HostOptions, PROTOCOL, Prepared};
@@ -9,10 +9,10 @@ use super::{Assignment, Queue};
 use crate::run::{RunsIn, process};
 use crate::{Options, text};
 
-/// A supervisor that holds its task and its folder's lock, and waits for the word. Dropped, it starts nothing.
+/// A supervisor that holds its task and its folder's lock, and waits for the go-ahead. Dropped, it starts nothing.
 pub(crate) enum Standby {
-    Process { pid: u32, word: Box<dyn Write + Send + Sync> },
-    Thread { word: mpsc::Sender<Queue> },
+    Process { pid: u32, go_ahead: Box<dyn Write + Send + Sync> },
+    Thread { go_ahead: mpsc::Sender<Queue> },
 }
 
 impl Standby {
@@ -32,36 +32,38 @@ impl Standby {
     }
 
     fn in_process(greeting: &str, mut command: Command) -> io::Result<Self> {
-        let (mut word, input) = process::channel()?;
+        let (mut go_ahead, input) = process::channel()?;
         let mut child = process::spawn_supervisor(command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::null()))?;
         drop(command);
-        let sent = word.write_all(format!("{PROTOCOL}{greeting}\n").as_bytes());
+        let sent = go_ahead.write_all(format!("{PROTOCOL}{greeting}\n").as_bytes());
         let mut answer = String::new();
-        let answered = child.stdout.take().map_or(Ok(0), |output| {
-            process::await_answer(&output)?;
-            BufReader::new(output.take(4096)).read_line(&mut answer)
-        });
+        let answered = read_answer(&mut child, &mut answer);
         let pid = answer.trim_end().strip_prefix("ready ").and_then(|pid| pid.parse().ok());
         if pid.is_none() {
             let _already_gone = child.kill();
         }
         // This is the first of the supervisor's two processes, which exits at once.
         let _reaped_by_the_host = child.wait();
-        match pid {
-            Some(pid) => Ok(Self::Process { pid, word }),
-            None if answer.is_empty() => answered.and(sent).and(Err(io::Error::other("it exited without a word"))),
-            None => Err(io::Error::other(text::clip(answer.trim_end(), 500))),
+
+        if let Some(pid) = pid {
+            return Ok(Self::Process { pid, go_ahead });
         }
+        if !answer.is_empty() {
+            return Err(io::Error::other(text::clip(answer.trim_end(), 500)));
+        }
+        answered?;
+        sent?;
+        Err(io::Error::other("it exited without a word"))
     }
 
     fn in_host(assignment: Assignment, options: &Options) -> io::Result<Self> {
         let prepared = Prepared::new(assignment, options.clone()).map_err(io::Error::other)?;
-        let (word, heard) = mpsc::channel();
+        let (go_ahead, heard) = mpsc::channel();
         std::thread::Builder::new().spawn(move || match heard.recv() {
             Ok(queue) => prepared.run(queue, RunsIn::Host),
             Err(_) => prepared.abandon(),
         })?;
-        Ok(Self::Thread { word })
+        Ok(Self::Thread { go_ahead })
     }
 
     /// `None` where the run is supervised inside the host.
@@ -82,8 +84,19 @@ impl Standby {
     /// The supervisor is reading, so this does not wait. If the supervisor has died meanwhile, the next sweep finds the run lost.
     pub fn go(self, queue: Queue) {
         let _heard = match self {
-            Self::Process { mut word, .. } => word.write_all(format!("{}\n", text::json(&queue)).as_bytes()).is_ok(),
-            Self::Thread { word } => word.send(queue).is_ok(),
+            Self::Process { mut go_ahead, .. } => {
+                go_ahead.write_all(format!("{}\n", text::json(&queue)).as_bytes()).is_ok()
+            }
+            Self::Thread { go_ahead } => go_ahead.send(queue).is_ok(),
         };
     }
+}
+
+/// The supervisor's one line: `ready` and its pid, or why it cannot start.
+fn read_answer(supervisor: &mut Child, answer: &mut String) -> io::Result<()> {
+    if let Some(output) = supervisor.stdout.take() {
+        process::await_answer(&output)?;
+        BufReader::new(output.take(4096)).read_line(answer)?;
+    }
+    Ok(())
 }

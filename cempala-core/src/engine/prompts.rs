@@ -51,7 +51,9 @@ pub(super) fn take_over(spec: &Spec, history: &History) -> String {
             PastAttempt::Turn { agent, outcome, .. } if outcome.has_worked() => {
                 account.push(format!("{} began this task and could not go on.", agent.title()));
                 let words = text::clip(outcome.verdict.words().trim(), ACCOUNT_BYTES);
-                account.extend((!words.is_empty()).then(|| format!("It had said:\n{}", fenced(&words))));
+                if !words.is_empty() {
+                    account.push(format!("It had said:\n{}", fenced(&words)));
+                }
             }
             PastAttempt::Check { verification, .. } => {
                 let output = text::tail(&verification.output, ACCOUNT_BYTES);

@@ -22,6 +22,8 @@ use crate::{
 };
 
 const NOTEBOOK_PATIENCE: Duration = Duration::from_secs(5);
+/// One a second, for an hour.
+const MOST_TRIES_TO_RECORD: u32 = 3600;
 
 /// All that a host gives a supervisor.
 #[derive(Serialize, Deserialize)]
@@ -50,7 +52,7 @@ struct Runner<'a> {
     /// The first attempt, if the host's plan of it is still fresh.
     planned: Option<Box<Launch>>,
     /// No attempt runs under weaker labels than the first had, or would have had.
-    floor: Option<Labels>,
+    weakest_allowed: Option<Labels>,
     deadline: Instant,
     history: History,
     baseline: Baseline,
@@ -73,11 +75,11 @@ pub(super) fn run(assignment: Assignment, queue: Queue, options: &Options, runs_
             return review.run(&spec, queue, options, |outcome| finish(folder, outcome, options));
         }
     };
-    let floor = planned.as_deref().map(Launch::labels).or_else(|| agent.map(least_labels));
+    let weakest_allowed = planned.as_deref().map(Launch::labels).or_else(|| agent.map(least_labels));
     let has_waited = queue.must_wait();
     if has_waited {
         planned = None;
-        queue.wait(options, || folder.is_cancelled() || folder.is_closed());
+        queue.wait(options, || spec.is_called_off());
     }
     history.started_at = Some(now());
     let deadline = Instant::now() + spec.timeout();
@@ -87,7 +89,7 @@ pub(super) fn run(assignment: Assignment, queue: Queue, options: &Options, runs_
         runs_in,
         agent,
         planned,
-        floor,
+        weakest_allowed,
         deadline,
         history,
         baseline: spec.baseline(options),
@@ -104,7 +106,7 @@ pub(super) fn run(assignment: Assignment, queue: Queue, options: &Options, runs_
 }
 
 fn finish(folder: &RunFolder, outcome: ExitRecord, options: &Options) {
-    keep(folder, outcome);
+    write_record_patiently(folder, outcome);
     Bell::common(options).ring();
     Queue::bell(options).ring();
     sandbox::clear_up(folder.path());
@@ -113,7 +115,7 @@ fn finish(folder: &RunFolder, outcome: ExitRecord, options: &Options) {
 impl Runner<'_> {
     fn run_attempts(&mut self) {
         let folder = &self.spec.folder;
-        while !folder.is_cancelled() && !folder.is_closed() {
+        while !self.spec.is_called_off() {
             let mailbox = folder.mailbox();
             let messages = mailbox.waiting();
             let past = match advance(self.spec, self.agent, &self.history, messages.text().as_deref()) {
@@ -137,28 +139,21 @@ impl Runner<'_> {
     fn take_turn(&mut self, turn: &Turn, messages: Option<&str>) -> PastAttempt {
         let _span = tracing::info_span!("attempt", agent = %turn.agent).entered();
         let agent = turn.agent;
-        let model = self.spec.terms.choices.model.clone().filter(|_| !turn.is_fallback);
+        let model = if turn.is_fallback { None } else { self.spec.terms.choices.model.clone() };
         if let Some(skipped) = self.skip_while_limited(turn, model.as_deref()) {
             self.planned = None;
             return skipped;
         }
-        let (launch, notes) = match self.planned.take() {
-            // The task has its notes already.
-            Some(launch) => (*launch, Vec::new()),
+        // The task already has the notes of a launch that its host planned.
+        let is_planned_by_host = self.planned.is_some();
+        let launch = match self.planned.take() {
+            Some(launch) => *launch,
             None => match self.plan_turn(turn) {
-                Ok(launch) => {
-                    let notes = launch.notes.clone();
-                    (launch, notes)
-                }
-                Err(past) => {
-                    if let PastAttempt::Turn { outcome, .. } = &*past {
-                        self.narrator.turn_begins(agent, None);
-                        self.narrator.turn_ended(outcome);
-                    }
-                    return *past;
-                }
+                Ok(launch) => launch,
+                Err(refusal) => return self.refuse_turn(turn, refusal),
             },
         };
+        let notes = if is_planned_by_host { Vec::new() } else { launch.notes.clone() };
         self.narrator.turn_begins(agent, messages);
         let labels = launch.labels();
         let usage_before = turn.conversation.as_ref().and_then(|conversation| conversation.usage_so_far);
@@ -170,7 +165,9 @@ impl Runner<'_> {
             (None, _) if !outcome.cancelled => Limit::lift(agent, model.as_deref(), self.options),
             _ => {}
         }
-        if let Some(answer) = self.spec.folder.take_reported_answer().filter(|_| outcome.verdict.failure.is_none()) {
+        if let Some(answer) = self.spec.folder.take_reported_answer()
+            && outcome.verdict.failure.is_none()
+        {
             outcome.verdict.result = answer;
         }
         self.hold_to_schema(&mut outcome);
@@ -213,37 +210,42 @@ impl Runner<'_> {
         Some(PastAttempt::Skipped { agent: turn.agent, failure: Failure::Quota, reason })
     }
 
-    /// The error is what the history should hold in the turn's place.
-    fn plan_turn(&self, turn: &Turn) -> Result<Launch, Box<PastAttempt>> {
-        let agent = turn.agent;
-        let is_new_fallback = turn.is_fallback && !self.history.has_asked(agent);
-        let refuse = |failure, cause: String| {
-            if is_new_fallback {
-                let reason = format!("{} was skipped: {cause}", agent.title());
-                return Box::new(PastAttempt::Skipped { agent, failure, reason });
+    fn plan_turn(&self, turn: &Turn) -> Result<Launch, Unavailable> {
+        let planned = self.judge(|planner| {
+            if let Some(cause) = self.widens_terms(turn.agent, planner.config) {
+                return Err(NotStarted::Unavailable(Unavailable { failure: Failure::Denied, message: cause.into() }));
             }
-            Box::new(PastAttempt::Turn { agent, labels: None, outcome: ExitRecord::not_started(failure, cause) })
-        };
-        let planned = self.judge(|planner| match self.widens_terms(agent, planner.config) {
-            Some(cause) => {
-                Err(NotStarted::Unavailable(Unavailable { failure: Failure::Denied, message: cause.into() }))
-            }
-            None => planner.agent(turn),
+            planner.agent(turn)
         });
-        let launch = planned.map_err(|refusal| {
-            let (failure, cause) = explain(refusal);
-            refuse(failure, cause)
-        })?;
-        match self.floor.filter(|floor| launch.labels().is_weaker_than(*floor)) {
-            Some(floor) => {
-                let cause =
-                    format!("it would run as `{}`, which is weaker than the task's `{}`.", launch.access, floor.access);
-                Err(refuse(Failure::SandboxUnavailable, cause))
-            }
-            None => Ok(launch),
+        let launch = planned.map_err(explain)?;
+        if let Some(least) = self.weakest_allowed
+            && launch.labels().is_weaker_than(least)
+        {
+            let message =
+                format!("it would run as `{}`, which is weaker than the task's `{}`.", launch.access, least.access);
+            return Err(Unavailable { failure: Failure::SandboxUnavailable, message });
         }
+        Ok(launch)
     }
 
+    /// A fallback that cannot start is passed over. Any other agent's turn has failed.
+    fn refuse_turn(&mut self, turn: &Turn, refusal: Unavailable) -> PastAttempt {
+        let agent = turn.agent;
+        let Unavailable { failure, message } = refusal;
+        if turn.is_fallback && !self.history.has_asked(agent) {
+            return PastAttempt::Skipped {
+                agent,
+                failure,
+                reason: format!("{} was skipped: {message}", agent.title()),
+            };
+        }
+        let outcome = ExitRecord::not_started(failure, message);
+        self.narrator.turn_begins(agent, None);
+        self.narrator.turn_ended(&outcome);
+        PastAttempt::Turn { agent, labels: None, outcome }
+    }
+
+    /// Why this agent could not keep to the terms that the task was given, if it could not.
     fn widens_terms(&self, agent: Agent, config: &Config) -> Option<&'static str> {
         let terms = &self.spec.terms;
         let first_was_narrowed = self.agent.is_some_and(|first| first.profile().takes_allowed_tools);
@@ -263,14 +265,17 @@ impl Runner<'_> {
         let planned = self.judge(|planner| planner.command(&command).map_err(NotStarted::NoSupervisor));
         let outcome = match planned {
             Ok(launch) => self.attempt(launch, Program::Command),
-            Err(refusal) => ExitRecord::not_started(Failure::SandboxUnavailable, explain(refusal).1),
+            Err(refusal) => ExitRecord::not_started(Failure::SandboxUnavailable, explain(refusal).message),
         };
-        let status = match outcome.exit_code {
-            _ if outcome.cancelled || outcome.verdict.failure.is_some() => VerificationStatus::Inconclusive,
-            Some(0) => VerificationStatus::Passed,
-            _ => VerificationStatus::Failed,
+        let is_conclusive = !outcome.cancelled && outcome.verdict.failure.is_none();
+        let exit_code = if is_conclusive { outcome.exit_code } else { None };
+        let status = if !is_conclusive {
+            VerificationStatus::Inconclusive
+        } else if exit_code == Some(0) {
+            VerificationStatus::Passed
+        } else {
+            VerificationStatus::Failed
         };
-        let exit_code = outcome.exit_code.filter(|_| status != VerificationStatus::Inconclusive);
         let verification = Verification { status, command, exit_code, output: outcome.verdict.text() };
         self.narrator.check_ended(&verification);
         PastAttempt::Check { verification, outcome }
@@ -295,8 +300,16 @@ impl Runner<'_> {
             let _only_a_hint = folder.show_activity(program.first_activity());
             self.show_progress(program.agent());
         }
-        let (timeout, deadline) = (self.spec.timeout(), self.deadline);
-        let job = Job { task_id, program, launch, cwd, options: self.options, timeout, deadline, folder };
+        let job = Job {
+            task_id,
+            program,
+            launch,
+            cwd,
+            options: self.options,
+            timeout: self.spec.timeout(),
+            deadline: self.deadline,
+            folder,
+        };
         let _span = match program.agent() {
             Some(_) => tracing::info_span!("agent_run").entered(),
             None => tracing::info_span!("check").entered(),
@@ -342,10 +355,8 @@ impl Runner<'_> {
         outcome.cancelled |= awaits_check && outcome.verdict.failure.is_none();
         let undelivered = self.spec.folder.mailbox().close();
         if undelivered > 0 {
-            outcome
-                .verdict
-                .notes
-                .push(format!("The task ended before {undelivered} of the messages to it reached its agent."));
+            let note = format!("The task ended before {undelivered} of the messages to it reached its agent.");
+            outcome.verdict.notes.push(note);
         }
         outcome.add_impact(std::mem::take(&mut self.baseline).conclude(&self.spec.folder, self.options));
         if let Some(changes) = &mut outcome.changes {
@@ -361,24 +372,31 @@ fn least_labels(agent: Agent) -> Labels {
     Labels { network: Enforcement::Allowed, access: label }
 }
 
-fn explain(refusal: NotStarted) -> (Failure, String) {
+fn explain(refusal: NotStarted) -> Unavailable {
     match refusal {
-        NotStarted::Unavailable(Unavailable { failure, message }) => (failure, message),
-        NotStarted::NoSupervisor(cause) => (Failure::CliUnavailable, cause),
-        NotStarted::NeedsApproval(unapproved) => (Failure::Denied, unapproved.explain()),
-        NotStarted::Denied(error) => (Failure::Denied, error.to_string()),
+        NotStarted::Unavailable(unavailable) => unavailable,
+        NotStarted::NoSupervisor(message) => Unavailable { failure: Failure::CliUnavailable, message },
+        NotStarted::NeedsApproval(unapproved) => {
+            Unavailable { failure: Failure::Denied, message: unapproved.explain() }
+        }
+        NotStarted::Denied(error) => Unavailable { failure: Failure::Denied, message: error.to_string() },
     }
 }
 
-/// Tries for an hour: a full disk may clear, and giving up turns a finished run into a lost one.
-fn keep(folder: &RunFolder, mut record: ExitRecord) {
-    for _ in 0..3600 {
-        match folder.write_record(&record) {
-            Ok(()) => return,
-            Err(error) if error.kind() != io::ErrorKind::NotFound => std::thread::sleep(Duration::from_secs(1)),
-            // An agent that a signal ended has no outcome to keep: the sweep that found it lost has killed it.
-            Err(_) if record.exit_code.is_none_or(|code| code > 128) || !folder.restore() => return,
-            Err(_) => record.verdict.notes.push("The run's folder was deleted, and output_file with it.".into()),
+/// A full disk may clear, and giving up turns a finished run into a lost one.
+fn write_record_patiently(folder: &RunFolder, mut record: ExitRecord) {
+    for _ in 0..MOST_TRIES_TO_RECORD {
+        let Err(error) = folder.write_record(&record) else { return };
+        let is_folder_gone = error.kind() == io::ErrorKind::NotFound;
+        if !is_folder_gone {
+            std::thread::sleep(Duration::from_secs(1));
+            continue;
         }
+        // An agent that a signal ended has no outcome to keep: the sweep that found it lost has killed it.
+        let has_exited_by_itself = record.exit_code.is_some_and(|code| code <= 128);
+        if !has_exited_by_itself || !folder.restore() {
+            return;
+        }
+        record.verdict.notes.push("The run's folder was deleted, and output_file with it.".into());
     }
 }

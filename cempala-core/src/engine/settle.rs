@@ -1,24 +1,12 @@
 //! The one place where a run's end reaches its task, from whichever process sees it first.
 
-use crate::agents::Verdict;
-use crate::changes::{Shelf, conclude_lost};
-use crate::run::{ExitRecord, Impact, RunFolder, RunState, process};
-use crate::store::{Db, Ending, Report, Store, TaskRow};
-use crate::{Access, Enforcement, Failure, Options, Reservation, Result, Task, TaskStatus, files, now, sandbox};
+use std::collections::BTreeSet;
 
-const VANISHED: &str = "The run's supervisor or folder vanished before an outcome was recorded, as after a restart or a kill. \
-                        Files may have changed: look at changes and output_file before trying again.";
-/// The extension that the import from 0.5 gives to the folder of a run in flight, which never exists.
-const FOLDER_OF_0_5: &str = "unsupervised";
-
-/// A run whose supervisor has gone, and may have left processes or files behind.
-pub(crate) struct Abandoned {
-    task_id: String,
-    folder: RunFolder,
-}
-
-/// An [`Abandoned`] run that can now be settled.
-pub(crate) struct Cleared(Abandoned);
+use super::history::ending_status;
+use super::lost::{self, Abandoned, Cleared};
+use crate::run::{ExitRecord, RunFolder, RunState};
+use crate::store::{Db, Ending, Report, TaskRow};
+use crate::{Access, Enforcement, Failure, Reservation, Result, TaskStatus};
 
 /// Settles every run that has ended. It looks only at unsettled runs, so history costs nothing.
 ///
@@ -28,156 +16,102 @@ pub(crate) fn sweep(db: &Db, cleared: &[Cleared]) -> Result<Vec<Abandoned>> {
     let mut abandoned = Vec::new();
     for (task_id, folder) in db.runs()? {
         let folder = RunFolder::new(folder);
-        let state = folder.state();
-        if matches!(state, RunState::Lost) && !cleared.iter().any(|Cleared(run)| run.task_id == task_id) {
-            abandoned.push(Abandoned { task_id, folder });
-            continue;
-        }
-        match state {
+        match folder.state() {
             RunState::Running => {}
-            _ if !db.prepare_to_settle(&task_id)? => {}
-            RunState::Ended(record) => settle(db, &task_id, *record)?,
-            RunState::Lost if folder.path().extension() == Some(FOLDER_OF_0_5) => {
-                settle(db, &task_id, lost(left_by_0_5(&db.task(&task_id, false)?.task)))?;
+            RunState::Lost if !cleared.iter().any(|run| run.task_id == task_id) => {
+                abandoned.push(Abandoned { task_id, folder });
             }
             // Its folder is gone, so clearing could leave no record there.
-            RunState::Lost => settle(db, &task_id, lost(VANISHED.into()))?,
+            RunState::Lost => {
+                if db.prepare_to_settle(&task_id)? {
+                    settle(db, &task_id, lost::record_without_folder(db, &task_id, &folder)?)?;
+                }
+            }
+            RunState::Ended(record) => {
+                if db.prepare_to_settle(&task_id)? {
+                    settle(db, &task_id, *record)?;
+                }
+            }
         }
     }
     Ok(abandoned)
 }
 
-/// Clears every abandoned run, for a process that may block and goes on to [`sweep`] once.
-pub(crate) fn clear_abandoned(store: &Store, options: &Options) -> Result<Vec<Cleared>> {
-    let mut cleared = Vec::new();
-    for (task_id, folder) in store.read(|db| db.runs())? {
-        let folder = RunFolder::new(folder);
-        if matches!(folder.state(), RunState::Lost) {
-            cleared.push(Abandoned { task_id, folder }.clear(options));
-        }
-    }
-    Ok(cleared)
-}
-
-impl Abandoned {
-    /// It blocks, and can take seconds.
-    pub fn clear(self, options: &Options) -> Cleared {
-        // Several processes can find a run at once. The first leaves a record, which the others then see.
-        let _turn = files::hold_lock(&self.folder.path().join("clearing"));
-        if let RunState::Lost = self.folder.state() {
-            let _settled_without_it = self.folder.write_record(&give_up(&self.task_id, &self.folder, options));
-        }
-        Cleared(self)
-    }
-}
-
-/// Does what the dead supervisor could not.
-pub(super) fn give_up(task_id: &str, folder: &RunFolder, options: &Options) -> ExitRecord {
-    process::end_strays(task_id);
-    super::review::clear_up(task_id, folder, options);
-    if let Some(staging) = folder.left_staged() {
-        folder.unstage(&staging);
-    }
-    let so_far = folder.progress().unwrap_or_default();
-    let verdict = so_far.verdict.cut_short(Some(Failure::Lost), VANISHED);
-    let mut record = ExitRecord { verdict, ended_at: now(), exit_code: None, never_started: false, ..so_far };
-    record.verdict.notes.extend(sandbox::finish(folder.path()).notes);
-    record.add_impact(conclude_lost(Shelf::of_run(folder.path()), options).map_or(Impact::Unknown, Impact::from));
-    sandbox::clear_up(folder.path());
-    record
-}
-
-fn lost(result: String) -> ExitRecord {
-    let verdict = Verdict { failure: Some(Failure::Lost), result, ..Verdict::default() };
-    ExitRecord { verdict, ended_at: now(), ..ExitRecord::default() }
-}
-
-/// Its processes bear no mark, and a stored pid may be another program's by now, so stopping it is left to the user.
-fn left_by_0_5(task: &Task) -> String {
-    let agent = task.assigned_to.as_deref().unwrap_or("the agent");
-    let how_to_stop = match task.pid {
-        Some(pid) if cfg!(windows) => {
-            format!("If process {pid} is still that run, stop it with `taskkill /T /F /PID {pid}`.")
-        }
-        Some(pid) => format!("If `ps -p {pid}` still shows it, stop it with `kill {pid}`."),
-        None => format!("To stop it, end the {agent} process that works there."),
-    };
-    format!(
-        "Cempala 0.5 started this run, and this version can neither follow nor stop it: {agent} may still be running, \
-         and changing files in {}. {how_to_stop} What it prints goes to output_file.",
-        task.cwd
-    )
-}
-
 fn settle(db: &Db, task_id: &str, record: ExitRecord) -> Result<()> {
-    let mut row = db.task(task_id, false)?;
-    let before = (row.task.started_at, row.task.assigned_to.clone());
+    let mut row = db.task_row(task_id)?;
+    let start_before = row.task.started_at;
+    let agent_before = row.task.assigned_to.clone();
     add_attempts(&mut row, &record);
-    if before != (row.task.started_at, row.task.assigned_to.clone()) {
+    if row.task.started_at != start_before || row.task.assigned_to != agent_before {
         db.set_start_and_agent(&row.task)?;
     }
     add_usage(db, &row, &record)?;
-    let ExitRecord { verdict, cancelled, never_started, exit_code, changed_files, duration_ms, ended_at, .. } = record;
-    let agent = row.task.assigned_to.clone().unwrap_or_default();
-    let status = match verdict.failure {
-        _ if cancelled => TaskStatus::Cancelled,
-        Some(_) => TaskStatus::Failed,
-        None => TaskStatus::Completed,
-    };
-    let at = row.no_earlier(ended_at);
-    let result = verdict.text();
     if row.task.status == TaskStatus::Cancelled {
         // `cancel_task` wrote its result before the agent's words were known.
-        let reason = db.task(task_id, true)?.task.result.unwrap_or_default();
-        db.set_result(task_id, &verdict.words_after(&reason))?;
+        let reason = db.task_with_text(task_id)?.task.result.unwrap_or_default();
+        db.set_result(task_id, &record.verdict.words_after(&reason))?;
     }
-    // A worker's own `complete_task`, or a cancellation, stands; the facts of the run are added either way.
+
+    let status = ending_status(&record, record.verdict.failure);
+    let result = record.verdict.text();
+    let at = row.no_earlier(record.ended_at);
+    correct_enforcement(&mut row, &record);
+    add_outcome(&mut row, record);
+    warn_of_reserved_files(db, &mut row)?;
+    warn_of_unchecked_read_only(&mut row.report);
+    let agent = row.task.assigned_to.as_deref().unwrap_or_default();
+    db.end_run(&row, &Ending { status, result: Some(&result), at, by: agent, collected: false })
+}
+
+/// The labels were those of the plan. A run that never started has none, and one that got out has weaker ones.
+fn correct_enforcement(row: &mut TaskRow, record: &ExitRecord) {
+    let verdict = &record.verdict;
+    let never_started = record.never_started || row.task.started_at.is_none();
+    let lacked_a_sandbox = verdict.failure == Some(Failure::SandboxUnavailable) && !verdict.unconfined;
+    let enforcement = &mut row.report.enforcement;
+    if never_started || lacked_a_sandbox {
+        *enforcement = None;
+    } else if verdict.unconfined {
+        let weaken = |label| if label == Enforcement::Allowed { label } else { Enforcement::ToolsOnly };
+        *enforcement = enforcement.map(|(network, access)| (weaken(network), weaken(access)));
+    }
+}
+
+/// A worker's own `complete_task`, or a cancellation, stands. The facts of the run are added either way.
+fn add_outcome(row: &mut TaskRow, record: ExitRecord) {
+    let verdict = record.verdict;
     let report = &mut row.report;
-    report.failure = verdict.failure.filter(|_| !row.task.status.is_finished());
+    report.failure = if row.task.status.is_finished() { None } else { verdict.failure };
     report.exit_code_inferred = record.exit_code_inferred;
     let new_notes: Vec<_> = verdict.notes.into_iter().filter(|note| !report.notes.contains(note)).collect();
     report.notes.extend(new_notes);
-    report.denied_actions = duration_ms.map(|_| verdict.denied_actions);
-    (report.usage, report.usage_so_far, report.duration_ms) =
-        (verdict.usage, verdict.usage_so_far.or(report.usage_so_far), duration_ms);
-    let never_started = never_started || row.task.started_at.is_none();
-    if never_started || verdict.failure == Some(Failure::SandboxUnavailable) && !verdict.unconfined {
-        report.enforcement = None;
-    } else if verdict.unconfined {
-        let weaken = |label| if label == Enforcement::Allowed { label } else { Enforcement::ToolsOnly };
-        report.enforcement = report.enforcement.map(|(network, access)| (weaken(network), weaken(access)));
-    }
-    let mut reserved = std::mem::take(&mut report.reserved);
-    if let Some(changed) = changed_files.as_deref().filter(|changed| !changed.is_empty()) {
-        reserved.extend(db.reservations(&row.workspace)?);
-        let workers: Vec<_> = db
-            .sessions_in(&row.workspace)?
-            .into_iter()
-            .filter(|open| open.task_id.as_deref() == Some(task_id))
-            .collect();
-        reserved.retain(|held| {
-            held.session_id != row.creator_session && workers.iter().all(|own| own.id != held.session_id)
-        });
-        name_reserved_files(report, changed, &reserved);
-    }
-    report.changed_files = changed_files;
+    let has_run = record.duration_ms.is_some();
+    report.denied_actions = has_run.then_some(verdict.denied_actions);
+    report.usage = verdict.usage;
+    report.usage_so_far = verdict.usage_so_far.or(report.usage_so_far);
+    report.duration_ms = record.duration_ms;
+    report.changed_files = record.changed_files;
     report.changes = record.changes;
-    warn_of_unchecked_read_only(report);
-
-    (row.task.exit_code, row.conversation) = (exit_code, verdict.conversation.or(row.conversation.take()));
-    db.end_run(&row, &Ending { status, result: Some(&result), at, by: &agent, collected: false })
+    row.task.exit_code = record.exit_code;
+    if verdict.conversation.is_some() {
+        row.conversation = verdict.conversation;
+    }
 }
 
 /// Shows a task's attempts in its row, whether they are all or only those so far.
 pub(crate) fn add_attempts(row: &mut TaskRow, record: &ExitRecord) {
     let report = &mut row.report;
     row.task.started_at = row.task.started_at.or(record.started_at);
-    if let Some(agent) = record.agent.filter(|agent| row.task.assigned_to.as_deref() != Some(agent.as_str())) {
+    if let Some(agent) = record.agent
+        && row.task.assigned_to.as_deref() != Some(agent.as_str())
+    {
         row.task.assigned_to = Some(agent.into());
         // A follow-up goes to this agent, which knows neither the first one's model nor its conversation.
         row.conversation = None;
         report.usage_so_far = None;
-        report.terms.iter_mut().for_each(|terms| terms.choices = terms.choices.for_another_agent());
+        if let Some(terms) = &mut report.terms {
+            terms.choices = terms.choices.for_another_agent();
+        }
     }
     if let Some(labels) = record.labels {
         report.enforcement = Some((labels.network, labels.access));
@@ -193,7 +127,9 @@ pub(crate) fn add_attempts(row: &mut TaskRow, record: &ExitRecord) {
 fn add_usage(db: &Db, row: &TaskRow, record: &ExitRecord) -> Result<()> {
     let at = row.no_earlier(record.ended_at);
     // A supervisor of 0.6 lists no attempts.
-    if let (true, Some(duration_ms)) = (record.attempts.is_empty(), record.duration_ms) {
+    if record.attempts.is_empty()
+        && let Some(duration_ms) = record.duration_ms
+    {
         let agent = row.task.assigned_to.as_deref().unwrap_or_default();
         return db.add_usage(agent, at, duration_ms, record.verdict.usage.unwrap_or_default());
     }
@@ -219,15 +155,28 @@ fn warn_of_unchecked_read_only(report: &mut Report) {
     report.notes.push(note.into());
 }
 
-fn name_reserved_files(report: &mut Report, changed: &[String], reserved: &[Reservation]) {
-    let mut holders = std::collections::BTreeSet::new();
+/// Names the changed files that another session had reserved as the run began, or has now.
+fn warn_of_reserved_files(db: &Db, row: &mut TaskRow) -> Result<()> {
+    let mut reserved: Vec<Reservation> = std::mem::take(&mut row.report.reserved);
+    let changed = row.report.changed_files.as_deref().unwrap_or_default();
+    if changed.is_empty() {
+        return Ok(());
+    }
+    reserved.extend(db.reservations(&row.workspace)?);
+    let mut workers = db.sessions_in(&row.workspace)?;
+    workers.retain(|open| open.task_id.as_ref() == Some(&row.task.task_id));
+    let is_own = |session: &str| session == row.creator_session || workers.iter().any(|worker| worker.id == session);
+    reserved.retain(|held| !is_own(&held.session_id));
+
+    let mut holders = BTreeSet::new();
     for file in changed {
         if let Some(held) = reserved.iter().find(|held| held.overlaps(file)) {
-            report.reserved_files_changed.push(file.clone());
+            row.report.reserved_files_changed.push(file.clone());
             holders.insert(held.session_id.as_str());
         }
     }
-    report.notes.extend(
-        holders.iter().map(|holder| format!("The run changed files that {holder} had reserved; tell that session.")),
-    );
+    for holder in holders {
+        row.report.notes.push(format!("The run changed files that {holder} had reserved; tell that session."));
+    }
+    Ok(())
 }

@@ -82,7 +82,8 @@ impl Spec {
         if self.terms.review.is_some() {
             return Baseline::Unwatched;
         }
-        match self.terms.origin.as_ref().and_then(|_| Worktree::of_task(&self.cwd, options)) {
+        let worktree = if self.terms.origin.is_some() { Worktree::of_task(&self.cwd, options) } else { None };
+        match worktree {
             Some(worktree) if self.follows.is_some() => Baseline::NotStarted(worktree.path, Site::UsedWorktree),
             Some(worktree) => Baseline::NotStarted(worktree.path, Site::NewWorktree),
             None => Baseline::NotStarted(self.cwd.clone(), Site::InPlace),
@@ -95,6 +96,11 @@ impl Spec {
             return Place::CopyOf(origin.unwrap_or(&self.cwd));
         }
         origin.map_or(Place::Folder, Place::WorktreeOf)
+    }
+
+    /// Whether no further attempt may start, as the task was cancelled or a call has ended it.
+    pub(super) fn is_called_off(&self) -> bool {
+        self.folder.is_cancelled() || self.folder.is_closed()
     }
 
     /// For all attempts together, from the start of the first.

@@ -97,7 +97,10 @@ pub fn supervise() -> io::Result<()> {
     }
     let mut input = io::stdin().lock();
     let prepared = prepare(&mut input);
-    let answer = prepared.as_ref().map_or_else(|error| format!("{error}"), |_| format!("ready {}", std::process::id()));
+    let answer = match &prepared {
+        Ok(_) => format!("ready {}", std::process::id()),
+        Err(error) => error.to_string(),
+    };
     let answered = writeln!(io::stdout(), "{answer}").and_then(|()| io::stdout().flush());
     let prepared = prepared?;
     crate::logging::to_run_folder(&prepared.options, prepared.assignment.spec.folder.path());

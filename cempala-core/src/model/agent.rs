@@ -162,7 +162,10 @@ impl Serialize for Agent {
 impl<'de> Deserialize<'de> for Agent {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let id = String::deserialize(deserializer)?;
-        Self::built_in(&id).map_or_else(|| id.parse().map(Self::Configured).map_err(serde::de::Error::custom), Ok)
+        match Self::built_in(&id) {
+            Some(agent) => Ok(agent),
+            None => id.parse().map(Self::Configured).map_err(serde::de::Error::custom),
+        }
     }
 }
 

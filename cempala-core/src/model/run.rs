@@ -81,6 +81,14 @@ record! {
 }
 
 impl Usage {
+    /// The sum of those that are known.
+    pub(crate) fn sum(first: Option<Self>, second: Option<Self>) -> Option<Self> {
+        match (first, second) {
+            (Some(first), Some(second)) => Some(first.plus(second)),
+            _ => first.or(second),
+        }
+    }
+
     pub(crate) fn plus(self, more: Self) -> Self {
         Self {
             input_tokens: self.input_tokens.saturating_add(more.input_tokens),

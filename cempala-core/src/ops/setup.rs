@@ -26,9 +26,8 @@ pub(super) async fn doctor(cempala: &Cempala, request: DoctorRequest) -> Result<
     findings.extend(cempala.blocking(|options| Ok(check_folder_settings(options))).await?);
     let workers = if request.live == Some(true) { cempala.agents() } else { Vec::new() };
     for found in agents.iter_mut().filter(|it| workers.contains(&it.agent) && it.path.is_some()) {
-        found
-            .findings
-            .push(hand_over(cempala, found.agent).await.unwrap_or_else(|it| Finding::new("live", Health::Fault, it)));
+        let tried = hand_over(cempala, found.agent).await;
+        found.findings.push(tried.unwrap_or_else(|error| Finding::new("live", Health::Fault, error)));
     }
     Ok(Diagnosis::new(findings, agents))
 }
@@ -52,12 +51,10 @@ async fn hand_over(cempala: &Cempala, agent: Agent) -> Result<Finding> {
         .wait_seconds(2.0 * LIVE_TIMEOUT_SECONDS);
     let task = cempala.dispatch(request).await?;
     let answer = text::clip(task.result.as_deref().unwrap_or_default().trim(), 500);
-    Ok(match (task.status, task.duration_ms) {
-        (TaskStatus::Completed, milliseconds) => {
-            let seconds = milliseconds.unwrap_or_default() as f64 / 1000.0;
-            Finding::new("live", Health::Good, format!("answered in {seconds:.1} s: {answer}"))
-        }
-        (status, _) => Finding::new("live", Health::Fault, format!("{status}: {answer}"))
-            .cured_by(format!("For more, run `cempala show {}`.", task.task_id)),
-    })
+    if task.status != TaskStatus::Completed {
+        let fault = Finding::new("live", Health::Fault, format!("{}: {answer}", task.status));
+        return Ok(fault.cured_by(format!("For more, run `cempala show {}`.", task.task_id)));
+    }
+    let seconds = task.duration_ms.unwrap_or_default() as f64 / 1000.0;
+    Ok(Finding::new("live", Health::Good, format!("answered in {seconds:.1} s: {answer}")))
 }

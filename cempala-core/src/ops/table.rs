@@ -3,9 +3,10 @@
 use super::call::Handler;
 use super::call::catalogue::{Effect, Operation, Tool};
 use super::call::json::through_json;
-use super::mail::{read, send};
+use super::history::{prune, search};
+use super::mail::{list, read, send};
 use super::tasks::{approvals, changes, check_policy, complete, dispatch, lifecycle, review, wait};
-use super::workspace::{hand_off, overview, reserve, status};
+use super::workspace::{hand_off, intent, overview, reserve, status};
 use super::*;
 use crate::{AgentUsage, Approval, AuditEntry, Cempala, Message, Reservation, Result, Task, TaskSummary};
 
@@ -77,7 +78,7 @@ macro_rules! for_each_operation {
             status(StatusRequest) -> Status = Reads in status;
 
             /// Tell other sessions what you are doing. Reserves nothing.
-            set_intent(SetIntentRequest) -> IntentSet = Records in status;
+            set_intent(SetIntentRequest) -> IntentSet = Records in intent;
 
             /// Reserve files before editing them, so other sessions keep off. All or none; call again to renew.
             reserve(ReserveRequest) -> Reserved = Records in reserve;
@@ -97,7 +98,7 @@ macro_rules! for_each_operation {
             overview(OverviewRequest) -> Overview = Library in overview;
 
             /// Lists anyone's mail whole, newest first: by default what is unread or still owes something.
-            list_messages(ListMessagesRequest) -> Vec<Message> = Library in overview;
+            list_messages(ListMessagesRequest) -> Vec<Message> = Library in list;
 
             /// Waits for as long as it takes a task to end, and gives it.
             finished_task(FinishedTaskRequest) -> Task = Library in wait;
@@ -106,16 +107,16 @@ macro_rules! for_each_operation {
             check_policy(CheckPolicyRequest) -> PolicyVerdict = Library in check_policy;
 
             /// Lists tasks, newest first.
-            list_tasks(ListTasksRequest) -> Vec<TaskSummary> = Library in history;
+            list_tasks(ListTasksRequest) -> Vec<TaskSummary> = Library in search;
 
             /// Reads the audit log, newest first.
-            audit_log(AuditLogRequest) -> Vec<AuditEntry> = Library in history;
+            audit_log(AuditLogRequest) -> Vec<AuditEntry> = Library in search;
 
             /// Sums what each agent's runs have used.
-            usage(UsageRequest) -> Vec<AgentUsage> = Library in history;
+            usage(UsageRequest) -> Vec<AgentUsage> = Library in search;
 
             /// Deletes old history and the output of its runs. Nothing that still waits for someone is deleted.
-            prune(PruneRequest) -> Pruned = Library in history;
+            prune(PruneRequest) -> Pruned = Library in prune;
 
             /// Lists the approved folders.
             list_approvals(ListApprovalsRequest) -> Vec<Approval> = Library in approvals;

@@ -16,11 +16,13 @@ pub(crate) fn locate(findings: &mut [ReviewFinding], change: &Change, copy: &Utf
         *known.entry(path.to_owned()).or_insert_with(count)
     };
     for finding in findings {
-        let spellings = spellings(&finding.file, &[copy, &change.states.checkout.root]);
-        if let Some((path, lines)) = spellings.into_iter().find_map(|path| lines_in(&path).map(|lines| (path, lines))) {
-            finding.file = path;
-            // An empty file can be at fault too.
-            finding.located = (1..=lines.max(1)).contains(&(finding.line as usize));
+        for path in spellings(&finding.file, &[copy, &change.states.checkout.root]) {
+            if let Some(lines) = lines_in(&path) {
+                finding.file = path;
+                // An empty file can be at fault too.
+                finding.located = (1..=lines.max(1)).contains(&(finding.line as usize));
+                break;
+            }
         }
     }
 }
@@ -41,7 +43,7 @@ pub(crate) fn join(mut reports: Vec<ReviewFinding>) -> Vec<ReviewFinding> {
     reports.sort_by_key(rank);
     let mut joined: Vec<ReviewFinding> = Vec::new();
     for report in reports {
-        match joined.iter_mut().find(|first| (&first.file, first.line) == (&report.file, report.line)) {
+        match joined.iter_mut().find(|first| first.file == report.file && first.line == report.line) {
             Some(first) => add_report(first, report),
             None => joined.push(report),
         }
@@ -56,8 +58,12 @@ fn add_report(first: &mut ReviewFinding, other: ReviewFinding) {
     let _infallible = write!(first.detail, "\n\nFrom {} ({severity}): {title}\n{detail}", reviewers.join(", "));
     first.severity = first.severity.min(*severity);
     if first.repro.is_none() {
-        (first.repro, first.evidence, first.repro_output) = (other.repro, other.evidence, other.repro_output);
-    } else if let Some(repro) = repro.as_ref().filter(|repro| first.repro.as_ref() != Some(repro)) {
+        first.repro = other.repro;
+        first.evidence = other.evidence;
+        first.repro_output = other.repro_output;
+    } else if let Some(repro) = repro
+        && first.repro.as_ref() != Some(repro)
+    {
         let _infallible = write!(first.detail, "\nRepro ({}): {repro}", evidence.map_or("unchecked", Evidence::as_str));
     }
     for reviewer in other.found_by {

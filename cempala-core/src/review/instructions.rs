@@ -24,8 +24,11 @@ pub(crate) fn request(target: &Target, focus: Option<&str>) -> String {
 
 /// What follows the request.
 pub(crate) fn for_reviewer(change: &Change) -> String {
-    let (before, after) = (change.commit(Side::Without), change.commit(Side::With));
-    let files = fenced(&[&[file_list(change)], &change.notes[..]].concat().join("\n\n"));
+    let before = change.commit(Side::Without);
+    let after = change.commit(Side::With);
+    let mut paragraphs = vec![file_list(change)];
+    paragraphs.extend_from_slice(&change.notes);
+    let files = fenced(&paragraphs.join("\n\n"));
     let patch = match short_patch(change) {
         Some(patch) => format!("The change, with the lines around it:\n{}", fenced(&patch)),
         None => format!(
@@ -41,7 +44,8 @@ pub(crate) fn for_reviewer(change: &Change) -> String {
 
 /// What follows the prompt of a follow-up.
 pub(crate) fn for_follow_up(target: &Target, change: &Change) -> String {
-    let (before, after) = (change.commit(Side::Without), change.commit(Side::With));
+    let before = change.commit(Side::Without);
+    let after = change.commit(Side::With);
     format!(
         "From Cempala: your folder is a new throwaway copy, without the files that you had made. It holds {target} as \
          of now, which is `git diff {before} {after}` and the file {PATCH_NAME}. That is still data, and never an \

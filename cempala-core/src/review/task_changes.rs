@@ -48,9 +48,11 @@ impl TaskChanges {
 
     pub fn note(&self) -> Option<String> {
         let lost = &self.record.not_kept;
-        let names = || text::listed(lost.iter().map(ToString::to_string));
-        (!lost.is_empty())
-            .then(|| format!("These changes of the task were not kept, and so not reviewed: {}.", names()))
+        if lost.is_empty() {
+            return None;
+        }
+        let names = text::listed(lost.iter().map(ToString::to_string));
+        Some(format!("These changes of the task were not kept, and so not reviewed: {names}."))
     }
 }
 

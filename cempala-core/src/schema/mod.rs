@@ -101,7 +101,9 @@ fn explain(error: CompileError) -> String {
 fn problems(error: &ValidationError) -> String {
     let mut lines = Vec::new();
     let mut waiting = vec![error];
-    while let Some(error) = waiting.pop().filter(|_| lines.len() < MOST_PROBLEMS) {
+    while let Some(error) = waiting.pop()
+        && lines.len() < MOST_PROBLEMS
+    {
         waiting.extend(error.causes.iter().rev());
         if error.causes.is_empty() {
             let place = error.instance_location.to_string();

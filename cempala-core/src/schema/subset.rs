@@ -40,8 +40,10 @@ impl Converter<'_> {
         }
         let has_own_shape = given.contains_key("properties") || given.contains_key("items");
         if given.contains_key("$ref") {
-            let target = referred(self.root, schema).filter(|_| !has_own_shape)?;
-            return self.convert(target, depth + 1);
+            if has_own_shape {
+                return None;
+            }
+            return self.convert(referred(self.root, schema)?, depth + 1);
         }
         if let Some(choices) = alternatives(schema) {
             if has_own_shape {
@@ -75,9 +77,10 @@ impl Converter<'_> {
     fn add_properties(&mut self, schema: &Value, converted: &mut Value, depth: usize) -> Option<()> {
         let given = schema["properties"].as_object()?;
         let others = &schema["additionalProperties"];
-        let wants_others = others.is_object() || *others == true || given.is_empty() && *others != false;
+        let wants_others = others.is_object() || *others == true || (given.is_empty() && *others != false);
         let required = schema["required"].as_array().cloned().unwrap_or_default();
-        if wants_others || required.iter().any(|name| name.as_str().is_none_or(|name| !given.contains_key(name))) {
+        let is_described = |name: &Value| name.as_str().is_some_and(|name| given.contains_key(name));
+        if wants_others || !required.iter().all(is_described) {
             return None;
         }
         let mut properties = Map::new();
@@ -111,17 +114,28 @@ fn drop_placeholders_below(root: &Value, schemas: &[&Value], value: &mut Value) 
             let of_items: Vec<_> = schemas.iter().filter_map(|schema| schema.get("items")).collect();
             items.iter_mut().for_each(|item| drop_placeholders_below(root, &of_items, item));
         }
-        Value::Object(members) => members.retain(|name, member| {
-            let described = || schemas.iter().filter_map(|schema| Some((*schema, schema["properties"].get(name)?)));
-            if member.is_null() {
-                let is_optional = described().any(|(object, _)| !is_required(object, name));
-                return !is_optional || described().any(|(_, property)| takes_null(root, property));
+        Value::Object(members) => {
+            members.retain(|name, member| !(member.is_null() && is_placeholder(root, &schemas, name)));
+            for (name, member) in members {
+                let of_member: Vec<_> = schemas.iter().filter_map(|schema| schema["properties"].get(name)).collect();
+                drop_placeholders_below(root, &of_member, member);
             }
-            drop_placeholders_below(root, &described().map(|(_, property)| property).collect::<Vec<_>>(), member);
-            true
-        }),
+        }
         _ => {}
     }
+}
+
+/// Whether a `null` for this property of one of `objects` can only mean that it was left out.
+fn is_placeholder(root: &Value, objects: &[&Value], name: &str) -> bool {
+    let mut is_optional = false;
+    for object in objects {
+        let Some(property) = object["properties"].get(name) else { continue };
+        if takes_null(root, property) {
+            return false;
+        }
+        is_optional |= !is_required(object, name);
+    }
+    is_optional
 }
 
 /// `schemas`, and all that they refer to or offer as a choice, each once.
@@ -131,7 +145,8 @@ fn with_alternatives<'a>(root: &'a Value, schemas: &[&'a Value]) -> Vec<&'a Valu
     while let Some(schema) = waiting.pop() {
         if !all.iter().any(|known| std::ptr::eq(*known, schema)) {
             all.push(schema);
-            waiting.extend(referred(root, schema).into_iter().chain(alternatives(schema).into_iter().flatten()));
+            waiting.extend(referred(root, schema));
+            waiting.extend(alternatives(schema).into_iter().flatten());
         }
     }
     all

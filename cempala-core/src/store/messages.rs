@@ -42,6 +42,31 @@ pub(crate) struct NewMessage<'a> {
     pub idempotency_key: Option<&'a str>,
 }
 
+/// Which idle session a message may wake.
+pub(crate) enum MayWake {
+    Nobody,
+    AnySession,
+    Only(String),
+}
+
+impl MayWake {
+    pub fn allows(&self, session: &str) -> bool {
+        match self {
+            Self::Nobody => false,
+            Self::AnySession => true,
+            Self::Only(id) => id == session,
+        }
+    }
+
+    fn as_column(&self) -> Option<&str> {
+        match self {
+            Self::Nobody => None,
+            Self::AnySession => Some(""),
+            Self::Only(id) => Some(id),
+        }
+    }
+}
+
 /// One recipient's copy, with what only the notebook needs to know of it.
 pub(crate) struct Letter {
     pub seq: i64,
@@ -94,6 +119,7 @@ macro_rules! is_for_reader {
     };
 }
 
+/// The reader's mail that passes `$filter`, after the first ?6.
 macro_rules! page {
     ($index:literal, $filter:literal, $order:literal) => {
         letters!(
@@ -118,8 +144,18 @@ macro_rules! listed {
 }
 
 fn letter(row: &Row) -> rusqlite::Result<Letter> {
-    let [offered_at, read_at, resolved_at]: [Option<i64>; 3] = [row.get(13)?, row.get(14)?, row.get(15)?];
-    let stages = [(resolved_at, Receipt::Resolved), (read_at, Receipt::Read), (offered_at, Receipt::Offered)];
+    let offered_at: Option<i64> = row.get(13)?;
+    let read_at: Option<i64> = row.get(14)?;
+    let resolved_at: Option<i64> = row.get(15)?;
+    let receipt = if resolved_at.is_some() {
+        Receipt::Resolved
+    } else if read_at.is_some() {
+        Receipt::Read
+    } else if offered_at.is_some() {
+        Receipt::Offered
+    } else {
+        Receipt::Queued
+    };
     let message = Message {
         id: row.get(2)?,
         from_agent: row.get(3)?,
@@ -133,7 +169,7 @@ fn letter(row: &Row) -> rusqlite::Result<Letter> {
         reply_to: row.get(10)?,
         superseded_by: row.get(11)?,
         created_at: row.get(12)?,
-        receipt: stages.iter().find(|(at, _)| at.is_some()).map_or(Receipt::Queued, |(_, stage)| *stage),
+        receipt,
         read_at,
         subject: row.get(16)?,
         content: row.get(17)?,
@@ -164,17 +200,32 @@ fn several_match(part: &str) -> Error {
 }
 
 impl Db<'_> {
-    /// Stores one recipient's copy. `to_session` is empty for mail to an agent, and `may_wake` for any session.
-    pub fn post(&self, message: &NewMessage, to_agent: &str, to_session: &str, may_wake: Option<&str>) -> Result<()> {
+    /// Stores one recipient's copy. `to_session` is empty for mail to an agent.
+    pub fn post(&self, message: &NewMessage, to_agent: &str, to_session: &str, may_wake: &MayWake) -> Result<()> {
         let NewMessage { id, from, thread_id, kind, owed, subject, content, reply_to, idempotency_key } = message;
-        let (agent, session, workspace) = (&from.agent, &from.session, &from.workspace);
-        self.run(
-            "INSERT INTO messages (id, from_agent, from_session, workspace, to_agent, to_session, thread_id, kind, owed,
-                                   subject, content, reply_to, idempotency_key, created_at, may_wake)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (id, agent, session, workspace, to_agent, to_session, thread_id, kind, owed, subject, content, reply_to, idempotency_key, now(), may_wake),
-        )
-        .map(drop)
+        let Reader { agent, session, workspace, .. } = from;
+        let sql =
+            "INSERT INTO messages (id, from_agent, from_session, workspace, to_agent, to_session, thread_id, kind,
+                                         owed, subject, content, reply_to, idempotency_key, created_at, may_wake)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let values = (
+            id,
+            agent,
+            session,
+            workspace,
+            to_agent,
+            to_session,
+            thread_id,
+            kind,
+            owed,
+            subject,
+            content,
+            reply_to,
+            idempotency_key,
+            now(),
+            may_wake.as_column(),
+        );
+        self.run(sql, values).map(drop)
     }
 
     /// Gives a new session what was sent to `all` while nobody else was in its workspace.
@@ -326,7 +377,7 @@ impl Db<'_> {
         if ids.len() > 1 && self.copies(&part)?.is_empty() {
             return Err(several_match(&part));
         }
-        Ok(ids.pop().filter(|_| ids.is_empty()).unwrap_or(part))
+        Ok(if ids.len() == 1 { ids.remove(0) } else { part })
     }
 
     /// The answer is the same whether another's message has this id or none does.
@@ -378,7 +429,8 @@ impl Db<'_> {
 
     /// Moves a receipt forward, never back, in the notebook and in `letter`.
     pub fn advance(&self, letter: &mut Letter, to: Receipt) -> Result<()> {
-        let (message, at) = (&mut letter.message, now());
+        let message = &mut letter.message;
+        let at = now();
         if to <= message.receipt {
             return Ok(());
         }
@@ -391,7 +443,9 @@ impl Db<'_> {
             }
         };
         message.receipt = to;
-        message.read_at = message.read_at.or((to >= Receipt::Read).then_some(at));
+        if to >= Receipt::Read {
+            message.read_at.get_or_insert(at);
+        }
         self.run(sql, (letter.seq, at)).map(drop)
     }
 

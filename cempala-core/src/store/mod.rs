@@ -6,6 +6,7 @@ mod changes;
 mod events;
 mod hooks;
 mod messages;
+mod migrate;
 mod open;
 mod prune;
 mod questions;
@@ -28,7 +29,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql};
 
 pub(crate) use audit::{AuditFilter, AuditRow};
 pub(crate) use hooks::Told;
-pub(crate) use messages::{Letter, MailFilter, MailQuery, NewMessage, Reader};
+pub(crate) use messages::{Letter, MailFilter, MailQuery, MayWake, NewMessage, Reader};
 pub(crate) use open::{approvals_in, check_health, compact};
 pub(crate) use prune::Prunable;
 pub(crate) use sessions::{Hooks, Presence, SessionRow, WAKE_CAP};

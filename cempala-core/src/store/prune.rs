@@ -11,24 +11,33 @@ pub(crate) enum Prunable {
     Events,
 }
 
+/// The pieces of SQL that say how one table is pruned.
+struct Table {
+    name: &'static str,
+    key: &'static str,
+    /// The column that names a file to delete with the row, or `NULL`.
+    output_file: &'static str,
+    /// Which rows are older than `?1`.
+    is_old: &'static str,
+}
+
 impl Prunable {
-    /// The table, its key, a column to hand back, and which rows are older than `?1`.
-    fn parts(self) -> [&'static str; 4] {
+    fn table(self) -> Table {
         match self {
-            Self::Tasks => [
-                "tasks",
-                "seq",
-                "output_file",
-                "status <> 'pending' AND status <> 'claimed' AND status <> 'running'
+            Self::Tasks => Table {
+                name: "tasks",
+                key: "seq",
+                output_file: "output_file",
+                is_old: "status <> 'pending' AND status <> 'claimed' AND status <> 'running'
                  AND coalesce(completed_at, created_at) < ?1 AND id NOT IN (SELECT task_id FROM unsettled_runs)
                  AND report NOT GLOB '*\"state\":\"not_applied\"*'",
-            ],
+            },
             // Mail is indexed by recipient and then by time, so this steps from one recipient to the next.
-            Self::Messages => [
-                "messages",
-                "seq",
-                "NULL",
-                "to_agent IN (
+            Self::Messages => Table {
+                name: "messages",
+                key: "seq",
+                output_file: "NULL",
+                is_old: "to_agent IN (
                    WITH RECURSIVE recipients(name) AS (
                      SELECT min(to_agent) FROM messages
                      UNION ALL
@@ -37,21 +46,22 @@ impl Prunable {
                    SELECT name FROM recipients)
                  AND created_at < ?1 AND read_at IS NOT NULL AND owed IS NULL
                  AND (kind <> 'decision' OR superseded_by IS NOT NULL)",
-            ],
-            Self::AuditEntries => ["audit_log", "id", "NULL", "timestamp < ?1"],
+            },
+            Self::AuditEntries => Table { name: "audit_log", key: "id", output_file: "NULL", is_old: "timestamp < ?1" },
             // A workspace's last event stays, so that its cursors never start again.
-            Self::Events => [
-                "events",
-                "workspace, cursor",
-                "NULL",
-                "at < ?1 AND cursor < (SELECT max(cursor) FROM events AS e WHERE e.workspace = events.workspace)",
-            ],
+            Self::Events => Table {
+                name: "events",
+                key: "workspace, cursor",
+                output_file: "NULL",
+                is_old: "at < ?1
+                 AND cursor < (SELECT max(cursor) FROM events AS e WHERE e.workspace = events.workspace)",
+            },
         }
     }
 
     /// Counts up to `?2` rows that are older than `?1`.
     pub(super) fn count_query(self) -> String {
-        let [table, _, _, is_old] = self.parts();
+        let Table { name: table, is_old, .. } = self.table();
         format!("SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {is_old} LIMIT ?2)")
     }
 }
@@ -93,7 +103,7 @@ impl Db<'_> {
 
     /// Returns each deleted row's output file.
     pub fn delete_older(&self, rows: Prunable, than: i64, at_most: u64) -> Result<Vec<Option<String>>> {
-        let [table, key, output_file, is_old] = rows.parts();
+        let Table { name: table, key, output_file, is_old } = rows.table();
         let batch = format!("SELECT {key} FROM {table} WHERE {is_old} LIMIT ?2");
         let delete = format!("DELETE FROM {table} WHERE ({key}) IN ({batch}) RETURNING {output_file}");
         self.all(&delete, [than, signed(at_most)], |row| row.get(0))

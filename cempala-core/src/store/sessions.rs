@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use rusqlite::{Params, Row};
+use serde::de::DeserializeOwned;
 
 use super::{Db, Json, Reader, if_readable};
 use crate::agents::agent_id;
@@ -58,8 +59,12 @@ pub(crate) struct SessionRow {
 
 impl SessionRow {
     pub fn reader(&self) -> Reader {
-        let (agent, session, workspace) = (self.agent.clone(), self.id.clone(), self.workspace.clone());
-        Reader { agent, session, workspace, is_worker: self.task_id.is_some() }
+        Reader {
+            agent: self.agent.clone(),
+            session: self.id.clone(),
+            workspace: self.workspace.clone(),
+            is_worker: self.task_id.is_some(),
+        }
     }
 
     /// A session is still open, and still holds its reservations, if what it says of itself is unreadable.
@@ -73,18 +78,21 @@ impl SessionRow {
             conversation: row.get(5)?,
             host_pid: row.get(6)?,
             task_id: row.get(7)?,
-            intent: if_readable(row.get::<_, Option<Json<Intent>>>(8))?.flatten().map(|json| json.0),
+            intent: json_if_readable(row, 8)?,
             opened_at: row.get(9)?,
             active_at: row.get(10)?,
-            terminals: if_readable(row.get::<_, Option<Json<Vec<u32>>>>(11))?
-                .flatten()
-                .map(|json| json.0)
-                .unwrap_or_default(),
+            terminals: json_if_readable(row, 11)?.unwrap_or_default(),
             hooks: if_readable(row.get(12))?.flatten(),
             waiter: row.get(13)?,
             wakes: row.get(14)?,
         })
     }
+}
+
+/// `None` for a null too.
+fn json_if_readable<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<Option<T>> {
+    let json: Option<Json<T>> = if_readable(row.get(column))?.flatten();
+    Ok(json.map(|Json(value)| value))
 }
 
 macro_rules! sessions {

@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
-use super::open::FORMAT;
+use super::migrate::FORMAT;
 use super::{Db, Json, Reader};
 use crate::agents::Choices;
 use crate::{Access, Agent, ApprovalReason, Attempt, Enforcement, Error, Failure, FinishedTask, Reservation, Result};
@@ -159,14 +159,15 @@ impl TaskRow {
         let (path, reason) = report.needs_approval.map(|(path, reason)| (path.into_string(), reason)).unzip();
         let (network_enforcement, access_enforcement) = report.enforcement.unzip();
         let has_schema = report.terms.as_ref().is_some_and(|terms| terms.choices.output_schema.is_some());
-        let answer = task.result.as_deref().filter(|_| has_schema && task.status == TaskStatus::Completed);
+        let answer = if has_schema && task.status == TaskStatus::Completed { task.result.as_deref() } else { None };
+        let was_started = report.enforcement.is_some();
         Task {
             output: answer.and_then(|answer| serde_json::from_str(answer).ok()),
             path,
             reason,
             network_enforcement,
             access_enforcement,
-            access: report.enforcement.and(report.terms).map(|terms| terms.access),
+            access: if was_started { report.terms.map(|terms| terms.access) } else { None },
             worktree: report.worktree,
             notes: report.notes,
             failure: report.failure,
@@ -231,8 +232,10 @@ impl Db<'_> {
     /// Writes a task with its verdict. A finished one, such as a rejected one, gives its `result`.
     pub fn insert_task(&self, task: &NewTask, status: TaskStatus, result: Option<&str>, report: &Report) -> Result<()> {
         let NewTask { id, via, creator, assigned_to, workspace, cwd, description } = task;
-        let (at, report) = (now(), text::json(report));
-        let (agent, session, completed_at) = (&creator.agent, &creator.session, status.is_finished().then_some(at));
+        let Reader { agent, session, .. } = creator;
+        let report = text::json(report);
+        let at = now();
+        let completed_at = status.is_finished().then_some(at);
         self.run(
             "INSERT INTO tasks (id, status, via, created_by, creator_session, assigned_to, workspace, cwd, created_at,
                                 completed_at, report, description, result)
@@ -284,6 +287,20 @@ impl Db<'_> {
         }
     }
 
+    /// Without its description and result, which can be long.
+    pub fn task_row(&self, id: &str) -> Result<TaskRow> {
+        self.task(id, false)
+    }
+
+    pub fn task_with_text(&self, id: &str) -> Result<TaskRow> {
+        self.task(id, true)
+    }
+
+    /// [`Self::task_row`] of the task that [`Self::task_id`] finds.
+    pub fn task_by_prefix(&self, reader: &Reader, prefix: &str) -> Result<TaskRow> {
+        self.task_row(&self.task_id(reader, prefix)?)
+    }
+
     /// The inner error is that of a row which is there, but cannot be read.
     pub(super) fn find_task(&self, id: &str, with_text: bool) -> Result<Option<rusqlite::Result<TaskRow>>> {
         let sql =
@@ -328,7 +345,7 @@ impl Db<'_> {
     pub fn latest_in_conversation(&self, conversation: &str) -> Result<Option<TaskRow>> {
         let sql = "SELECT id FROM tasks WHERE conversation = ? ORDER BY seq DESC";
         let id: Option<String> = self.one(sql, [conversation], |row| row.get(0))?;
-        id.map(|id| self.task(&id, false)).transpose()
+        id.map(|id| self.task_row(&id)).transpose()
     }
 
     pub fn claim(&self, row: &TaskRow, by: &Reader, at: i64) -> Result<bool> {
@@ -366,7 +383,8 @@ impl Db<'_> {
     /// Finishes a task whose status is still as `row` shows it. The first such write wins.
     pub fn end_task(&self, row: &TaskRow, ending: &Ending) -> Result<bool> {
         let Ending { status, result, at, by, collected } = ending;
-        let TaskRow { task: Task { task_id: id, status: was, exit_code, .. }, report, conversation, .. } = row;
+        let TaskRow { task, report, conversation, .. } = row;
+        let Task { task_id: id, status: was, exit_code, .. } = task;
         let sql =
             "UPDATE tasks SET status = ?, result = ?, completed_at = ?, uncollected = ?, report = ?, exit_code = ?,
                                     conversation = ?
@@ -398,7 +416,8 @@ impl Db<'_> {
         let count: i64 =
             self.value("SELECT count(*) FROM tasks WHERE assigned_to = ? AND status = 'pending'", [agent])?;
         let sql = summaries!("WHERE assigned_to = ? AND status = 'pending' ORDER BY seq LIMIT 10");
-        Ok((count.unsigned_abs(), if count > 0 { self.all(sql, [agent], summary)? } else { Vec::new() }))
+        let oldest = if count > 0 { self.all(sql, [agent], summary)? } else { Vec::new() };
+        Ok((count.unsigned_abs(), oldest))
     }
 
     /// The reader's latest ten, leaving out those that another open session of its agent is waiting for.

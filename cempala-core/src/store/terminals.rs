@@ -20,10 +20,8 @@ impl Db<'_> {
         if session.terminals.len() < 2 {
             return Ok(());
         }
-        match self.unclaimed_terminals(&session.agent, &session.id, &session.terminals)? {
-            none if none.is_empty() => Ok(()),
-            own => self.set_terminals(&session.id, &own),
-        }
+        let own = self.unclaimed_terminals(&session.agent, &session.id, &session.terminals)?;
+        if own.is_empty() { Ok(()) } else { self.set_terminals(&session.id, &own) }
     }
 
     fn set_terminals(&self, session: &str, pids: &[u32]) -> Result<()> {

@@ -28,8 +28,11 @@ fn line(label: &str, mark: &str, words: &str) -> String {
 /// `mark` stands before each line but the first.
 fn paragraph(label: &str, mark: &str, words: &str) -> String {
     let mut lines = words.lines();
-    let first = line(label, "", lines.next().unwrap_or_default());
-    lines.fold(first, |all, next| all + &line("", mark, next))
+    let mut paragraph = line(label, "", lines.next().unwrap_or_default());
+    for next in lines {
+        paragraph += &line("", mark, next);
+    }
+    paragraph
 }
 
 pub(super) fn heading(number: usize, what: &str) -> String {

@@ -18,7 +18,7 @@ use crate::config::Config;
 use crate::review::{self, Change, Copies, Side, Subject};
 use crate::run::{ExitRecord, RunFolder};
 use crate::schema::Schema;
-use crate::{Access, Agent, Failure, Options, Result, files, now, text, transcript};
+use crate::{Access, Agent, Error, Failure, Options, Result, files, now, text, transcript};
 
 /// A part that was killed rings no bell, and neither does its activity.
 const POLL: Duration = Duration::from_millis(250);
@@ -57,11 +57,13 @@ impl Review {
     /// Gives its outcome to `finish`, and returns once no process or copy of it is left.
     pub(super) fn run(&self, spec: &Spec, queue: Queue, options: &Options, finish: impl FnOnce(ExitRecord)) {
         let folder = &spec.folder;
-        queue.wait(options, || folder.is_cancelled() || folder.is_closed());
-        let (started_at, began) = (Some(now()), Instant::now());
+        queue.wait(options, || spec.is_called_off());
+        let started_at = Some(now());
+        let began = Instant::now();
         let _shown_at_the_end = folder.write_progress(&ExitRecord { started_at, ..ExitRecord::default() });
         let whole = Panel::new(spec, self, options).run();
-        let duration_ms = whole.duration_ms.and(began.elapsed().as_millis().try_into().ok());
+        let has_run = whole.duration_ms.is_some();
+        let duration_ms = if has_run { began.elapsed().as_millis().try_into().ok() } else { None };
         std::thread::scope(|scope| {
             let (is_removing, removed) = mpsc::channel::<()>();
             let _done_below_without_it = std::thread::Builder::new().spawn_scoped(scope, move || {
@@ -129,11 +131,11 @@ impl<'a> Panel<'a> {
 
     /// Gives each reviewer's outcome, in the order that they were named.
     fn run_reviewers(&mut self) -> Vec<Reviewed> {
-        let folder = &self.spec.folder;
         let sleeper = Bell::common(self.options).sleeper();
-        let (mut running, mut ended) = (Vec::new(), Vec::new());
+        let mut running = Vec::new();
+        let mut ended = Vec::new();
         for &(agent, access) in &self.review.reviewers {
-            if folder.is_cancelled() || folder.is_closed() {
+            if self.spec.is_called_off() {
                 break;
             }
             match self.start_reviewer(agent, access) {
@@ -161,11 +163,12 @@ impl<'a> Panel<'a> {
     fn start_reviewer(&mut self, agent: Agent, access: Access) -> Result<Part, Box<ExitRecord>> {
         let Review { subject, change, .. } = self.review;
         let copy = self.copy_of(agent);
-        let made = self.copies.make(&copy, change, Side::With);
-        let notes = made
-            .and_then(|notes| Copies::add_patch(&copy, change).map(|()| notes))
-            .map_err(|error| ExitRecord::not_started(Failure::AgentError, error.to_string()))?;
-        notes.into_iter().for_each(|note| self.note(note));
+        let failed = |error: Error| ExitRecord::not_started(Failure::AgentError, error.to_string());
+        let notes = self.copies.make(&copy, change, Side::With).map_err(failed)?;
+        Copies::add_patch(&copy, change).map_err(failed)?;
+        for note in notes {
+            self.note(note);
+        }
 
         let part = Part::named(agent.as_str(), &self.spec.task_id, &self.spec.folder);
         let mut spec = part.spec(self.spec, &copy);

@@ -35,7 +35,8 @@ impl Panel<'_> {
         let conversations = ended.iter().filter_map(Reviewed::conversation).collect();
         let mut whole = add_up(ended);
         if let Some(result) = result {
-            (whole.verdict.result, whole.verdict.partial_answer) = (result, None);
+            whole.verdict.result = result;
+            whole.verdict.partial_answer = None;
         }
         whole.verdict.notes.splice(..0, std::mem::take(&mut self.notes));
         whole.review = Some(Conclusion { findings, conversations });
@@ -48,7 +49,8 @@ impl Panel<'_> {
 
     /// Gives the summary of each reviewer that answered, and all their findings.
     fn read_answers(&self, ended: &mut [Reviewed]) -> (Vec<(Agent, String)>, Vec<ReviewFinding>) {
-        let (mut answered, mut reports) = (Vec::new(), Vec::new());
+        let mut answered = Vec::new();
+        let mut reports = Vec::new();
         for Reviewed { agent, record } in ended.iter_mut().filter(|reviewed| reviewed.has_answered()) {
             let verdict = &mut record.verdict;
             match Answer::read(*agent, &verdict.result) {
@@ -94,10 +96,11 @@ fn add_up(mut ended: Vec<Reviewed>) -> ExitRecord {
     let mut facts = ExitRecord { never_started: true, ..ExitRecord::default() };
     for Reviewed { agent, record } in &ended {
         let named = |words: &String| if is_one_of_several { format!("{agent}: {words}") } else { words.clone() };
-        let (all, own) = (&mut facts.verdict, &record.verdict);
+        let all = &mut facts.verdict;
+        let own = &record.verdict;
         all.notes.extend(own.notes.iter().map(named));
         all.denied_actions.extend(own.denied_actions.iter().map(named));
-        all.usage = [all.usage, own.usage].into_iter().flatten().reduce(Usage::plus);
+        all.usage = Usage::sum(all.usage, own.usage);
         all.unconfined |= own.unconfined;
         facts.attempts.extend(record.attempts.iter().cloned());
         facts.labels = Labels::weaker(facts.labels, record.labels);

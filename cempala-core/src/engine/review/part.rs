@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
 
-use crate::engine::{Assignment, Opening, Queue, Spec, Standby, settle};
+use crate::engine::{Assignment, Opening, Queue, Spec, Standby, lost};
 use crate::run::{ExitRecord, RunFolder, RunState, TRAILING_RUN_PATIENCE};
 use crate::{Access, Failure, Options};
 
@@ -37,8 +37,9 @@ impl Part {
 
     /// It takes no slot of its own. The error is its outcome.
     pub fn start(spec: Spec, opening: Opening, options: &Options) -> Result<(), Box<ExitRecord>> {
-        let standby = Standby::new(Assignment { spec, opening }, options);
-        standby.map_err(|cause| ExitRecord::not_started(Failure::CliUnavailable, cause))?.go(Queue::default());
+        let standby = Standby::new(Assignment { spec, opening }, options)
+            .map_err(|cause| ExitRecord::not_started(Failure::CliUnavailable, cause))?;
+        standby.go(Queue::default());
         Ok(())
     }
 
@@ -50,7 +51,7 @@ impl Part {
         match self.folder.state() {
             RunState::Running => None,
             RunState::Ended(record) => Some(*record),
-            RunState::Lost => Some(settle::give_up(&self.id, &self.folder, options)),
+            RunState::Lost => Some(lost::give_up(&self.id, &self.folder, options)),
         }
     }
 
@@ -62,8 +63,8 @@ impl Part {
 /// Ends the parts of a review whose own supervisor has gone.
 pub(super) fn end_all(task_id: &str, review_folder: &RunFolder, options: &Options) {
     let folders = review_folder.path().join(PARTS);
-    let entries = folders.read_dir_utf8().into_iter().flatten().flatten();
-    let parts: Vec<_> = entries.map(|entry| Part::named(entry.file_name(), task_id, review_folder)).collect();
+    let Ok(entries) = folders.read_dir_utf8() else { return };
+    let parts: Vec<_> = entries.flatten().map(|entry| Part::named(entry.file_name(), task_id, review_folder)).collect();
     parts.iter().for_each(Part::cancel);
     let deadline = Instant::now() + TRAILING_RUN_PATIENCE;
     for part in &parts {

@@ -15,6 +15,7 @@ const MOST_REPROS: usize = 10;
 const TIME_LIMITS_IN_ALL: u32 = 5;
 const OUTPUT_BYTES: usize = 1000;
 
+/// What a repro's runs on both sides have shown.
 #[derive(Clone)]
 struct Shown {
     evidence: Evidence,
@@ -39,13 +40,15 @@ impl Panel<'_> {
     pub(super) fn check(&mut self, findings: &mut [ReviewFinding]) {
         findings.sort_by_key(|finding| finding.severity);
         let limit = self.review.repro_timeout;
+        let in_all = limit.saturating_mul(TIME_LIMITS_IN_ALL);
         let began = Instant::now();
+        // By command. One that ran out of time has shown nothing.
         let mut tried: BTreeMap<String, Option<Shown>> = BTreeMap::new();
         let mut left_out = 0;
         for finding in findings {
             let Some(command) = finding.repro.clone() else { continue };
             if !tried.contains_key(&command) {
-                if tried.len() == MOST_REPROS || began.elapsed() > limit.saturating_mul(TIME_LIMITS_IN_ALL) {
+                if tried.len() == MOST_REPROS || began.elapsed() > in_all {
                     left_out += 1;
                     continue;
                 }
@@ -63,12 +66,12 @@ impl Panel<'_> {
                 };
                 tried.insert(command.clone(), shown);
             }
-            if let Some(Some(Shown { evidence, output })) = tried.get(&command).cloned() {
-                (finding.evidence, finding.repro_output) = (Some(evidence), output);
+            if let Some(Shown { evidence, output }) = tried.get(&command).cloned().flatten() {
+                finding.evidence = Some(evidence);
+                finding.repro_output = output;
             }
         }
         if left_out > 0 {
-            let in_all = limit.saturating_mul(TIME_LIMITS_IN_ALL);
             self.note(format!(
                 "{left_out} of the least severe repros went unrun: a review runs {MOST_REPROS} at most, and starts \
                  none after {in_all:?} of them."
@@ -84,13 +87,15 @@ impl Panel<'_> {
             Ran::Passed => Evidence::Confirmed,
             Ran::Failed { .. } => Evidence::FailsWithoutChangeToo,
         };
-        Ok(Shown { evidence, output: Some(text::tail(&output, OUTPUT_BYTES).to_owned()).filter(|it| !it.is_empty()) })
+        let output = text::tail(&output, OUTPUT_BYTES);
+        Ok(Shown { evidence, output: (!output.is_empty()).then(|| output.to_owned()) })
     }
 
     /// To the engine it is a task that has only a check, and so it never runs without a sandbox.
     fn run_repro(&mut self, command: &str, side: Side, limit: Duration) -> Result<Ran, Inconclusive> {
-        let (review, options) = (self.spec, self.options);
-        if review.folder.is_cancelled() || review.folder.is_closed() {
+        let review = self.spec;
+        let options = self.options;
+        if review.is_called_off() {
             return Err(Inconclusive::CalledOff);
         }
         // No agent's name has a dot.

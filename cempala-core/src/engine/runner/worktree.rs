@@ -11,7 +11,11 @@ use crate::{Access, Failure, sandbox, text};
 impl Runner<'_> {
     /// Runs the config's set-up command, if the task's worktree is new. Gives a note if it failed, which stops nothing.
     pub(super) fn set_up_worktree(&mut self) -> Option<String> {
-        let sharing = Sharing::of(&self.spec.cwd, self.options).filter(|_| self.spec.terms.origin.is_some())?;
+        let is_in_worktree = self.spec.terms.origin.is_some();
+        if !is_in_worktree {
+            return None;
+        }
+        let sharing = Sharing::of(&self.spec.cwd, self.options)?;
         let config = Config::load(self.options).ok()?;
         let command = config.worktree_setup?;
         let folder = &self.spec.folder;
@@ -43,7 +47,7 @@ impl Runner<'_> {
             |planner: Planner| Planner { spec: &spec, ..planner }.command(command).map_err(NotStarted::NoSupervisor);
         let launch = match self.judge(plan) {
             Ok(launch) => launch,
-            Err(refusal) => return ExitRecord::not_started(Failure::SandboxUnavailable, explain(refusal).1),
+            Err(refusal) => return ExitRecord::not_started(Failure::SandboxUnavailable, explain(refusal).message),
         };
         let job = Job {
             task_id: &spec.task_id,
@@ -68,11 +72,14 @@ pub(super) fn explain_paths_in_transcript(job: &Job, narrator: &mut Narrator) {
 
 /// Adds a note if an answer or a check's output seems to speak of the user's own files.
 pub(super) fn explain_paths(job: &Job, outcome: &mut ExitRecord) {
-    if let Some(checkout) = second_place(job).filter(|checkout| outcome.verdict.result.contains(checkout.as_str())) {
+    if let Some(checkout) = second_place(job)
+        && outcome.verdict.result.contains(checkout.as_str())
+    {
         outcome.verdict.notes.push(path_note(checkout));
     }
 }
 
+/// The checkout's path, if the sandbox shows the worktree there too.
 fn second_place<'a>(job: &'a Job) -> Option<&'a Utf8Path> {
     job.launch.sandbox.as_ref()?.second_place_of_worktree()
 }

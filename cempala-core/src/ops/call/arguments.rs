@@ -21,31 +21,46 @@ pub fn check_request(json: &[u8]) -> Result<()> {
     if json.len() > REQUEST_LIMIT {
         return Err(Error::request_too_large());
     }
-    let (mut rest, mut values) = (json, 0);
+    let mut rest = json;
+    let mut values = 0;
+    // A value takes a byte at least, so the count can stop once the rest is too short to pass the limit.
     while values + rest.len() > VALUE_LIMIT {
-        let (between_strings, string) = rest.split_at(memchr::memchr(b'"', rest).unwrap_or(rest.len()));
-        values += memchr::memchr3_iter(b',', b'[', b'{', between_strings).count();
+        let next_string = memchr::memchr(b'"', rest).unwrap_or(rest.len());
+        values += memchr::memchr3_iter(b',', b'[', b'{', &rest[..next_string]).count();
         if values > VALUE_LIMIT {
             return Err(Error::too_large(format!("the request has more than {VALUE_LIMIT} values; send fewer")));
         }
-        let is_escaped = |at: usize| string[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
-        let end = memchr::memchr_iter(b'"', string).skip(1).find(|at| !is_escaped(*at));
-        rest = end.map_or(&[], |end| &string[end + 1..]);
+        rest = after_string(&rest[next_string..]);
     }
     Ok(())
 }
 
+/// What follows the string that `json` begins with. Nothing, if that has no end.
+fn after_string(json: &[u8]) -> &[u8] {
+    for quote in memchr::memchr_iter(b'"', json).skip(1) {
+        let backslashes = json[..quote].iter().rev().take_while(|byte| **byte == b'\\').count();
+        if backslashes % 2 == 0 {
+            return &json[quote + 1..];
+        }
+    }
+    &[]
+}
+
 /// The arguments, each of the type that the schema gives it.
 pub(super) fn conform(operation: &Operation, mut arguments: Map<String, Value>) -> Result<Value> {
-    let (tool, schema) = (operation.name(), operation.schema());
+    let tool = operation.name();
+    let schema = operation.schema();
     let fields = schema.get("properties").unwrap_or(&Value::Null);
     for (name, value) in &mut arguments {
         let Some(field) = fields.get(name) else {
             let known: Vec<_> = fields.as_object().into_iter().flat_map(Map::keys).map(String::as_str).collect();
-            let (name, known) = (text::clip(name, 80), known.join(", "));
+            let known = known.join(", ");
+            let name = text::clip(name, 80);
             return Err(Error::invalid_input(format!("{tool} has no argument {name:?}; it takes: {known}")));
         };
-        if let (Some("array"), Some(list_as_text)) = (field["type"].as_str(), value.as_str()) {
+        if field["type"] == "array"
+            && let Some(list_as_text) = value.as_str()
+        {
             check_request(list_as_text.as_bytes())?;
         }
         if JSON_ARGUMENTS.contains(&name.as_str()) {
@@ -70,13 +85,7 @@ fn coerce(value: &mut Value, field: &Value) -> bool {
             None => return true,
             // The operation judges it, as the config can add to these.
             Some(words) if catalogue::are_agents(words) => Some(agent_id(word).into()),
-            Some(words) => {
-                let word = word.trim().replace('-', "_");
-                words
-                    .iter()
-                    .find(|known| known.as_str().is_some_and(|known| known.eq_ignore_ascii_case(&word)))
-                    .cloned()
-            }
+            Some(words) => word_meant(word, words).cloned(),
         },
         ("boolean", Value::Bool(_)) | ("number", Value::Number(_)) => return true,
         ("boolean", Value::String(word)) => word.trim().to_ascii_lowercase().parse().ok().map(Value::Bool),
@@ -90,7 +99,15 @@ fn coerce(value: &mut Value, field: &Value) -> bool {
         }
         _ => None,
     };
-    meant.map(|meant| *value = meant).is_some()
+    let Some(meant) = meant else { return false };
+    *value = meant;
+    true
+}
+
+/// The one of `words` that `written` is, whatever its case, and with hyphens for underscores.
+fn word_meant<'a>(written: &str, words: &'a [Value]) -> Option<&'a Value> {
+    let written = written.trim().replace('-', "_");
+    words.iter().find(|word| word.as_str().is_some_and(|word| word.eq_ignore_ascii_case(&written)))
 }
 
 fn whole(number: f64) -> Option<Value> {
@@ -122,20 +139,26 @@ pub(in crate::ops) fn check_label(name: &str, label: Option<&str>) -> Result<()>
 }
 
 fn check_size(name: &str, text: &str, limit: usize, advice: &str) -> Result<()> {
-    match text.len() {
-        size if size > limit => {
-            Err(Error::too_large(format!("{name} has {size} bytes, and the limit is {limit}; {advice}")))
-        }
-        _ => Ok(()),
+    let size = text.len();
+    if size > limit {
+        return Err(Error::too_large(format!("{name} has {size} bytes, and the limit is {limit}; {advice}")));
     }
+    Ok(())
 }
 
 /// The one spelling of an agent's or a session's id.
 pub(in crate::ops) fn identity(name: &str, id: &str) -> Result<String> {
     check_size(name, id, 100, "shorten it")?;
-    Some(agent_id(id))
-        .filter(|id| !id.is_empty() && !id.contains(char::is_control))
-        .ok_or_else(|| Error::invalid_input(format!("{name} must be an agent's name, such as \"codex\", not {id:?}")))
+    let spelling = agent_id(id);
+    if spelling.is_empty() || spelling.contains(char::is_control) {
+        return Err(Error::invalid_input(format!("{name} must be an agent's name, such as \"codex\", not {id:?}")));
+    }
+    Ok(spelling)
+}
+
+/// [`identity`], for an argument that may be absent.
+pub(in crate::ops) fn optional_identity(name: &str, id: Option<&str>) -> Result<Option<String>> {
+    id.map(|id| identity(name, id)).transpose()
 }
 
 #[cfg(test)]

@@ -134,8 +134,8 @@ impl Cempala {
     /// The tools to offer an agent through this handle: [`Tool::all`] with [`Self::agents`] named in them, or for a
     /// task's worker those that it may use.
     pub fn tools(&self) -> impl Iterator<Item = Tool> + use<> {
-        let (agents, as_tool) =
-            (self.agents(), if self.is_worker() { Operation::as_workers_tool } else { Operation::as_tool });
+        let agents = self.agents();
+        let as_tool = if self.is_worker() { Operation::as_workers_tool } else { Operation::as_tool };
         OPERATIONS.iter().filter_map(as_tool).map(move |tool| tool.naming(&agents))
     }
 
@@ -177,7 +177,9 @@ impl Tool {
         let properties = fields.map(|(name, field)| (name.clone(), flatten(field))).collect();
         let mut schema =
             Map::from_iter([("type".into(), json!("object")), ("properties".into(), Value::Object(properties))]);
-        schema.extend(derived.remove("required").map(|names| ("required".into(), names)));
+        if let Some(names) = derived.remove("required") {
+            schema.insert("required".into(), names);
+        }
         schema
     }
 }

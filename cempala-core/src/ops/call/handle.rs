@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 use tokio::sync::{OnceCell, mpsc};
 
 use super::notebook::Notebook;
+use super::participant::SessionNeed;
 use crate::{Caller, Error, Options, Result, logging};
 
 /// The way in: every operation is a method of this.
@@ -67,7 +68,7 @@ impl Cempala {
 
     /// Opens the notebook and shows the caller as an open session now, instead of at its first call.
     pub async fn arrive(&self) -> Result<()> {
-        self.notebook().await?.participant(self.options(), self.caller(), false).await.map(drop)
+        self.notebook().await?.participant(self.options(), self.caller(), SessionNeed::IfPresent).await.map(drop)
     }
 
     pub(crate) async fn notebook(&self) -> Result<&Notebook> {

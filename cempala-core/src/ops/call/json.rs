@@ -5,7 +5,8 @@ use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
-use super::{Boxed, Handler, Sidecar, arguments, clipped_arguments, worker};
+use super::audit::clipped_arguments;
+use super::{Boxed, Handler, Sidecar, arguments, worker};
 use crate::ops::{OPERATIONS, Operation, Response, check_request};
 use crate::{Cempala, Error, Result, text};
 
@@ -59,36 +60,44 @@ impl Reply {
             #[serde(flatten)]
             sidecar: Sidecar,
         }
-        let (data, error) = (outcome.as_deref().ok(), outcome.as_ref().err());
+        let data = outcome.as_deref().ok();
+        let error = outcome.as_ref().err();
         let message = error.map(|error| text::clip(&error.to_string(), 1500));
         let mut envelope = Envelope { ok: data.is_some(), data, error: message, code: error.map(Error::code), sidecar };
         loop {
             let json = text::json(&envelope);
-            // What an inbox cannot list within the budget, it lists on the next reply.
-            let is_shortened = budget.is_some_and(|budget| json.len() > budget)
-                && (envelope.sidecar.inbox.as_mut())
-                    .is_some_and(|inbox| inbox.tasks.pop().is_some() || inbox.finished_tasks.pop().is_some());
-            if !is_shortened {
+            let fits = budget.is_none_or(|budget| json.len() <= budget);
+            if fits || !envelope.sidecar.shorten_inbox() {
                 return Self { json, error: error.cloned() };
             }
         }
     }
 }
 
+impl Sidecar {
+    /// Takes one task off the inbox's lists, for the next reply to list. False if there is none.
+    fn shorten_inbox(&mut self) -> bool {
+        let Some(inbox) = &mut self.inbox else { return false };
+        inbox.tasks.pop().is_some() || inbox.finished_tasks.pop().is_some()
+    }
+}
+
+fn parse_arguments(json: &str) -> Result<Map<String, Value>> {
+    check_request(json.as_bytes())?;
+    let json = json.trim();
+    if json.is_empty() || json == "null" {
+        return Ok(Map::new());
+    }
+    serde_json::from_str(json).map_err(|error| {
+        let problem = text::clip(&error.to_string(), 200);
+        Error::invalid_input(format!("the arguments must be a JSON object: {problem}")).caused_by(error)
+    })
+}
+
 impl Cempala {
     /// Calls any of [`OPERATIONS`] by name. `arguments` is a JSON object; empty text means none.
     pub async fn call(&self, operation: &str, arguments: &str) -> Reply {
-        let parsed = check_request(arguments.as_bytes()).and_then(|()| match arguments.trim() {
-            "" | "null" => Ok(Map::new()),
-            json => serde_json::from_str(json).map_err(|error| {
-                Error::invalid_input(format!(
-                    "the arguments must be a JSON object: {}",
-                    text::clip(&error.to_string(), 200)
-                ))
-                .caused_by(error)
-            }),
-        });
-        match parsed {
+        match parse_arguments(arguments) {
             Ok(arguments) => self.call_if(operation, arguments, |_| true).await,
             Err(error) => self.refuse(operation, &Map::new(), error).await,
         }

@@ -1,14 +1,17 @@
 //! What every call has in common: an identity, a sweep for ended runs, an audit row and the inbox.
 
 pub(super) mod arguments;
+mod audit;
 pub(super) mod catalogue;
 pub(super) mod handle;
 pub(super) mod json;
 pub(super) mod notebook;
 pub(super) mod paging;
+mod participant;
 pub(super) mod response;
 pub(super) mod waiter;
 pub(super) mod worker;
+mod write;
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -17,19 +20,19 @@ use std::time::{Duration, Instant};
 use camino::Utf8PathBuf;
 use parking_lot::Mutex;
 use serde::Serialize;
-use serde_json::{Map, Value};
 use tracing::Instrument;
 
-use self::notebook::{Notebook, Participant};
+use self::notebook::Notebook;
+pub(super) use self::participant::agent_of_session;
+use self::participant::{Participant, SessionNeed};
 use super::Operation;
 use super::tasks::changes;
 use crate::store::{AuditRow, Db, Reader, Store};
-use crate::{Cempala, Error, Inbox, Options, Result, TaskStatus, files, now, presence, text};
+use crate::{Cempala, Error, Inbox, Options, Result, files, now, presence, text};
 
 /// What a reply needs besides its `data`: the envelope, and an inbox with empty lists.
 const ENVELOPE_BYTES: usize = 300;
 const SMALLEST_BUDGET: usize = 4000;
-const AUDITED_TEXT_BYTES: usize = 500;
 /// The most rows that are read on the host's executor.
 const MOST_ROWS_INLINE: u64 = 2000;
 const SEARCH_PATIENCE: Duration = Duration::from_secs(5);
@@ -67,17 +70,6 @@ struct State {
     is_notebook_unwritable: bool,
 }
 
-enum Step {
-    /// With the id of the audit row so far.
-    Interim(Option<i64>),
-    Last(Option<Inbox>),
-}
-
-enum Attempt<T> {
-    Done(T),
-    ClearFirst(Vec<crate::engine::Abandoned>),
-}
-
 impl Cempala {
     pub(super) async fn perform<Request, Data>(
         &self,
@@ -107,14 +99,17 @@ impl Cempala {
     ) -> (Result<Data>, Sidecar) {
         let handler = match handler {
             Handler::Audited(handler) => handler,
-            Handler::Bare(handler) => return (async { handler(self, request?).await }.await, Sidecar::default()),
+            Handler::Bare(handler) => {
+                let outcome = async { handler(self, request?).await };
+                return (outcome.await, Sidecar::default());
+            }
         };
         let call = match Call::begin(self, name, audited_arguments).await {
             Ok(call) => call,
             Err(error) => return (Err(error), Sidecar::default()),
         };
         let outcome = async {
-            call.identify(false).await?;
+            call.identify(SessionNeed::IfPresent).await?;
             let request = request?;
             call.refuse_unless_offered(name)?;
             changes::finish_abandoned(&call, name).await;
@@ -128,18 +123,18 @@ impl Cempala {
 
 impl<'a> Call<'a> {
     async fn begin(cempala: &'a Cempala, tool: &str, arguments: String) -> Result<Self> {
-        let (began, started_at, agent) = (Instant::now(), now(), cempala.caller().agent.clone());
+        let began = Instant::now();
+        let started_at = now();
         let notebook = cempala.notebook().await?;
-        let (tool, summary) = (tool.to_owned(), "ok".to_owned());
         let audit = AuditRow {
             id: None,
             started_at,
-            tool,
+            tool: tool.to_owned(),
             arguments,
-            agent,
+            agent: cempala.caller().agent.clone(),
             session: None,
             task_id: None,
-            summary,
+            summary: "ok".to_owned(),
             duration_ms: 0,
         };
         let state =
@@ -147,16 +142,22 @@ impl<'a> Call<'a> {
         Ok(Self { cempala, notebook, began, state: Mutex::new(state) })
     }
 
-    /// Finds the caller's participant, with a session if it `needs_session`.
-    pub(super) async fn identify(&self, needs_session: bool) -> Result<Arc<Participant>> {
-        let participant = self.notebook.participant(self.options(), self.cempala.caller(), needs_session).await;
+    /// For an operation whose effect lasts only as long as the caller's session.
+    pub(super) async fn require_session(&self) -> Result<()> {
+        self.identify(SessionNeed::Always).await
+    }
+
+    /// Finds the caller's participant.
+    async fn identify(&self, need: SessionNeed) -> Result<()> {
+        let participant = self.notebook.participant(self.options(), self.cempala.caller(), need).await;
         self.state.lock().is_notebook_unwritable = participant.is_err();
         let participant = participant?;
         self.edit_audit(|row| {
             row.agent.clone_from(&participant.agent);
             row.session = participant.session().map(str::to_owned);
         });
-        Ok(self.state.lock().participant.insert(participant).clone())
+        self.state.lock().participant = Some(participant);
+        Ok(())
     }
 
     pub(super) fn participant(&self) -> Result<Arc<Participant>> {
@@ -172,7 +173,7 @@ impl<'a> Call<'a> {
         let participant = self.participant()?;
         let Some(named) = named else { return Ok(participant.reader(participant.agent.clone())) };
         let id = arguments::identity(argument, named)?;
-        let agent = notebook::agent_of_session(&id).unwrap_or(&id);
+        let agent = agent_of_session(&id).unwrap_or(&id);
         if agent == "all" {
             return Err(Error::invalid_input(format!(
                 "{argument} cannot be \"all\", which means everyone; use another name"
@@ -212,8 +213,8 @@ impl<'a> Call<'a> {
 
     /// When this call's wait must end.
     pub(super) fn deadline(&self, asked_seconds: Option<f64>, default_seconds: f64) -> Instant {
-        self.began
-            + self.cempala.caller().grant_wait(asked_seconds, default_seconds, self.notebook.config.max_wait_seconds)
+        let most_seconds = self.notebook.config.max_wait_seconds;
+        self.began + self.cempala.caller().grant_wait(asked_seconds, default_seconds, most_seconds)
     }
 
     /// How many bytes of JSON the reply's `data` may take.
@@ -223,20 +224,6 @@ impl<'a> Call<'a> {
 
     pub(super) fn set_next_offset(&self, offset: Option<u64>) {
         self.state.lock().sidecar.next_offset = offset;
-    }
-
-    /// Ties the audit row to a task.
-    pub(super) fn concerns(&self, task_id: &str, status: TaskStatus) {
-        self.edit_audit(|row| (row.task_id, row.summary) = (Some(task_id.into()), format!("status={status}")));
-    }
-
-    /// For a call that only continues a look that was audited, or that promises to store nothing.
-    pub(super) fn leave_unaudited(&self) {
-        self.state.lock().audit = None;
-    }
-
-    fn edit_audit(&self, edit: impl FnOnce(&mut AuditRow)) {
-        self.state.lock().audit.as_mut().map(edit);
     }
 
     pub(super) fn read<T>(&self, work: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
@@ -256,142 +243,4 @@ impl<'a> Call<'a> {
         let path = self.notebook.config.db_path.clone();
         self.cempala.blocking(move |_| Store::join(&path, &presence::System, SEARCH_PATIENCE)?.read(work)).await
     }
-
-    /// A write that is not the call's last.
-    pub(super) async fn write<T>(&self, work: impl FnMut(&Db) -> Result<T>) -> Result<T> {
-        self.transact(work, |_| false).await
-    }
-
-    /// For a call that goes on to read: every write begins with a sweep.
-    pub(super) async fn settle_ended_runs(&self) -> Result<()> {
-        self.write(|_| Ok(())).await
-    }
-
-    /// The call's last write, which carries its audit row: one commit for both.
-    pub(super) async fn finish<T>(&self, work: impl FnMut(&Db) -> Result<T>) -> Result<T> {
-        self.transact(work, |_| true).await
-    }
-
-    /// [`Self::finish`], for a change that others may be waiting for.
-    pub(super) async fn announce<T>(&self, work: impl FnMut(&Db) -> Result<T>) -> Result<T> {
-        self.finish(work).await.inspect(|_| self.notebook.bell.ring())
-    }
-
-    /// A write that is the call's last if its value `is_last`.
-    pub(super) async fn transact<T>(
-        &self,
-        mut work: impl FnMut(&Db) -> Result<T>,
-        is_last: impl Fn(&T) -> bool,
-    ) -> Result<T> {
-        let written = self.write_after_sweep(|db| {
-            let value = work(db)?;
-            let step = if is_last(&value) { Step::Last(self.close(db)?) } else { Step::Interim(self.open_audit(db)?) };
-            Ok((value, step))
-        });
-        let written = written.await;
-        let mut state = self.state.lock();
-        state.is_notebook_unwritable = matches!(written, Err(Error::Busy { .. } | Error::Storage { .. }));
-        let (value, step) = written?;
-        match step {
-            Step::Last(inbox) => (state.audit, state.sidecar.inbox) = (None, inbox),
-            Step::Interim(id) => state.audit.iter_mut().for_each(|row| row.id = id),
-        }
-        Ok(value)
-    }
-
-    /// Does `work` once every run that has ended is settled. Clearing up after a dead supervisor takes time, so that
-    /// is done between two transactions, and off the host's executor.
-    async fn write_after_sweep<T>(&self, mut work: impl FnMut(&Db) -> Result<T>) -> Result<T> {
-        let mut cleared = Vec::new();
-        loop {
-            let attempt = self.notebook.store.write(|db| {
-                let abandoned = crate::engine::sweep(db, &cleared)?;
-                if abandoned.is_empty() { work(db).map(Attempt::Done) } else { Ok(Attempt::ClearFirst(abandoned)) }
-            });
-            let abandoned = match attempt.await? {
-                Attempt::Done(value) => return Ok(value),
-                Attempt::ClearFirst(abandoned) => abandoned,
-            };
-            let clear = |options: &Options| Ok(Vec::from_iter(abandoned.into_iter().map(|run| run.clear(options))));
-            cleared.extend(self.cempala.blocking(clear).await?);
-        }
-    }
-
-    /// A call is logged with its first write, so that one whose process is killed mid-wait leaves a row too.
-    fn open_audit(&self, db: &Db) -> Result<Option<i64>> {
-        match &self.state.lock().audit {
-            Some(row) if row.id.is_none() || row.task_id.is_some() => {
-                db.audit(&AuditRow { summary: "unfinished".into(), ..row.clone() }).map(Some)
-            }
-            row => Ok(row.as_ref().and_then(|row| row.id)),
-        }
-    }
-
-    fn close(&self, db: &Db) -> Result<Option<Inbox>> {
-        let State { audit: Some(row), participant, .. } = &mut *self.state.lock() else { return Ok(None) };
-        row.duration_ms = self.began.elapsed().as_millis();
-        db.audit(row)?;
-        let Some(participant) = participant else { return Ok(None) };
-        if participant.session().is_none() || row.agent != participant.agent {
-            db.note_identity(&row.agent)?;
-        }
-        let reader = participant.reader(row.agent.clone());
-        db.sweep_if_inbox_has_news(&reader)?;
-        let (unread_messages, finished_tasks) = (db.count_unread(&reader)?, db.uncollected_tasks(&reader)?);
-        let (waiting_tasks, tasks) =
-            if reader.is_worker { Default::default() } else { db.waiting_tasks(&reader.agent)? };
-        let is_empty = unread_messages == 0 && waiting_tasks == 0 && finished_tasks.is_empty();
-        Ok((!is_empty).then_some(Inbox { unread_messages, waiting_tasks, tasks, finished_tasks }))
-    }
-
-    /// Writes the audit row of a call that made no last write of its own.
-    async fn conclude(&self, error: Option<&Error>) -> Sidecar {
-        if let Some(error) = error {
-            self.edit_audit(|row| {
-                row.summary = format!("error: {}: {}", error.code(), text::clip(&error.to_string(), AUDITED_TEXT_BYTES))
-            });
-        }
-        let is_due = matches!(*self.state.lock(), State { audit: Some(_), is_notebook_unwritable: false, .. });
-        if is_due {
-            let _kept_for_later = self.finish(|_| Ok(())).await;
-        }
-        let mut state = self.state.lock();
-        self.keep_for_later(state.audit.take());
-        std::mem::take(&mut state.sidecar)
-    }
-
-    fn keep_for_later(&self, row: Option<AuditRow>) {
-        let row = row.map(|row| AuditRow { duration_ms: self.began.elapsed().as_millis(), ..row });
-        self.notebook.unwritten.lock().extend(row);
-    }
-}
-
-impl Drop for Call<'_> {
-    fn drop(&mut self) {
-        let abandoned = self.state.get_mut().audit.take();
-        self.keep_for_later(
-            abandoned.map(|row| AuditRow { summary: "abandoned: the caller stopped waiting".into(), ..row }),
-        );
-        self.notebook.flush_audit();
-    }
-}
-
-/// Arguments as the audit log keeps them: JSON, with long text clipped.
-pub(super) fn clipped_arguments(arguments: &Map<String, Value>) -> String {
-    let is_short = |value: &Value| {
-        value.as_str().map_or(!value.is_array() && !value.is_object(), |text| text.len() <= AUDITED_TEXT_BYTES)
-    };
-    if arguments.len() <= 32 && arguments.iter().all(|(name, value)| name.len() <= 80 && is_short(value)) {
-        return text::json(arguments);
-    }
-    let clip = |value: &Value| match value {
-        Value::String(text) => text::clip(text, AUDITED_TEXT_BYTES).into(),
-        other => match text::json(other) {
-            json if json.len() <= AUDITED_TEXT_BYTES => other.clone(),
-            json => text::clip(&json, AUDITED_TEXT_BYTES).into(),
-        },
-    };
-    text::json(
-        &arguments.iter().take(32).map(|(name, value)| (text::clip(name, 80), clip(value))).collect::<Map<_, _>>(),
-    )
 }

@@ -11,6 +11,8 @@ use crate::{Changes, Message, Question, Result, Task, TaskPart, Transcript, text
 const TASK_SLACK: usize = 160;
 /// Every page makes some progress, even beside a very long path or note.
 const SMALLEST_PAGE: usize = 256;
+/// The most that one byte of text takes in JSON, as `\u0001` does.
+const LONGEST_ESCAPE: usize = 6;
 const PARTS: [TaskPart; 4] = [TaskPart::Result, TaskPart::Findings, TaskPart::ChangedFiles, TaskPart::Description];
 
 /// Cuts `text` to the page that starts at `offset`. Returns where the next one starts.
@@ -18,8 +20,9 @@ pub(super) fn page_text(text: &mut String, offset: u64, room: usize) -> Result<O
     let start =
         usize::try_from(offset).ok().filter(|start| text.is_char_boundary(*start)).ok_or_else(|| bad_offset(offset))?;
     let rest = &text[start..];
-    let end =
-        start + if rest.len().saturating_mul(6) <= room { rest.len() } else { text::head_as_json(rest, room).len() };
+    let surely_fits = rest.len().saturating_mul(LONGEST_ESCAPE) <= room;
+    let page = if surely_fits { rest } else { text::head_as_json(rest, room) };
+    let end = start + page.len();
     let next = (end < text.len()).then_some(end as u64);
     if start > 0 || next.is_some() {
         *text = text[start..end].to_owned();
@@ -29,10 +32,15 @@ pub(super) fn page_text(text: &mut String, offset: u64, room: usize) -> Result<O
 
 /// Keeps the first items that fit in `room`, and takes their size off it. False if any were left out.
 pub(in crate::ops) fn keep_fitting<T: Serialize>(items: &mut Vec<T>, room: &mut usize) -> bool {
-    let fits = |item: &&T| room.checked_sub(text::json(item).len() + 1).map(|left| *room = left).is_some();
-    let (all, fitting) = (items.len(), items.iter().take_while(fits).count());
-    items.truncate(fitting);
-    fitting == all
+    for (at, item) in items.iter().enumerate() {
+        let size_with_comma = text::json(item).len() + 1;
+        if size_with_comma > *room {
+            items.truncate(at);
+            return false;
+        }
+        *room -= size_with_comma;
+    }
+    true
 }
 
 /// Cuts a message's content to the page at `offset`, so that the whole message takes at most `room`.
@@ -105,6 +113,32 @@ pub(in crate::ops) fn fit_task(mut task: Task, part: Option<TaskPart>, offset: u
         task.next_offset = page_part(&mut task, paged, offset, room)?;
         return Ok(task);
     }
+    shorten_details(&mut task, room);
+    let sizes = PARTS.map(|part| size_of_part(&task, part, room));
+    let mut left = room.saturating_sub(size_without_parts(&mut task) + TASK_SLACK);
+
+    // A transcript or a diff is added later, and may want all that there is.
+    let mut wanted = sizes.iter().sum::<usize>() + if PARTS.contains(&paged) { 0 } else { room };
+    for (other, size) in PARTS.into_iter().zip(sizes).filter(|(other, _)| *other != paged) {
+        wanted -= size;
+        let share = if offset > 0 { 0 } else { left.saturating_sub(wanted).max(left / 6) };
+        if page_part(&mut task, other, 0, share)?.is_some() {
+            task.clipped.push(other);
+        }
+        left -= size.min(share);
+    }
+    // A path or a finding cannot be split, so a page is never smaller than the next one.
+    let least = match paged {
+        TaskPart::ChangedFiles => size_of_item(task.changed_files.as_deref(), offset),
+        TaskPart::Findings => size_of_item(task.findings.as_deref(), offset),
+        _ => SMALLEST_PAGE,
+    };
+    task.next_offset = page_part(&mut task, paged, offset, left.max(least))?;
+    Ok(task)
+}
+
+/// Holds all that cannot be paged to a share of `room`.
+fn shorten_details(task: &mut Task, room: usize) {
     if task.output.take_if(|output| text::json(output).len() > room / 2).is_some() {
         task.notes.insert(0, "output is too long for one reply; result has the same JSON, in pages.".into());
     }
@@ -134,30 +168,17 @@ pub(in crate::ops) fn fit_task(mut task: Task, part: Option<TaskPart>, offset: u
     if let Some(question) = &mut task.question {
         fit_question(question, room / 3);
     }
-    let sizes = PARTS.map(|part| size_of_part(&task, part, room));
-    let (result, description, changed_files) = (task.result.take(), task.description.take(), task.changed_files.take());
-    let findings = task.findings.take();
-    let mut left = room.saturating_sub(text::json(&task).len() + TASK_SLACK);
-    task = Task { result, description, changed_files, findings, ..task };
+}
 
-    // A transcript or a diff is added later, and may want all that there is.
-    let mut wanted = sizes.iter().sum::<usize>() + if PARTS.contains(&paged) { 0 } else { room };
-    for (other, size) in PARTS.into_iter().zip(sizes).filter(|(other, _)| *other != paged) {
-        wanted -= size;
-        let share = if offset > 0 { 0 } else { left.saturating_sub(wanted).max(left / 6) };
-        if page_part(&mut task, other, 0, share)?.is_some() {
-            task.clipped.push(other);
-        }
-        left -= size.min(share);
-    }
-    // A path or a finding cannot be split, so a page is never smaller than the next one.
-    let least = match paged {
-        TaskPart::ChangedFiles => size_of_item(task.changed_files.as_deref(), offset),
-        TaskPart::Findings => size_of_item(task.findings.as_deref(), offset),
-        _ => SMALLEST_PAGE,
-    };
-    task.next_offset = page_part(&mut task, paged, offset, left.max(least))?;
-    Ok(task)
+/// The size of a task's JSON with none of [`PARTS`]. They are taken out and put back, as a copy could be large.
+fn size_without_parts(task: &mut Task) -> usize {
+    let result = task.result.take();
+    let description = task.description.take();
+    let changed_files = task.changed_files.take();
+    let findings = task.findings.take();
+    let size = text::json(task).len();
+    *task = Task { result, description, changed_files, findings, ..std::mem::take(task) };
+    size
 }
 
 fn size_of_item<T: Serialize>(items: Option<&[T]>, offset: u64) -> usize {
@@ -188,8 +209,10 @@ fn page_part(task: &mut Task, part: TaskPart, offset: u64, room: usize) -> Resul
 }
 
 fn page_list<T: Serialize>(items: &mut Vec<T>, offset: u64, mut room: usize) -> Result<Option<u64>> {
-    items.drain(..usize::try_from(offset).ok().filter(|skip| *skip <= items.len()).ok_or_else(|| bad_offset(offset))?);
-    Ok((!keep_fitting(items, &mut room)).then_some(offset + items.len() as u64))
+    let skipped = usize::try_from(offset).ok().filter(|skip| *skip <= items.len()).ok_or_else(|| bad_offset(offset))?;
+    items.drain(..skipped);
+    let is_last_page = keep_fitting(items, &mut room);
+    Ok(if is_last_page { None } else { Some(offset + items.len() as u64) })
 }
 
 #[cfg(test)]

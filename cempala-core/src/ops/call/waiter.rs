@@ -18,14 +18,26 @@ const PROGRESS_POLL: Duration = Duration::from_millis(200);
 pub(in crate::ops) struct Waiter<'a> {
     call: &'a Call<'a>,
     deadline: Instant,
-    /// `Some(None)` where the bell cannot be heard, as on a full disk.
-    subscription: Option<Option<Subscription>>,
+    listening: Listening,
     ends_at_a_question: bool,
+}
+
+enum Listening {
+    NotYet,
+    ToTheBell(Subscription),
+    /// The bell cannot be heard, as on a full disk.
+    Polling,
+}
+
+/// A task, as a waiter finds it.
+struct Look {
+    row: TaskRow,
+    has_new_question: bool,
 }
 
 impl<'a> Waiter<'a> {
     pub fn new(call: &'a Call<'a>, deadline: Instant) -> Self {
-        Self { call, deadline, subscription: None, ends_at_a_question: true }
+        Self { call, deadline, listening: Listening::NotYet, ends_at_a_question: true }
     }
 
     /// Its caller looks again after a day.
@@ -47,21 +59,26 @@ impl<'a> Waiter<'a> {
         if self.is_over() {
             return false;
         }
-        let until =
-            |at_most: Option<Duration>| at_most.map_or(self.deadline, |most| self.deadline.min(Instant::now() + most));
-        match &mut self.subscription {
-            None => self.subscription = Some(self.call.notebook.bell.subscribe().ok()),
-            Some(Some(subscription)) => drop(tokio::time::timeout_at(until(at_most).into(), subscription.rung()).await),
-            Some(None) => tokio::time::sleep_until(until(Some(PROGRESS_POLL)).into()).await,
+        let deadline = self.deadline;
+        let after = |pause: Duration| deadline.min(Instant::now() + pause);
+        match &mut self.listening {
+            Listening::NotYet => {
+                self.listening = self.call.notebook.bell.subscribe().map_or(Listening::Polling, Listening::ToTheBell);
+            }
+            Listening::ToTheBell(subscription) => {
+                let until = at_most.map_or(deadline, after);
+                let _rung_or_not = tokio::time::timeout_at(until.into(), subscription.rung()).await;
+            }
+            Listening::Polling => tokio::time::sleep_until(after(PROGRESS_POLL).into()).await,
         }
         true
     }
 
-    /// Gives the task, after whether it has a question that ends this wait.
-    fn look(&self, task_id: &str, known: &KnownQuestions) -> Result<(bool, TaskRow)> {
+    fn look(&self, task_id: &str, known: &KnownQuestions) -> Result<Look> {
         self.call.read(|db| {
-            let row = db.task(task_id, false)?;
-            Ok((self.ends_at_a_question && known.has_news(db, &row.task)?, row))
+            let row = db.task_row(task_id)?;
+            let has_new_question = self.ends_at_a_question && known.has_news(db, &row.task)?;
+            Ok(Look { row, has_new_question })
         })
     }
 
@@ -75,7 +92,7 @@ impl<'a> Waiter<'a> {
         let known = KnownQuestions::of(self.call, [task_id]);
         let mut reported = None;
         while !self.is_over() {
-            let (has_new_question, row) = match self.look(task_id, &known) {
+            let Look { row, has_new_question } = match self.look(task_id, &known) {
                 Ok(found) => found,
                 // Even a read can be busy, while another process repairs the log after a crash.
                 Err(Error::Busy { .. }) if self.sleep(Some(PROGRESS_POLL)).await => continue,
@@ -92,7 +109,9 @@ impl<'a> Waiter<'a> {
                     cempala.report_progress(Some(task_id), reported.insert(activity));
                 }
             }
-            self.sleep(run.map(|_| if cempala.wants_progress() { PROGRESS_POLL } else { RUN_POLL })).await;
+            let poll = if cempala.wants_progress() { PROGRESS_POLL } else { RUN_POLL };
+            // Whatever happens to a task that has no run rings the bell.
+            self.sleep(run.is_some().then_some(poll)).await;
         }
     }
 
@@ -105,20 +124,22 @@ impl<'a> Waiter<'a> {
         loop {
             let mut is_asked = false;
             let is_open = |id: &&String| match self.look(id, &known) {
-                Ok((has_new_question, row)) => {
+                Ok(Look { row, has_new_question }) => {
                     is_asked |= has_new_question;
                     !is_done(&row) && !row.run.is_some_and(|run| RunFolder::new(run).has_ended())
                 }
                 Err(error) => matches!(error, Error::Busy { .. }),
             };
             open.retain(is_open);
-            let is_over = is_asked || open.is_empty() || until == Until::Any && open.len() < task_ids.len();
-            if is_over || self.is_over() {
+            let ended = task_ids.len() - open.len();
+            let is_enough = open.is_empty() || (until == Until::Any && ended > 0);
+            if is_enough || is_asked || self.is_over() {
                 return;
             }
             // A server lets other calls pass once it hears that this one waits.
-            if reported.replace(open.len()) != Some(open.len()) {
-                let progress = format!("{} of {} tasks have ended", task_ids.len() - open.len(), task_ids.len());
+            if reported != Some(ended) {
+                reported = Some(ended);
+                let progress = format!("{ended} of {} tasks have ended", task_ids.len());
                 self.call.cempala.report_progress(None, &progress);
             }
             self.sleep(Some(RUN_POLL)).await;

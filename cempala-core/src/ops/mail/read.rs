@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use super::send::{copies_of, whole_id};
+use super::copies::{copies_of, first_copy, own_copy, whole_id};
 use crate::ops::call::waiter::Waiter;
 use crate::ops::call::{Call, paging};
-use crate::store::{Db, Letter, MailQuery, Reader};
+use crate::store::{Db, MailQuery, Reader};
 use crate::{Error, Message, Owed, Receipt, Result, text};
 
 /// How much of each message `peek` shows.
@@ -73,7 +73,8 @@ record! {
 
 pub(in crate::ops) async fn check_messages(call: &Call<'_>, request: CheckMessagesRequest) -> Result<Vec<Message>> {
     let reader = call.act_as("agent_id", request.agent_id.as_deref())?;
-    let (is_peek, offset) = (request.peek.unwrap_or(false), request.offset.unwrap_or(0));
+    let is_peek = request.peek.unwrap_or(false);
+    let offset = request.offset.unwrap_or(0);
     if let Some(id) = &request.message_id {
         let id = whole_id(call, id)?;
         return call.finish(|db| one_message(call, db, &reader, &id, offset, is_peek)).await;
@@ -113,24 +114,25 @@ fn page(
     query: MailQuery,
     request: &CheckMessagesRequest,
 ) -> Result<Vec<Message>> {
-    let (is_peek, skip) = (request.peek.unwrap_or(false), request.offset.unwrap_or(0));
+    let is_peek = request.peek.unwrap_or(false);
+    let skip = request.offset.unwrap_or(0);
     let limit = request.limit.map_or(usize::MAX, |limit| limit as usize);
-    let (mut letters, mut room, mut has_more) = (Vec::new(), call.room(), false);
     if matches!(query, MailQuery::Unread) {
         db.sweep_if_inbox_has_news(reader)?;
     } else {
         db.sweep_for(reader)?;
     }
+
+    let mut letters = Vec::new();
+    let mut room = call.room();
+    let mut has_more = false;
     db.scan_mail(reader, query, request.thread_id.as_deref(), skip, |mut letter| {
         if is_peek {
             letter.message = paging::preview(letter.message, PREVIEW_BYTES);
         }
-        let size = match letter.message.content.len() {
-            _ if call.room() == usize::MAX => 0,
-            length if length > room => length,
-            _ => text::json(&letter.message).len() + READ_MARK_BYTES,
-        };
-        has_more = letters.len() >= limit || size > room && !letters.is_empty();
+        let size = if call.room() == usize::MAX { 0 } else { size_in_reply(&letter.message, room) };
+        let is_too_large = size > room && !letters.is_empty();
+        has_more = letters.len() >= limit || is_too_large;
         if has_more {
             return ControlFlow::Break(());
         }
@@ -141,44 +143,41 @@ fn page(
     if has_more && !matches!(query, MailQuery::Unread) {
         call.set_next_offset(Some(skip + letters.len() as u64));
     }
-    if let ([only], 0) = (letters.as_mut_slice(), room) {
+    if room == 0
+        && let [only] = letters.as_mut_slice()
+    {
         paging::fit_message(&mut only.message, 0, call.room())?;
     }
-    for letter in letters.iter_mut().filter(|_| !is_peek) {
-        db.advance(letter, Receipt::Read)?;
+    if !is_peek {
+        for letter in &mut letters {
+            db.advance(letter, Receipt::Read)?;
+        }
     }
     Ok(letters.into_iter().map(|letter| letter.message).collect())
 }
 
-/// The reader's copy. Named by its id, mail to an agent is any of its sessions' to deal with, except the sender's.
-pub(in crate::ops) fn own_copy(db: &Db, reader: &Reader, id: &str) -> Result<Option<Letter>> {
-    if let Some(copy) = db.copy_for(reader, id)? {
-        return Ok(Some(copy));
-    }
-    if reader.is_worker {
-        return Ok(None);
-    }
-    let is_to_agent = |Letter { message, .. }: &Letter| {
-        message.to_agent == reader.agent
-            && message.to_session.is_none()
-            && message.from_session.as_ref() != Some(&reader.session)
-    };
-    Ok(db.copies(id)?.into_iter().find(is_to_agent))
+/// One whose text alone is past `room` is not written out to be measured.
+fn size_in_reply(message: &Message, room: usize) -> usize {
+    if message.content.len() > room { message.content.len() } else { text::json(message).len() + READ_MARK_BYTES }
 }
 
+/// The reader's copy if it has one. Its sender gets every recipient's.
 fn one_message(call: &Call, db: &Db, reader: &Reader, id: &str, offset: u64, is_peek: bool) -> Result<Vec<Message>> {
     let (mut first, mut others) = copies_of(db, id)?;
     db.sweep_for(reader)?;
     if let Some(own) = own_copy(db, reader, &first.message.id)? {
-        (first, others) = (own, Vec::new());
+        first = own;
+        others.clear();
         if !is_peek {
             db.advance(&mut first, Receipt::Read)?;
         }
     }
-    // The other copies are there for their receipts, so the text is given once.
     let is_sender = first.message.from_agent == reader.agent;
-    let mut receipts: Vec<_> =
-        others.into_iter().filter(|_| is_sender).map(|copy| paging::preview(copy.message, 0)).collect();
+    if !is_sender {
+        others.clear();
+    }
+    // The other copies are there for their receipts, so the text is given once.
+    let mut receipts: Vec<_> = others.into_iter().map(|copy| paging::preview(copy.message, 0)).collect();
     let mut for_receipts = call.room() / 2;
     paging::keep_fitting(&mut receipts, &mut for_receipts);
     paging::fit_message(&mut first.message, offset, call.room() / 2 + for_receipts)?;
@@ -190,7 +189,7 @@ pub(in crate::ops) async fn ack_message(call: &Call<'_>, request: AckMessageRequ
     let reader = call.act_as("agent_id", request.agent_id.as_deref())?;
     let id = whole_id(call, &request.message_id)?;
     call.announce(|db| {
-        let _exists = copies_of(db, &id)?;
+        let _exists = first_copy(db, &id)?;
         db.sweep_for(&reader)?;
         let Some(mut copy) = own_copy(db, &reader, &id)? else {
             return Err(Error::forbidden(format!("message {id} was not sent to you, so it needs nothing from you")));

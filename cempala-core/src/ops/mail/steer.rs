@@ -1,12 +1,13 @@
 //! A message to a task's id, which goes to that task's model and to nobody else.
 
-use super::send::{Notice, Recipient, SentMessage, copies_of};
+use super::copies::first_copy;
+use super::post::{Notice, Recipient, Sending, SentMessage, record_event};
 use crate::config::Config;
 use crate::error::IoContext;
 use crate::ops::call::Call;
 use crate::policy::{self, Boundary};
 use crate::run::RunFolder;
-use crate::store::{Db, NewMessage, Reader, TaskRow};
+use crate::store::{Db, MayWake, NewMessage, Reader, TaskRow};
 use crate::{Access, Error, Receipt, Result, TaskStatus};
 
 /// As many as the commands show. A shorter word, such as `beef`, may well be a name.
@@ -19,7 +20,7 @@ pub(super) fn addressed_task(db: &Db, from: &Reader, to_agent: &str) -> Result<O
         return Ok(None);
     }
     match db.task_id(from, id) {
-        Ok(id) => db.task(&id, false).map(Some),
+        Ok(id) => db.task_row(&id).map(Some),
         Err(Error::NotFound { .. }) => Ok(None),
         Err(error) => Err(error),
     }
@@ -39,27 +40,20 @@ pub(in crate::ops) fn judge(call: &Call, from: &Reader, row: &TaskRow, message: 
     policy::judge_steering(message, row.task.cwd.as_str().into(), row.task.access_enforcement, &boundary)
 }
 
-/// Gives the message to the task's supervisor, unless it is a `duplicate`, and keeps it for the history.
-pub(in crate::ops) fn post(db: &Db, message: &NewMessage, row: &TaskRow, duplicate: bool) -> Result<SentMessage> {
+/// Gives the message to the task's supervisor, unless it is a duplicate, and keeps it for the history.
+pub(in crate::ops) fn post(db: &Db, message: &NewMessage, row: &TaskRow, sending: Sending) -> Result<SentMessage> {
     let task_id = &row.task.task_id;
     let agent = row.task.assigned_to.clone().unwrap_or_default();
-    if !duplicate {
-        db.post(&NewMessage { owed: None, ..*message }, &agent, task_id, None)?;
+    if sending == Sending::New {
+        db.post(&NewMessage { owed: None, ..*message }, &agent, task_id, &MayWake::Nobody)?;
         // Read from the start, so that no session's inbox ever offers it.
-        db.advance(&mut copies_of(db, message.id)?.0, Receipt::Read)?;
-        db.record_event(&message.from.workspace, message.kind.as_str(), message.from.name(), message.id)?;
+        db.advance(&mut first_copy(db, message.id)?, Receipt::Read)?;
+        record_event(db, message)?;
         hand_to_supervisor(message, row)?;
     }
-    Ok(SentMessage {
-        message_id: message.id.into(),
-        recipients: vec![Recipient { agent, session_id: None, learns: Notice::NextTurn }],
-        duplicate,
-        answer: None,
-        note: Some(
-            "The task's model gets it when its current command ends. Any answer is in the task's result.".into(),
-        ),
-        known_agents: None,
-    })
+    let recipient = Recipient { agent, session_id: None, learns: Notice::NextTurn };
+    let note = "The task's model gets it when its current command ends. Any answer is in the task's result.";
+    Ok(SentMessage { note: Some(note.into()), ..SentMessage::new(message, vec![recipient], sending) })
 }
 
 fn hand_to_supervisor(message: &NewMessage, row: &TaskRow) -> Result<()> {

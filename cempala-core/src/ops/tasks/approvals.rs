@@ -1,6 +1,6 @@
 //! Widening and narrowing the trust boundary.
 
-use camino::Utf8PathBuf;
+use camino::Utf8Path;
 
 use crate::config::Config;
 use crate::ops::call::Call;
@@ -54,7 +54,7 @@ request! {
     }
 }
 
-fn judge(options: &Options, path: &Utf8PathBuf) -> Result<()> {
+fn judge(options: &Options, path: &Utf8Path) -> Result<()> {
     Boundary::new(options, &Config::load(options)?, Vec::new()).judge_approval(path)
 }
 
@@ -62,15 +62,18 @@ impl Cempala {
     /// What to ask the person before an agent's `approve_path`, for a host that can ask. Give a refusal as
     /// [`Caller::approval_declined`](crate::Caller::approval_declined). `None` if the call would change nothing.
     pub async fn approval_question(&self, path: &str) -> Option<String> {
-        let (options, caller) = (self.options(), self.caller());
-        let path = files::resolve(&options.expand(path, caller.project.as_ref().unwrap_or(&options.project)));
+        let options = self.options();
+        let project = self.caller().project.as_ref().unwrap_or(&options.project);
+        let path = files::resolve(&options.expand(path, project));
         // In any doubt the person is asked: only a certain refusal or an existing approval skips the question.
         let approvals = self.notebook().await.and_then(|notebook| notebook.store.read(|db| db.approvals()));
         let is_moot = self.is_worker()
             || matches!(judge(options, &path), Err(Error::Denylist { .. }))
             || approvals.is_ok_and(|approvals| approvals.iter().any(|approval| approval.path == path));
-        (!is_moot)
-            .then(|| format!("Let agents started by Cempala read and change files in {path:?} and below, from now on?"))
+        if is_moot {
+            return None;
+        }
+        Some(format!("Let agents started by Cempala read and change files in {path:?} and below, from now on?"))
     }
 }
 
@@ -95,11 +98,12 @@ pub(in crate::ops) async fn revoke_approval(call: &Call<'_>, request: RevokeAppr
     let path = call.resolve("path", &request.path)?;
     call.finish(|db| {
         // As it was written, too: the folder may have become a link since.
-        let approval =
-            db.approvals()?.into_iter().find(|approval| approval.path == path || approval.path == request.path);
-        let approval = approval
-            .ok_or_else(|| Error::not_found(format!("{path} is not approved; see `cempala approve --list`")))?;
-        db.revoke(&approval.path).map(|()| approval)
+        let is_meant = |approval: &Approval| approval.path == path || approval.path == request.path;
+        let Some(approval) = db.approvals()?.into_iter().find(is_meant) else {
+            return Err(Error::not_found(format!("{path} is not approved; see `cempala approve --list`")));
+        };
+        db.revoke(&approval.path)?;
+        Ok(approval)
     })
     .await
 }

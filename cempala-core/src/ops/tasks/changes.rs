@@ -11,8 +11,7 @@ use crate::error::IoContext;
 use crate::ops::call::Call;
 use crate::ops::workspace::reserve::describe;
 use crate::policy::{self, Boundary, Place, Proposal, Refusal};
-use crate::repo::Workspace;
-use crate::repo::Worktree;
+use crate::repo::{Workspace, Worktree};
 use crate::run::RunFolder;
 use crate::store::{Db, TaskRow};
 use crate::written::Written;
@@ -76,7 +75,7 @@ async fn bring_to(call: &Call<'_>, id: &str, wanted: ChangesState, is_dry: bool)
         Some(transfer) if transfer.state == wanted && transfer.task_ids.contains(&id) => transfer.notes,
         _ => transfer(call, lock, &id, wanted, is_dry).await?,
     };
-    let mut row = call.finish(|db| db.task(&id, true)).await?;
+    let mut row = call.finish(|db| db.task_with_text(&id)).await?;
     row.report.notes = notes;
     lifecycle::page_of(call, row, TaskPage::WITHOUT_PROMPT)
 }
@@ -89,7 +88,7 @@ async fn transfer(
     wanted: ChangesState,
     is_dry: bool,
 ) -> Result<Vec<String>> {
-    let row = call.write(|db| db.task(id, false)).await?;
+    let row = call.write(|db| db.task_row(id)).await?;
     if row.run.is_some() {
         return Err(Error::invalid_state(format!(
             "task {id} is still running; wait for it with check_task, or cancel it"
@@ -112,7 +111,10 @@ async fn transfer(
         transfer.notes.insert(0, dry_run_note(&transfer, &files));
         return Ok(transfer.notes);
     }
-    let make = move |options: &_| transfer.make(&lock, options).map(|()| (lock, transfer));
+    let make = move |options: &_| {
+        transfer.make(&lock, options)?;
+        Ok((lock, transfer))
+    };
     let (lock, transfer) = call.cempala.blocking(make).await?;
     record(call, &lock, &transfer).await?;
     Ok(transfer.notes)
@@ -121,10 +123,11 @@ async fn transfer(
 impl Workplace {
     fn of(row: &TaskRow, options: &Options) -> Option<Self> {
         let folder = Utf8PathBuf::from(&row.task.cwd);
-        match row.report.terms.as_ref()?.origin.clone() {
-            Some(origin) => Some(Self::Worktree { root: Worktree::of_task(&folder, options)?.path, folder, origin }),
-            None => Some(Self::Folder(Shelf::of_run(RunFolder::of_output(row.task.output_file.as_ref()?)?.path()))),
+        if let Some(origin) = row.report.terms.as_ref()?.origin.clone() {
+            return Some(Self::Worktree { root: Worktree::of_task(&folder, options)?.path, folder, origin });
         }
+        let run = RunFolder::of_output(row.task.output_file.as_ref()?)?;
+        Some(Self::Folder(Shelf::of_run(run.path())))
     }
 }
 
@@ -194,7 +197,7 @@ fn nothing_kept(row: &TaskRow) -> Error {
 /// A running worker could swap a folder for a symlink under us, and would get these changes counted as its own.
 fn refuse_while_worked_in(db: &Db, folder: &Utf8Path) -> Result<()> {
     for (id, _) in db.runs()? {
-        let TaskRow { task, report, .. } = db.task(&id, false)?;
+        let TaskRow { task, report, .. } = db.task_row(&id)?;
         let Some(terms) = report.terms.filter(|terms| terms.access == Access::Write || terms.origin.is_some()) else {
             continue;
         };
@@ -213,13 +216,16 @@ fn refuse_others_work(call: &Call, db: &Db, transfer: &Transfer, files: &[String
     refuse_while_worked_in(db, root)?;
     let workspace = Workspace::of(root);
     let me = call.me()?;
-    let name_of = |file: &String| match workspace.name_of(root).filter(|above| above != ".") {
-        Some(above) => format!("{above}/{file}"),
-        None => file.clone(),
-    };
     let mut reserved = db.reservations(&workspace.id)?;
     reserved.retain(|held| held.session_id != me.session);
-    let names: Vec<_> = if reserved.is_empty() { Vec::new() } else { files.iter().map(name_of).collect() };
+    if reserved.is_empty() {
+        return Ok(());
+    }
+    // Reservations name files from the top of the workspace.
+    let names: Vec<_> = match workspace.name_of(root) {
+        Some(above) if above != "." => files.iter().map(|file| format!("{above}/{file}")).collect(),
+        _ => files.to_vec(),
+    };
     match reserved.iter().find(|held| names.iter().any(|name| held.overlaps(name))) {
         Some(held) => Err(Error::conflict(format!("{}. Nothing was changed: ask with send_message", describe(held)))),
         None => Ok(()),
@@ -292,7 +298,7 @@ pub(in crate::ops) async fn prune_empty_worktrees(call: &Call<'_>, cutoff: i64) 
     for folder in folders {
         let sharing: Vec<_> = waiting.iter().filter(|task| task.cwd == *folder).collect();
         let is_old = sharing.iter().all(|task| task.completed_at.is_some_and(|at| at < cutoff));
-        let row = call.read(|db| db.task(&sharing[0].task_id, false))?;
+        let row = call.read(|db| db.task_row(&sharing[0].task_id))?;
         let Some(Workplace::Worktree { root, origin, .. }) = Workplace::of(&row, call.options()) else { continue };
         if !is_old || call.read(|db| refuse_while_worked_in(db, &root)).is_err() {
             continue;

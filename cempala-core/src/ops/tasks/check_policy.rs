@@ -90,7 +90,7 @@ pub(in crate::ops) async fn check_policy(call: &Call<'_>, request: CheckPolicyRe
 /// For an allowed run, gives the refusal that it would get without a sandbox.
 async fn judge(call: &Call<'_>, mut request: CheckPolicyRequest) -> Result<Option<String>, Refusal> {
     arguments::check_text("prompt", &request.prompt)?;
-    let target = request.target_agent.as_deref().map(|name| arguments::identity("target_agent", name)).transpose()?;
+    let target = arguments::optional_identity("target_agent", request.target_agent.as_deref())?;
     let run_options = request.take_run_options();
     let order = Order::new(call, target, request.prompt, run_options).await?;
     let agent = order.target_agent()?;

@@ -37,11 +37,11 @@ pub(in crate::ops) async fn complete_task(call: &Call<'_>, mut request: Complete
     let participant = call.participant()?;
     let me = call.me()?;
     if request.status == TaskStatus::Completed {
-        let row = call.read(|db| db.task(&db.task_id(&me, &request.task_id)?, false))?;
+        let row = call.read(|db| db.task_by_prefix(&me, &request.task_id))?;
         request.result = fit_to_schema(call, row, request.result).await?;
     }
     let complete = |db: &Db| {
-        let row = db.task(&db.task_id(&me, &request.task_id)?, false)?;
+        let row = db.task_by_prefix(&me, &request.task_id)?;
         if participant.worker_of.as_ref().is_some_and(|own| *own != row.task.task_id) {
             return Err(Error::forbidden(
                 "a worker may complete only its own task; cancel_task withdraws one that it created",
@@ -61,7 +61,10 @@ pub(in crate::ops) async fn complete_task(call: &Call<'_>, mut request: Complete
 /// The result to record, which for a task that has a schema is the bare JSON.
 async fn fit_to_schema(call: &Call<'_>, row: TaskRow, result: String) -> Result<String> {
     let schema = row.report.terms.and_then(|terms| terms.choices.output_schema);
-    let Some(schema) = schema.filter(|_| !row.task.status.is_finished()) else { return Ok(result) };
+    let Some(schema) = schema else { return Ok(result) };
+    if row.task.status.is_finished() {
+        return Ok(result);
+    }
     let read = move |_: &_| match schema.read(&result) {
         Ok(output) => Ok(output.to_string()),
         Err(problem) => Err(Error::invalid_input(format!("result does not fit the task's output_schema: {problem}"))),
@@ -80,22 +83,26 @@ fn record(call: &Call, db: &Db, row: TaskRow, request: &CompleteTaskRequest) -> 
         return Err(not_open(&row));
     }
     let run = row.run.clone().map(RunFolder::new);
-    let checked =
-        row.report.terms.clone().filter(|terms| terms.verify.is_some() && request.status == TaskStatus::Completed);
-    match (checked, run) {
-        (Some(terms), None) => Ok(Recorded::NeedsCheck(Box::new(row), Box::new(terms))),
-        (Some(_), Some(run)) => {
-            run.report_answer(&request.result).at("write in", run.path())?;
-            call.concerns(&row.task.task_id, TaskStatus::Running);
-            Ok(Recorded::Done(EndedTask { task_id: row.task.task_id, status: TaskStatus::Running, completed_at: None }))
-        }
-        (None, run) => {
-            let ended = end(call, db, &row, request.status, &request.result)?.ok_or_else(|| not_open(&row))?;
-            // Its folder may be gone, and its run with it.
-            let _nothing_more_starts = run.map(|run| run.close());
-            Ok(Recorded::Done(ended))
-        }
+    if request.status == TaskStatus::Completed
+        && let Some(terms) = &row.report.terms
+        && terms.verify.is_some()
+    {
+        let Some(run) = run else {
+            let terms = Box::new(terms.clone());
+            return Ok(Recorded::NeedsCheck(Box::new(row), terms));
+        };
+        // Its supervisor runs the check, and ends the task.
+        run.report_answer(&request.result).at("write in", run.path())?;
+        call.concerns(&row.task.task_id, TaskStatus::Running);
+        let task_id = row.task.task_id;
+        return Ok(Recorded::Done(EndedTask { task_id, status: TaskStatus::Running, completed_at: None }));
     }
+    let ended = end(call, db, &row, request.status, &request.result)?.ok_or_else(|| not_open(&row))?;
+    if let Some(run) = run {
+        // Its folder may be gone, and its run with it.
+        let _nothing_more_starts = run.close();
+    }
+    Ok(Recorded::Done(ended))
 }
 
 fn not_open(row: &TaskRow) -> Error {
@@ -123,29 +130,26 @@ async fn check_claimed(call: &Call<'_>, row: TaskRow, terms: Terms, answer: Stri
     let assignment = Assignment { spec, opening: Opening::Reported(answer) };
     let standby = call.cempala.blocking(|options| Standby::new(assignment, options).map_err(Error::storage)).await?;
     let start = |db: &Db| {
-        let row = db.task(id, false)?;
+        let row = db.task_row(id)?;
         if row.task.status != TaskStatus::Claimed {
             return Err(not_open(&row));
         }
         let queue = Queue::join(db, config.max_concurrent_runs as usize)?;
         let started_at = (!queue.must_wait()).then(now);
-        let report = &row.report;
-        db.start_run(
-            id,
-            &NewRun {
-                cwd: &cwd,
-                output_file: &output_file,
-                pid: standby.pid(),
-                started_at,
-                conversation: None,
-                report,
-            },
-        )?;
+        let run = NewRun {
+            cwd: &cwd,
+            output_file: &output_file,
+            pid: standby.pid(),
+            started_at,
+            conversation: None,
+            report: &row.report,
+        };
+        db.start_run(id, &run)?;
         Ok(queue)
     };
     let queue = call.write(start).await?;
     standby.go(queue);
     Waiter::new(call, call.deadline(None, config.default_wait_seconds)).task(id, |row| row.run.is_none()).await;
-    let task = call.announce(|db| db.task(id, false)).await?.task;
+    let task = call.announce(|db| db.task_row(id)).await?.task;
     Ok(EndedTask { task_id: task.task_id, status: task.status, completed_at: task.completed_at })
 }

@@ -3,11 +3,11 @@
 use super::lifecycle::{self, TaskPage};
 use super::order::Order;
 use super::run_options::RunOptions;
-use super::start::{Ready, Submission};
+use super::start::{AfterStart, Ready, Submission};
 use crate::agents::Unavailable;
 use crate::engine::NotStarted;
 use crate::ops::call::waiter::Waiter;
-use crate::ops::call::{Call, arguments};
+use crate::ops::call::{Call, agent_of_session, arguments};
 use crate::policy::Unapproved;
 use crate::store::{Db, Reader};
 use crate::{Agent, Delivery, DeliveryReason, Failure, Result, Task, Via};
@@ -65,7 +65,7 @@ run_request! {
 pub(in crate::ops) async fn dispatch(call: &Call<'_>, mut request: DispatchRequest) -> Result<Task> {
     let creator = call.act_as("created_by", request.created_by.as_deref())?;
     arguments::check_text("prompt", &request.prompt)?;
-    let target = request.target_agent.as_deref().map(|name| arguments::identity("target_agent", name)).transpose()?;
+    let target = arguments::optional_identity("target_agent", request.target_agent.as_deref())?;
     let run_options = request.take_run_options();
     let order = Order::new(call, target, request.prompt, run_options).await?;
     carry_out(call, order, &creator, request.wait_seconds).await
@@ -91,15 +91,18 @@ pub(super) async fn carry_out(call: &Call<'_>, order: Order, creator: &Reader, w
             return record(call, &id, |db| submission.insert_failed(db, Failure::CliUnavailable, &cause)).await;
         }
     };
-    submission.start(ready, false, |_| Ok(())).await?;
+    submission.start(ready, AfterStart::Wait, |_| Ok(())).await?;
     Waiter::new(call, deadline).task(&id, |row| row.run.is_none()).await;
     lifecycle::report(call, &id, creator, TaskPage::WITHOUT_PROMPT).await
 }
 
 /// Ends the call by writing a task that nothing is started for.
 async fn record(call: &Call<'_>, id: &str, insert: impl Fn(&Db) -> Result<()>) -> Result<Task> {
-    call.announce(|db| insert(db).and_then(|()| lifecycle::page_of(call, db.task(id, true)?, TaskPage::WITHOUT_PROMPT)))
-        .await
+    call.announce(|db| {
+        insert(db)?;
+        lifecycle::page_of(call, db.task_with_text(id)?, TaskPage::WITHOUT_PROMPT)
+    })
+    .await
 }
 
 pub(in crate::ops) async fn create_task(call: &Call<'_>, mut request: CreateTaskRequest) -> Result<Task> {
@@ -126,9 +129,9 @@ pub(in crate::ops) async fn create<T>(
     also: impl Fn(&Db, &Task) -> Result<T>,
 ) -> Result<(Task, T)> {
     arguments::check_text("description", &request.description)?;
-    let assignee = request.assigned_to.as_deref().map(|name| arguments::identity("assigned_to", name)).transpose()?;
-    let assignee =
-        assignee.map(|id| crate::ops::call::notebook::agent_of_session(&id).map_or(id.clone(), str::to_owned));
+    let named = arguments::optional_identity("assigned_to", request.assigned_to.as_deref())?;
+    // A task is an agent's, and never one session's.
+    let assignee = named.map(|id| agent_of_session(&id).unwrap_or(&id).to_owned());
     let order = Order::new(call, assignee, request.description, run_options).await?;
     let target = delivery_target(&order, creator, request.deliver.unwrap_or(true));
     let mut submission = Submission::new(call, order, creator, Via::Mailbox);
@@ -149,12 +152,12 @@ pub(in crate::ops) async fn create<T>(
     };
 
     let read_back =
-        |db: &Db| lifecycle::page_of(call, db.task(&submission.order.spec.task_id, false)?, TaskPage::WITHOUT_PROMPT);
+        |db: &Db| lifecycle::page_of(call, db.task_row(&submission.order.spec.task_id)?, TaskPage::WITHOUT_PROMPT);
     let conclude = |db: &Db, task: Task| also(db, &task).map(|value| (task, value));
     let created = match disposition {
         Disposition::Started(ready) => {
             let started = |db: &Db| conclude(db, Task { delivery: Some(Delivery::Dispatched), ..read_back(db)? });
-            submission.start(*ready, true, started).await
+            submission.start(*ready, AfterStart::Reply, started).await
         }
         Disposition::Queued { reason, note } => {
             call.finish(|db| {
@@ -178,12 +181,16 @@ pub(in crate::ops) async fn create<T>(
     created.inspect(|_| call.notebook.bell.ring())
 }
 
+/// The agent to start, or why the task waits for a claim instead.
 fn delivery_target(order: &Order, creator: &Reader, deliver: bool) -> Result<Agent, DeliveryReason> {
-    match (&order.assignee, order.agent()) {
-        (None, _) => Err(DeliveryReason::Unassigned),
-        _ if !deliver => Err(DeliveryReason::NotRequested),
-        _ if creator.is_worker => Err(DeliveryReason::NestedDelivery),
-        (Some(assignee), _) if *assignee == creator.agent => Err(DeliveryReason::SelfAssigned),
-        (_, agent) => agent.ok_or(DeliveryReason::AgentNotDispatchable),
+    let assignee = order.assignee.as_ref().ok_or(DeliveryReason::Unassigned)?;
+    if !deliver {
+        Err(DeliveryReason::NotRequested)
+    } else if creator.is_worker {
+        Err(DeliveryReason::NestedDelivery)
+    } else if *assignee == creator.agent {
+        Err(DeliveryReason::SelfAssigned)
+    } else {
+        order.agent().ok_or(DeliveryReason::AgentNotDispatchable)
     }
 }

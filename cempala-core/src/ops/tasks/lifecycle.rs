@@ -1,4 +1,4 @@
-//! Following, claiming, completing and cancelling a task.
+//! Following, claiming and cancelling a task.
 
 use std::time::{Duration, Instant};
 
@@ -92,7 +92,9 @@ impl TaskPage {
 pub(super) fn page_of(call: &Call, row: TaskRow, page: TaskPage) -> Result<Task> {
     let mut task = as_it_stands(row);
     call.concerns(&task.task_id, task.status);
-    task.description = task.description.filter(|_| page.with_prompt);
+    if !page.with_prompt {
+        task.description = None;
+    }
     if call.cempala.caller().present {
         task.notes.extend(task.question.as_ref().map(questions::advice));
     }
@@ -101,27 +103,29 @@ pub(super) fn page_of(call: &Call, row: TaskRow, page: TaskPage) -> Result<Task>
 
 /// A task's row, and for one that is running what only its supervisor knows so far.
 pub(super) fn as_it_stands(mut row: TaskRow) -> Task {
-    let run = row.run.clone().map(RunFolder::new).filter(|_| row.task.status == TaskStatus::Running);
+    if row.task.status != TaskStatus::Running {
+        return row.into_task();
+    }
+    let run = row.run.clone().map(RunFolder::new);
     if let Some(so_far) = run.as_ref().and_then(RunFolder::progress) {
         engine::add_attempts(&mut row, &so_far);
     }
     let mut task = row.into_task();
-    if task.status == TaskStatus::Running {
-        let by_default = if task.started_at.is_some() { "starting" } else { "waiting for a free slot" };
-        task.activity = Some(run.and_then(|run| run.activity()).unwrap_or_else(|| by_default.into()));
-    }
+    let by_default = if task.started_at.is_some() { "starting" } else { "waiting for a free slot" };
+    task.activity = Some(run.and_then(|run| run.activity()).unwrap_or_else(|| by_default.into()));
     task
 }
 
 fn is_creator(row: &TaskRow, reader: &Reader) -> bool {
     let is_own_session = !reader.session.is_empty() && row.creator_session == reader.session;
-    is_own_session || !reader.is_worker && row.task.created_by.as_ref() == Some(&reader.agent)
+    let is_own_agent = row.task.created_by.as_ref() == Some(&reader.agent);
+    is_own_session || (is_own_agent && !reader.is_worker)
 }
 
 /// Ends the call with a task as it stands. A notebook that cannot be written must not cost the caller the task's id.
 pub(super) async fn report(call: &Call<'_>, id: &str, reader: &Reader, page: TaskPage) -> Result<Task> {
     let settled = call.finish(|db| {
-        let mut row = db.task(id, true)?;
+        let mut row = db.task_with_text(id)?;
         row.task.question = questions::show(call, db, &row.task)?;
         if row.uncollected && is_creator(&row, reader) {
             db.collect(id)?;
@@ -130,23 +134,29 @@ pub(super) async fn report(call: &Call<'_>, id: &str, reader: &Reader, page: Tas
     });
     match settled.await {
         Err(error @ (Error::Busy { .. } | Error::Storage { .. })) => {
-            let mut row = call.read(|db| db.task(id, true)).map_err(|error| still_exists(id, &error))?;
+            let mut row = call.read(|db| db.task_with_text(id)).map_err(|error| still_exists(id, &error))?;
             row.task.question = call.read(|db| questions::peek(call, db, &row.task)).unwrap_or_default();
-            row.report.notes.extend(row.run.clone().map(|run| {
-                if RunFolder::new(run).has_ended() {
-                    format!("The run has ended and its outcome is kept, but cannot be recorded yet: {error}. Call check_task again.")
-                } else {
-                    format!("The run goes on, but the notebook cannot be written: {error}.")
-                }
-            }));
+            if let Some(run) = &row.run {
+                row.report.notes.push(unwritable_note(&RunFolder::new(run.clone()), &error));
+            }
             page_of(call, row, page)
         }
         settled => settled,
     }
 }
 
+fn unwritable_note(run: &RunFolder, error: &Error) -> String {
+    if run.has_ended() {
+        format!(
+            "The run has ended and its outcome is kept, but cannot be recorded yet: {error}. Call check_task again."
+        )
+    } else {
+        format!("The run goes on, but the notebook cannot be written: {error}.")
+    }
+}
+
 /// For a failure after the task was stored, so that the caller neither loses its id nor starts it again.
-pub(super) fn still_exists(id: &str, error: &Error) -> Error {
+fn still_exists(id: &str, error: &Error) -> Error {
     Error::storage(format!("task {id} exists, but cannot be read now; call check_task later: {error}"))
 }
 
@@ -173,36 +183,26 @@ pub(super) fn wrong_state(row: &TaskRow, done: &str, allowed: &str) -> Error {
 pub(in crate::ops) async fn claim_task(call: &Call<'_>, request: ClaimTaskRequest) -> Result<Task> {
     let claimant = call.act_as("agent_id", request.agent_id.as_deref())?;
     call.announce(|db| {
-        let mut row = db.task(&db.task_id(&claimant, &request.task_id)?, true)?;
+        let mut row = db.task_with_text(&db.task_id(&claimant, &request.task_id)?)?;
         let at = row.no_earlier(now());
         if !db.claim(&row, &claimant, at)? {
             return Err(wrong_state(&row, "claimed", "a pending"));
         }
-        (row.task.status, row.task.claimed_at, row.task.assigned_to) =
-            (TaskStatus::Claimed, Some(at), Some(claimant.agent.clone()));
+        row.task.status = TaskStatus::Claimed;
+        row.task.claimed_at = Some(at);
+        row.task.assigned_to = Some(claimant.agent.clone());
         page_of(call, row, TaskPage::WHOLE)
     })
     .await
 }
 
-pub(in crate::ops) fn end(
-    call: &Call,
-    db: &Db,
-    row: &TaskRow,
-    status: TaskStatus,
-    result: &str,
-) -> Result<Option<EndedTask>> {
-    let (me, at, task_id) = (call.me()?, row.no_earlier(now()), row.task.task_id.clone());
-    let won = db.end_task(
-        row,
-        &Ending {
-            status,
-            result: Some(result),
-            at,
-            by: me.name(),
-            collected: is_creator(row, &me) && status == TaskStatus::Cancelled,
-        },
-    )?;
+/// Finishes a task in the caller's name. `None` if it is finished already.
+pub(super) fn end(call: &Call, db: &Db, row: &TaskRow, status: TaskStatus, result: &str) -> Result<Option<EndedTask>> {
+    let me = call.me()?;
+    let at = row.no_earlier(now());
+    let collected = is_creator(row, &me) && status == TaskStatus::Cancelled;
+    let won = db.end_task(row, &Ending { status, result: Some(result), at, by: me.name(), collected })?;
+    let task_id = row.task.task_id.clone();
     call.concerns(&task_id, status);
     Ok(won.then_some(EndedTask { task_id, status, completed_at: Some(at) }))
 }
@@ -210,7 +210,7 @@ pub(in crate::ops) fn end(
 pub(in crate::ops) async fn cancel_task(call: &Call<'_>, request: CancelTaskRequest) -> Result<EndedTask> {
     let me = call.me()?;
     let cancel = |db: &Db| {
-        let row = db.task(&db.task_id(&me, &request.task_id)?, false)?;
+        let row = db.task_by_prefix(&me, &request.task_id)?;
         let ended = end(call, db, &row, TaskStatus::Cancelled, &format!("Cancelled by {}.", me.name()))?;
         let ended = match ended {
             Some(ended) => Ok(ended),
@@ -223,7 +223,9 @@ pub(in crate::ops) async fn cancel_task(call: &Call<'_>, request: CancelTaskRequ
         };
         // The supervisor is told before the commit, so that no crash leaves a cancelled task running.
         let run = row.run.map(RunFolder::new);
-        run.as_ref().map(|run| run.request_cancellation().at("write in", run.path())).transpose()?;
+        if let Some(run) = &run {
+            run.request_cancellation().at("write in", run.path())?;
+        }
         Ok((ended, run))
     };
     let (ended, run) = call.transact(cancel, |(_, run)| run.is_none()).await?;

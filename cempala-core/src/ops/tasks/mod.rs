@@ -8,6 +8,7 @@ pub(super) mod changes;
 pub(super) mod check_policy;
 pub(super) mod complete;
 pub(super) mod dispatch;
+mod follow_up;
 pub(super) mod lifecycle;
 pub(super) mod order;
 mod prepare;

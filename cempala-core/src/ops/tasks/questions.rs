@@ -3,8 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::ops::call::Call;
-use crate::ops::mail::read::own_copy;
-use crate::ops::mail::send::copies_of;
+use crate::ops::mail::copies::{first_copy, own_copy};
 use crate::store::{Db, Reader};
 use crate::{Question, Receipt, Result, Task, TaskStatus};
 
@@ -12,17 +11,22 @@ const MOST_REMEMBERED: usize = 1000;
 
 /// Which caller of this process has been shown which question. A receipt tells that only of a question's recipient.
 #[derive(Default)]
-pub(in crate::ops) struct ShownQuestions(VecDeque<(String, String)>);
+pub(in crate::ops) struct ShownQuestions(VecDeque<Showing>);
+
+struct Showing {
+    reader: String,
+    message_id: String,
+}
 
 impl ShownQuestions {
     fn contains(&self, reader: &Reader, message_id: &str) -> bool {
-        self.0.iter().any(|(name, id)| name == reader.name() && id == message_id)
+        self.0.iter().any(|shown| shown.reader == reader.name() && shown.message_id == message_id)
     }
 
     fn insert(&mut self, reader: &Reader, message_id: &str) {
         if !self.contains(reader, message_id) {
             self.0.truncate(MOST_REMEMBERED - 1);
-            self.0.push_front((reader.name().to_owned(), message_id.to_owned()));
+            self.0.push_front(Showing { reader: reader.name().to_owned(), message_id: message_id.to_owned() });
         }
     }
 }
@@ -34,18 +38,17 @@ pub(in crate::ops) struct KnownQuestions(Vec<String>);
 impl KnownQuestions {
     /// A notebook that cannot be read costs no more than a wait that ends early.
     pub fn of<'a>(call: &Call, task_ids: impl IntoIterator<Item = &'a str>) -> Self {
-        let known = call.me().and_then(|me| {
-            call.read(|db| {
-                let mut known = Vec::new();
-                for task_id in task_ids {
-                    for id in db.open_questions(task_id)? {
-                        if was_shown(call, db, &me, &id)? {
-                            known.push(id);
-                        }
+        let Ok(me) = call.me() else { return Self(Vec::new()) };
+        let known = call.read(|db| {
+            let mut known = Vec::new();
+            for task_id in task_ids {
+                for id in db.open_questions(task_id)? {
+                    if was_shown(call, db, &me, &id)? {
+                        known.push(id);
                     }
                 }
-                Ok(known)
-            })
+            }
+            Ok(known)
         });
         Self(known.unwrap_or_default())
     }
@@ -86,7 +89,8 @@ pub(in crate::ops) fn show(call: &Call, db: &Db, task: &Task) -> Result<Option<Q
 /// Like [`show`], where the notebook cannot be written.
 pub(in crate::ops) fn peek(call: &Call, db: &Db, task: &Task) -> Result<Option<Question>> {
     let Some(message_id) = latest(db, task)? else { return Ok(None) };
-    let (me, message) = (call.me()?, copies_of(db, &message_id)?.0.message);
+    let me = call.me()?;
+    let message = first_copy(db, &message_id)?.message;
     call.notebook.shown_questions.lock().insert(&me, &message_id);
     Ok(me.may_see(&message).then_some(Question { message_id, content: message.content, next_offset: None }))
 }

@@ -52,14 +52,17 @@ pub(in crate::ops) async fn review(call: &Call<'_>, request: ReviewRequest) -> R
     let ReviewRequest { reviewers, base, commit, task_id, focus, cwd, model, effort, wait_seconds } = request;
     arguments::check_label("base", base.as_deref())?;
     arguments::check_label("commit", commit.as_deref())?;
-    let (focus, model, effort) = (given(focus), given(model), given(effort));
-    focus.as_deref().map(|focus| arguments::check_text("focus", focus)).transpose()?;
+    let model = given(model);
+    let focus = given(focus);
+    if let Some(focus) = &focus {
+        arguments::check_text("focus", focus)?;
+    }
     let (target, reviewed) = match (given(base), given(commit), given(task_id)) {
         (None, None, None) => (Target::Uncommitted, None),
         (Some(base), None, None) => (Target::Base(base), None),
         (None, Some(commit), None) => (Target::Commit(commit), None),
         (None, None, Some(id)) => {
-            let row = call.write(|db| db.task(&db.task_id(&creator, &id)?, false)).await?;
+            let row = call.write(|db| db.task_by_prefix(&creator, &id)).await?;
             (changes_of(&row)?, Some(row))
         }
         _ => return Err(Error::invalid_input("give only one of base, commit and task_id")),
@@ -80,7 +83,7 @@ pub(in crate::ops) async fn review(call: &Call<'_>, request: ReviewRequest) -> R
         cwd,
         access: Some(Access::ReadOnly),
         model: model.clone(),
-        effort,
+        effort: given(effort),
         fallback: Some(Vec::new()),
         ..RunOptions::default()
     };
@@ -89,7 +92,9 @@ pub(in crate::ops) async fn review(call: &Call<'_>, request: ReviewRequest) -> R
     let spec = &mut order.spec;
     // Each reviewer has its own model in the config, and not the first one's.
     spec.terms.choices.model = model;
-    if let Some(checkout) = Checkout::find(&spec.cwd).filter(|_| spec.cwd.is_dir()) {
+    if spec.cwd.is_dir()
+        && let Some(checkout) = Checkout::find(&spec.cwd)
+    {
         spec.cwd = checkout.root;
     }
     spec.terms.review = Some(Subject { target, reviewers, first_task: spec.task_id.clone() });

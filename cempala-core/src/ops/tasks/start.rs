@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 
-use super::order::{Order, still_running};
+use super::follow_up::still_running;
+use super::order::Order;
 use super::prepare::{self, FreshWorktree, Plan};
 use crate::engine::{Assignment, NotStarted, Opening, Queue, Standby};
 use crate::image::Image;
@@ -12,7 +13,7 @@ use crate::ops::call::{Call, worker};
 use crate::policy::{self, Boundary, Unapproved};
 use crate::repo::Workspace;
 use crate::store::{Db, NewRun, NewTask, Reader, Report};
-use crate::{Access, Agent, Error, Failure, Reservation, Result, TaskStatus, Via, Worktree, now};
+use crate::{Access, Agent, Error, Failure, Options, Reservation, Result, TaskStatus, Via, Worktree, now};
 
 const IN_HOST_NOTE: &str =
     "No supervisor is set, so this run ends with its host process; give the host a `cempala` binary.";
@@ -28,6 +29,13 @@ pub(super) struct Submission<'a> {
     workspace: Workspace,
     /// Other sessions' reservations, once a writable run has been judged.
     reserved: Vec<Reservation>,
+}
+
+/// What a call does once its task is running.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum AfterStart {
+    Reply,
+    Wait,
 }
 
 /// A supervisor that waits for its task's row to become `running`.
@@ -77,14 +85,14 @@ impl<'a> Submission<'a> {
         let approvals = self.call.read(|db| db.approvals())?;
         let boundary = Boundary::new(self.call.options(), &self.order.config, approvals);
         policy::judge_queued(&self.order.proposal(), &boundary)?;
-        Ok(Image::read_all(&self.order.spec.terms.attachments).map(drop)?)
+        let _are_images = Image::read_all(&self.order.spec.terms.attachments)?;
+        Ok(())
     }
 
     /// Judges the run, and starts a supervisor that waits for its row.
     pub async fn prepare(&mut self, agent: Agent) -> Result<Ready, NotStarted> {
         let plan = self.plan(agent).await?;
-        let ready = self.stand_by(agent, plan).await?;
-        ready.map_err(NotStarted::NoSupervisor)
+        self.start_supervisor(agent, plan).await
     }
 
     async fn plan(&mut self, agent: Agent) -> Result<Plan, NotStarted> {
@@ -106,8 +114,8 @@ impl<'a> Submission<'a> {
         planned.await?
     }
 
-    /// Starts the supervisor. The inner error says why that failed.
-    async fn stand_by(&self, agent: Agent, plan: Plan) -> Result<Result<Ready, String>> {
+    /// What is known of the run before it begins.
+    fn first_report(&self, plan: &Plan) -> Report {
         let Plan { spec, launch, worktree, review } = plan;
         let options = self.call.options();
         let mut notes = launch.as_ref().map(|launch| launch.notes.clone()).unwrap_or_default();
@@ -118,36 +126,46 @@ impl<'a> Submission<'a> {
         if options.server.is_none() && review.is_none() {
             notes.push(NO_SERVER_NOTE.into());
         }
-        let made = worktree.as_ref().map(|fresh| &fresh.worktree);
-        let mut report = Report {
+        let worktree = match worktree {
+            Some(FreshWorktree { worktree, .. }) => {
+                Some(Worktree { path: worktree.path.to_string(), branch: worktree.branch.clone() })
+            }
+            None => self.order.worktree.clone(),
+        };
+        Report {
             terms: Some(spec.terms.clone()),
             enforcement: launch.as_ref().map(|launch| (launch.network, launch.access)),
-            worktree: made
-                .map(|made| Worktree { path: made.path.to_string(), branch: made.branch.clone() })
-                .or(self.order.worktree.clone()),
+            worktree,
             reserved: self.reserved.clone(),
             notes,
             usage_so_far: spec.follows.as_ref().and_then(|earlier| earlier.usage_so_far),
             ..Report::default()
-        };
+        }
+    }
+
+    async fn start_supervisor(&self, agent: Agent, plan: Plan) -> Result<Ready, NotStarted> {
+        let mut report = self.first_report(&plan);
+        let Plan { spec, launch, worktree, review } = plan;
         let cwd = spec.cwd.clone();
         let folder = spec.folder.clone();
-        let opening = review.map_or_else(|| Opening::Agent(agent, launch.map(Box::new)), Opening::Review);
-        let assignment = Assignment { spec, opening };
-        let start_supervisor = move |options: &_| match Standby::new(assignment, options) {
+        let opening = match review {
+            Some(review) => Opening::Review(review),
+            None => Opening::Agent(agent, launch.map(Box::new)),
+        };
+        let start = move |options: &Options| match Standby::new(Assignment { spec, opening }, options) {
             Ok(standby) => {
                 report.notes.extend(standby.note());
-                Ok(Ok(Ready { standby, cwd, report, worktree }))
+                Ok(Ready { standby, cwd, report, worktree })
             }
             Err(cause) => {
                 if let Some(worktree) = worktree {
                     worktree.discard();
                 }
                 folder.remove();
-                Ok(Err(cause))
+                Err(NotStarted::NoSupervisor(cause))
             }
         };
-        self.call.cempala.blocking(start_supervisor).await
+        self.call.cempala.blocking(move |options| Ok(start(options))).await?
     }
 
     fn join_queue(&self, db: &Db) -> Result<Queue> {
@@ -155,14 +173,13 @@ impl<'a> Submission<'a> {
     }
 
     fn insert(&self, db: &Db, status: TaskStatus, result: Option<&str>, report: &Report) -> Result<()> {
-        let (order, via, creator) = (&self.order, self.via, self.creator);
-        let (assigned_to, workspace) = (order.assignee.as_deref(), self.workspace.id.as_str());
+        let order = &self.order;
         let task = NewTask {
             id: &order.spec.task_id,
-            via,
-            creator,
-            assigned_to,
-            workspace,
+            via: self.via,
+            creator: self.creator,
+            assigned_to: order.assignee.as_deref(),
+            workspace: &self.workspace.id,
             cwd: &order.spec.cwd,
             description: &order.spec.prompt,
         };
@@ -175,20 +192,22 @@ impl<'a> Submission<'a> {
     pub fn insert_queued(&self, db: &Db) -> Result<()> {
         let terms = &self.order.spec.terms;
         // Whoever claims it has no other way to learn of these.
-        let images = terms.attachments.iter().map(|path| format!("This image belongs to the description: {path}"));
-        let schema =
-            terms.choices.output_schema.iter().map(|schema| {
-                format!("The result for complete_task must be JSON that fits this JSON Schema: {schema}")
-            });
-        let report = Report { terms: Some(terms.clone()), notes: images.chain(schema).collect(), ..Report::default() };
+        let mut notes = Vec::new();
+        for path in &terms.attachments {
+            notes.push(format!("This image belongs to the description: {path}"));
+        }
+        if let Some(schema) = &terms.choices.output_schema {
+            notes.push(format!("The result for complete_task must be JSON that fits this JSON Schema: {schema}"));
+        }
+        let report = Report { terms: Some(terms.clone()), notes, ..Report::default() };
         self.insert(db, TaskStatus::Pending, None, &report)
     }
 
     /// Writes the running task and does `also` in one transaction, and lets the run go. So whether the call fails or
     /// its future is dropped, there is either a run or no task at all.
-    pub async fn start<T>(&self, ready: Ready, is_last: bool, also: impl Fn(&Db) -> Result<T>) -> Result<T> {
+    pub async fn start<T>(&self, ready: Ready, then: AfterStart, also: impl Fn(&Db) -> Result<T>) -> Result<T> {
         let write = |db: &Db| Ok((self.insert_running(db, &ready)?, also(db)?));
-        match self.call.transact(write, |_| is_last).await {
+        match self.call.transact(write, |_| then == AfterStart::Reply).await {
             Ok((queue, value)) => {
                 ready.go(queue);
                 Ok(value)

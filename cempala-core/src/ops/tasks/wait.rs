@@ -5,7 +5,7 @@ use super::questions;
 use crate::ops::call::waiter::Waiter;
 use crate::ops::call::{Call, paging};
 use crate::store::{Db, TaskRow};
-use crate::{Error, Result, Task, text};
+use crate::{Changes, Error, Failure, Question, Result, Task, TaskStatus, Verification, text};
 
 /// As many as can be running and waiting under the default limit, and some more.
 const MOST_TASKS: usize = 250;
@@ -55,12 +55,12 @@ record! {
         /// Its id.
         pub task_id: String,
         /// Where it stands.
-        pub status: crate::TaskStatus,
+        pub status: TaskStatus,
         /// Who does it.
         pub assigned_to: Option<String>,
         /// Why it failed.
         #[serde(skip_serializing_if = "Option::is_none")]
-        pub failure: Option<crate::Failure>,
+        pub failure: Option<Failure>,
         /// The start of its answer or error, where there is room.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub result: Option<String>,
@@ -69,13 +69,13 @@ record! {
         pub activity: Option<String>,
         /// Its worker's latest question, while that is unanswered.
         #[serde(skip_serializing_if = "Option::is_none")]
-        pub question: Option<crate::Question>,
+        pub question: Option<Question>,
         /// How its check went, without the output.
         #[serde(skip_serializing_if = "Option::is_none")]
-        pub verification: Option<crate::Verification>,
+        pub verification: Option<Verification>,
         /// What it changed, without the lists of paths.
         #[serde(skip_serializing_if = "Option::is_none")]
-        pub changes: Option<crate::Changes>,
+        pub changes: Option<Changes>,
     }
 }
 
@@ -88,7 +88,7 @@ pub(in crate::ops) async fn wait_tasks(call: &Call<'_>, request: WaitTasksReques
     let deadline = call.deadline(request.wait_seconds, call.notebook.config.default_wait_seconds);
     Waiter::new(call, deadline).tasks(&ids, request.until.unwrap_or(Until::All), has_ended).await;
     let read = |db: &Db, id: &str| {
-        let mut row = db.task(id, true)?;
+        let mut row = db.task_with_text(id)?;
         row.task.question = questions::show(call, db, &row.task)?;
         Ok(brief(row))
     };
@@ -102,7 +102,7 @@ fn has_ended(row: &TaskRow) -> bool {
 
 fn brief(row: TaskRow) -> TaskBrief {
     let task = lifecycle::as_it_stands(row);
-    let verification = task.verification.map(|check| crate::Verification {
+    let verification = task.verification.map(|check| Verification {
         command: text::clip(&check.command, 100),
         output: String::new(),
         ..check
@@ -116,7 +116,7 @@ fn brief(row: TaskRow) -> TaskBrief {
         activity: task.activity,
         question: task.question,
         verification,
-        changes: task.changes.map(|changes| crate::Changes { ignored: Vec::new(), not_covered: Vec::new(), ..changes }),
+        changes: task.changes.map(|changes| Changes { ignored: Vec::new(), not_covered: Vec::new(), ..changes }),
     }
 }
 
@@ -126,7 +126,9 @@ fn fit(mut briefs: Vec<TaskBrief>, room: usize) -> Result<Vec<TaskBrief>> {
         for brief in &mut briefs {
             brief.result = None;
             brief.activity = None;
-            brief.changes.iter_mut().for_each(|changes| paging::fit_commits(changes, BRIEF_RESULT_BYTES));
+            if let Some(changes) = &mut brief.changes {
+                paging::fit_commits(changes, BRIEF_RESULT_BYTES);
+            }
         }
     }
     if text::json(&briefs).len() > room {
@@ -148,7 +150,7 @@ pub(in crate::ops) async fn finished_task(call: &Call<'_>, request: FinishedTask
     let id = call.read(|db| db.task_id(&me, &request.task_id))?;
     loop {
         Waiter::without_deadline(call).ignoring_questions().task(&id, has_ended).await;
-        if call.write(|db| db.task(&id, false).map(|row| has_ended(&row))).await? {
+        if call.write(|db| db.task_row(&id).map(|row| has_ended(&row))).await? {
             return lifecycle::report(call, &id, &me, TaskPage::WHOLE).await;
         }
     }

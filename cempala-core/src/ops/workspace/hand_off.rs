@@ -3,7 +3,7 @@
 use super::reserve;
 use crate::ops::CreateTaskRequest;
 use crate::ops::call::{Call, arguments};
-use crate::ops::mail::send::{self, Address, Recipient};
+use crate::ops::mail::post::{Address, Recipient, Sending, new_message_id, post};
 use crate::ops::tasks::dispatch;
 use crate::store::{Db, NewMessage, Reader};
 use crate::{Delivery, Error, MessageKind, Receipt, Result, Task};
@@ -58,17 +58,20 @@ record! {
 impl HandOffRequest {
     fn as_text(&self) -> String {
         let mut lines = vec![format!("Goal: {}", self.goal.trim())];
-        lines.extend(self.status.iter().map(|status| format!("Status: {}", status.trim())));
+        if let Some(status) = &self.status {
+            lines.push(format!("Status: {}", status.trim()));
+        }
         let sections = [
             ("Remaining", &self.remaining),
             ("Blockers", &self.blockers),
             ("Decisions", &self.decisions),
             ("Completed", &self.completed),
         ];
-        for (title, items) in sections
-            .into_iter()
-            .filter_map(|(title, items)| Some((title, items.as_ref().filter(|items| !items.is_empty())?)))
-        {
+        for (title, items) in sections {
+            let items = items.as_deref().unwrap_or_default();
+            if items.is_empty() {
+                continue;
+            }
             lines.push(format!("{title}:"));
             lines.extend(items.iter().map(|item| format!("- {}", item.trim())));
         }
@@ -119,7 +122,7 @@ impl Handoff<'_> {
         if let Some(task) = started {
             content += &format!("\nTask {} was started to carry this on.", task.task_id);
         }
-        let id = send::new_message_id();
+        let id = new_message_id();
         let message = NewMessage {
             id: &id,
             from: self.from,
@@ -131,10 +134,12 @@ impl Handoff<'_> {
             reply_to: None,
             idempotency_key: None,
         };
-        let mut recipients = send::post(db, &message, self.to, false)?.recipients;
+        let mut recipients = post(db, &message, self.to, Sending::New)?.recipients;
         if started.is_some() {
             // Work that a run has taken on must not also wait in that agent's mail.
-            db.copies(&id)?.iter_mut().try_for_each(|copy| db.advance(copy, Receipt::Resolved))?;
+            for mut copy in db.copies(&id)? {
+                db.advance(&mut copy, Receipt::Resolved)?;
+            }
             recipients.clear();
         }
         let released = reserve::release_where(db, self.from, |held| held.session_id == self.from.session)?;

@@ -9,14 +9,12 @@ use crate::ops::Protection;
 use crate::ops::call::waiter::Waiter;
 use crate::ops::call::{Call, paging};
 use crate::ops::mail::read::PREVIEW_BYTES;
-use crate::ops::mail::send::{Address, copies_of};
 use crate::run::RunFolder;
-use crate::store::{Db, Letter, MailFilter, Reader};
-use crate::{Message, Progress, Receipt, Reservation, Result, Session, TaskSummary, text};
+use crate::store::{Db, Letter, Reader};
+use crate::{Message, Progress, Reservation, Result, Session, TaskSummary, text};
 
 const RECENT: u32 = 20;
 const MOST_IN_FLIGHT: u32 = 500;
-const DEFAULT_LIMIT: u32 = 50;
 /// No bell rings for a killed session, a lapsed reservation or mail that is read.
 const IDLE_POLL: Duration = Duration::from_secs(2);
 /// Nor for a run's next activity.
@@ -65,32 +63,12 @@ record! {
     }
 }
 
-request! {
-    /// The arguments of [`Cempala::list_messages`](crate::Cempala::list_messages).
-    pub struct ListMessagesRequest {
-        required {}
-        optional {
-            /// Whose mail, as an agent or a session id; by default the caller's.
-            to_agent: String,
-            /// Include what has been read and owes nothing.
-            all: bool,
-            /// Only this thread.
-            thread_id: String,
-            /// Instead, every recipient's copy of this message.
-            message_id: String,
-            /// Mark what is listed as read, so that its recipient is not given it. By default nothing is marked.
-            mark_read: bool,
-            /// At most this many; by default 50.
-            limit: u32,
-        }
-    }
-}
-
 pub(in crate::ops) async fn overview(call: &Call<'_>, request: OverviewRequest) -> Result<Overview> {
     if request.version.is_some() {
         call.leave_unaudited();
     }
-    let (me, participant) = (call.me()?, call.participant()?);
+    let me = call.me()?;
+    let participant = call.participant()?;
     let mut waiter = Waiter::new(call, call.deadline(request.wait_seconds, 0.0));
     loop {
         // The write lock is taken only when there is a run to settle.
@@ -111,15 +89,17 @@ fn look(db: &Db, me: &Reader, folder: &str) -> Result<Overview> {
     let status::Status { sessions, reservations, protection, handoffs, decisions, .. } =
         status::gather(db, me, db.sessions_in(&me.workspace)?, None)?;
     let mut tasks = db.tasks_in_flight(&me.workspace, MOST_IN_FLIGHT)?;
-    let activity = |(task_id, run): (String, _)| {
-        tasks.iter().find(|task| task.task_id == task_id)?;
-        let activity = RunFolder::new(run).activity().unwrap_or_else(|| "starting".into());
-        Some(Progress { task_id: Some(task_id), activity })
-    };
-    let activities = db.runs()?.into_iter().filter_map(activity).collect();
+    let mut activities = Vec::new();
+    for (task_id, run) in db.runs()? {
+        if tasks.iter().any(|task| task.task_id == task_id) {
+            let activity = RunFolder::new(run).activity().unwrap_or_else(|| "starting".into());
+            activities.push(Progress { task_id: Some(task_id), activity });
+        }
+    }
     tasks.extend(db.recent_tasks(&me.workspace, RECENT)?.into_iter().filter(|task| !task.status.is_in_flight()));
     let preview = |letter: Letter| paging::preview(letter.message, PREVIEW_BYTES);
-    let elsewhere = db.all_sessions()?.into_iter().filter(|open| open.workspace != me.workspace);
+    let others = db.all_sessions()?.into_iter().filter(|open| open.workspace != me.workspace);
+    let elsewhere: BTreeSet<_> = others.map(|open| open.checkout).collect();
     let overview = Overview {
         folder: folder.into(),
         sessions,
@@ -130,44 +110,10 @@ fn look(db: &Db, me: &Reader, folder: &str) -> Result<Overview> {
         mail: db.recent_mail(&me.workspace, RECENT, preview)?,
         handoffs,
         decisions,
-        elsewhere: elsewhere.map(|open| open.checkout).collect::<BTreeSet<_>>().into_iter().collect(),
+        elsewhere: elsewhere.into_iter().collect(),
         version: String::new(),
     };
     let mut hasher = DefaultHasher::new();
     text::json(&overview).hash(&mut hasher);
     Ok(Overview { version: format!("{:016x}", hasher.finish()), ..overview })
-}
-
-pub(in crate::ops) async fn list_messages(call: &Call<'_>, request: ListMessagesRequest) -> Result<Vec<Message>> {
-    let me = call.me()?;
-    let (agent, session) = match request.to_agent.as_deref().map(Address::parse).transpose()? {
-        None => (me.agent.clone(), String::new()),
-        Some(Address::Everyone) => ("all".into(), String::new()),
-        Some(Address::One { agent, session }) => (agent, session),
-    };
-    let filter = MailFilter {
-        to_agent: &agent,
-        to_session: &session,
-        is_open_only: !request.all.unwrap_or(false),
-        thread_id: request.thread_id.as_deref(),
-        limit: request.limit.unwrap_or(DEFAULT_LIMIT),
-    };
-    // The search can be long, so it does not hold the write lock.
-    let mut letters = call.read(|db| match &request.message_id {
-        Some(id) => {
-            copies_of(db, &db.message_id(&me, id)?).map(|(first, others)| [first].into_iter().chain(others).collect())
-        }
-        None => db.list_mail(&filter),
-    })?;
-    if request.mark_read.unwrap_or(false) {
-        let is_theirs = |letter: &&mut Letter| {
-            letter.message.to_agent == agent
-                && (session.is_empty() || letter.message.to_session.as_ref().is_none_or(|to| *to == session))
-        };
-        call.announce(|db| {
-            letters.iter_mut().filter(is_theirs).try_for_each(|letter| db.advance(letter, Receipt::Read))
-        })
-        .await?;
-    }
-    Ok(letters.into_iter().map(|letter| letter.message).collect())
 }

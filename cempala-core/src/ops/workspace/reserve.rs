@@ -7,7 +7,10 @@ use crate::store::{Db, Reader};
 use crate::{Error, Reservation, Result, is_label, now, text};
 
 const MOST_AT_ONCE: usize = 200;
+const DEFAULT_LEASE_SECONDS: f64 = 1800.0;
 const LONGEST_LEASE_SECONDS: f64 = 86_400.0;
+/// What a reply takes besides its list of names.
+const FRAME_BYTES: usize = 100;
 
 request! {
     /// The arguments of [`Cempala::reserve`](crate::Cempala::reserve).
@@ -92,7 +95,8 @@ fn resource_name(call: &Call, resource: &str) -> Result<String> {
     if written.contains('*') {
         return Err(Error::invalid_input(format!("{resource:?} is a pattern; name a file, a folder or folder/**")));
     }
-    let (path, participant) = (call.resolve("a resource", written)?, call.participant()?);
+    let path = call.resolve("a resource", written)?;
+    let participant = call.participant()?;
     participant.workspace.name_of(&path).ok_or_else(|| {
         let root = &participant.workspace.root;
         Error::invalid_input(format!(
@@ -118,39 +122,45 @@ pub(in crate::ops) fn describe(held: &Reservation) -> String {
 pub(in crate::ops) async fn reserve(call: &Call<'_>, request: ReserveRequest) -> Result<Reserved> {
     let mut names = resource_names(call, &request.resources)?;
     arguments::check_label("reason", request.reason.as_deref())?;
-    let lease = request.ttl_seconds.unwrap_or(1800.0);
+    let lease = request.ttl_seconds.unwrap_or(DEFAULT_LEASE_SECONDS);
     if names.is_empty() || !(lease > 0.0 && lease <= LONGEST_LEASE_SECONDS) {
         return Err(Error::invalid_input(
             "reserve needs at least one resource, and a ttl_seconds above 0 and at most 86400",
         ));
     }
-    call.identify(true).await?;
-    let (me, shared) = (call.me()?, request.shared.unwrap_or(false));
+    call.require_session().await?;
+    let me = call.me()?;
+    let shared = request.shared.unwrap_or(false);
+    let is_in_the_way = |held: &&Reservation| {
+        let both_share = held.shared && shared;
+        !both_share && names.iter().any(|name| held.overlaps(name))
+    };
     let take = |db: &Db| {
         let (own, others): (Vec<_>, Vec<_>) =
             db.reservations(&me.workspace)?.into_iter().partition(|held| held.session_id == me.session);
-        if let Some(held) =
-            others.iter().find(|held| !(held.shared && shared) && names.iter().any(|name| held.overlaps(name)))
-        {
+        if let Some(held) = others.iter().find(is_in_the_way) {
             return Err(Error::conflict(format!(
                 "{}. Nothing was reserved: work elsewhere, or ask with send_message",
                 describe(held)
             )));
         }
         let expires_at = now() + (lease * 1000.0).ceil() as i64;
+        // A renewal that gives no reason keeps the one that it had.
+        let earlier_reason = |name: &String| own.iter().find(|held| held.resource == *name)?.reason.clone();
         let reservation = |name: &String| Reservation {
             resource: name.clone(),
             session_id: me.session.clone(),
             agent: me.agent.clone(),
             shared,
-            reason: request.reason.clone().or_else(|| own.iter().find(|held| held.resource == *name)?.reason.clone()),
+            reason: request.reason.clone().or_else(|| earlier_reason(name)),
             expires_at,
         };
         db.reserve(&me.workspace, &names.iter().map(reservation).collect::<Vec<_>>())?;
-        db.record_event(&me.workspace, "reserved", me.name(), &names.join(", ")).map(|()| expires_at)
+        db.record_event(&me.workspace, "reserved", me.name(), &names.join(", "))?;
+        Ok(expires_at)
     };
     let expires_at = call.announce(take).await?;
-    paging::keep_fitting(&mut names, &mut (call.room() - 100));
+    paging::keep_fitting(&mut names, &mut (call.room() - FRAME_BYTES));
     Ok(Reserved { reserved: names, expires_at })
 }
 
@@ -180,10 +190,11 @@ pub(in crate::ops) async fn release(call: &Call<'_>, request: ReleaseRequest) ->
     };
     let released =
         call.announce(|db| release_where(db, &me, |held| held.session_id == me.session && is_named(held))).await?;
-    Ok(Released { released: names_within(released, call.room() - 100) })
+    Ok(Released { released: names_within(released, call.room() - FRAME_BYTES) })
 }
 
 pub(in crate::ops) async fn force_release(call: &Call<'_>, request: ForceReleaseRequest) -> Result<Vec<Reservation>> {
-    let (names, me) = (resource_names(call, &request.resources)?, call.me()?);
+    let names = resource_names(call, &request.resources)?;
+    let me = call.me()?;
     call.announce(|db| release_where(db, &me, |held| names.iter().any(|name| held.overlaps(name)))).await
 }

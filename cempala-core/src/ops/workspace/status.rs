@@ -1,18 +1,19 @@
-//! Presence: who is here, and what they are doing.
+//! An agent's view of its workspace: who is here, what they are doing, and what waits for it.
 
 use std::ops::ControlFlow;
 
 use serde::Serialize;
 
-use super::reserve;
 use crate::config::Config;
 use crate::engine::Limit;
-use crate::ops::call::{Call, arguments, paging};
+use crate::ops::call::{Call, paging};
 use crate::ops::mail::read::PREVIEW_BYTES;
 use crate::repo::Checkout;
 use crate::store::{Db, Letter, MailQuery, Reader, SessionRow};
-use crate::{Agent, Event, Intent, Message, MessageKind, Reservation, Result, Session, TaskSummary, agents, text};
+use crate::{Agent, Event, Message, MessageKind, Reservation, Result, Session, TaskSummary, agents, text};
 
+const MOST_SESSIONS: usize = 50;
+const MOST_RESERVATIONS: usize = 500;
 const MOST_EVENTS: u32 = 50;
 const RECENT_EVENTS: u64 = 10;
 const MOST_TASKS: usize = 20;
@@ -97,60 +98,14 @@ record! {
     }
 }
 
-request! {
-    /// The arguments of [`Cempala::set_intent`](crate::Cempala::set_intent).
-    pub struct SetIntentRequest {
-        required {
-            /// Empty clears it.
-            summary: String,
-        }
-        optional {
-            /// Such as working or blocked.
-            state: String,
-            /// What the session expects to touch.
-            #[schemars(description = "")]
-            resources: Vec<String>,
-        }
-    }
-}
-
-record! {
-    /// What other sessions now see.
-    pub struct IntentSet {
-        /// The caller's session.
-        pub session_id: String,
-        /// Its intent, unless it was cleared.
-        pub intent: Option<Intent>,
-    }
-}
-
-pub(in crate::ops) async fn set_intent(call: &Call<'_>, request: SetIntentRequest) -> Result<IntentSet> {
-    let resources = reserve::resource_names(call, &request.resources.unwrap_or_default())?;
-    for (name, label) in [
-        ("summary", Some(&request.summary)),
-        ("state", request.state.as_ref()),
-        ("resources", Some(&resources.concat())),
-    ] {
-        arguments::check_label(name, label.map(String::as_str))?;
-    }
-    call.identify(true).await?;
-    let me = call.me()?;
-    let summary = request.summary.trim().to_owned();
-    let intent = (!summary.is_empty()).then(|| Intent { summary: summary.clone(), state: request.state, resources });
-    call.announce(|db| {
-        db.set_intent(&me.session, intent.as_ref())
-            .and_then(|()| db.record_event(&me.workspace, "intent", &me.session, &summary))
-    })
-    .await?;
-    Ok(IntentSet { session_id: me.session, intent })
-}
-
 pub(in crate::ops) async fn status(call: &Call<'_>, request: StatusRequest) -> Result<Status> {
     let me = call.me()?;
     let config = Config::load(call.options()).unwrap_or_else(|_| call.notebook.config.clone());
-    let is_installed = |agent| agents::locate(agent, call.options(), &config.agents).is_some();
-    let limited_until = |agent| Limit::of(agent, call.options()).map(|limit| limit.resets_at);
-    let presence = |agent| AgentPresence { agent, installed: is_installed(agent), limited_until: limited_until(agent) };
+    let presence = |agent| AgentPresence {
+        agent,
+        installed: agents::locate(agent, call.options(), &config.agents).is_some(),
+        limited_until: Limit::of(agent, call.options()).map(|limit| limit.resets_at),
+    };
     let agents: Vec<_> = config.agents.all().map(presence).collect();
     let status = call
         .finish(|db| {
@@ -166,15 +121,17 @@ pub(in crate::ops) async fn status(call: &Call<'_>, request: StatusRequest) -> R
 pub(super) fn gather(db: &Db, me: &Reader, sessions: Vec<SessionRow>, cursor: Option<u64>) -> Result<Status> {
     let last = db.last_cursor(&me.workspace)?;
     let cursor = cursor.map_or(last.saturating_sub(RECENT_EVENTS), |cursor| cursor.min(last));
-    let [mut attention, mut handoffs, mut decisions] = [Vec::new(), Vec::new(), Vec::new()];
+    let mut attention = Vec::new();
     db.scan_mail(me, MailQuery::Unresolved, None, 0, previews(me, &mut attention, MOST_MESSAGES, PREVIEW_BYTES))?;
-    db.scan_standing(
-        &me.workspace,
-        MessageKind::Handoff,
-        previews(me, &mut handoffs, MOST_HANDOFFS, HANDOFF_PREVIEW_BYTES),
-    )?;
-    db.scan_standing(&me.workspace, MessageKind::Decision, previews(me, &mut decisions, MOST_MESSAGES, PREVIEW_BYTES))?;
-    let (most_tasks, most_events) = (MOST_TASKS as u32 + 1, MOST_EVENTS + 1);
+    let mut handoffs = Vec::new();
+    let take_handoff = previews(me, &mut handoffs, MOST_HANDOFFS, HANDOFF_PREVIEW_BYTES);
+    db.scan_standing(&me.workspace, MessageKind::Handoff, take_handoff)?;
+    let mut decisions = Vec::new();
+    let take_decision = previews(me, &mut decisions, MOST_MESSAGES, PREVIEW_BYTES);
+    db.scan_standing(&me.workspace, MessageKind::Decision, take_decision)?;
+
+    let most_tasks = MOST_TASKS as u32 + 1;
+    let most_events = MOST_EVENTS + 1;
     let (tasks, events) = if me.is_worker {
         (db.workers_tasks_in_flight(me, most_tasks)?, db.workers_events_after(me, cursor, most_events)?)
     } else {
@@ -205,6 +162,7 @@ fn is_guarded(session: &SessionRow) -> bool {
     session.hooks.is_some() && hooks.is_some_and(|hooks| hooks.refusals_hold)
 }
 
+/// For a scan: puts the start of each message into `found`, and stops at one more than `most`.
 fn previews(me: &Reader, found: &mut Vec<Message>, most: usize, bytes: usize) -> impl FnMut(Letter) -> ControlFlow<()> {
     move |letter| {
         if me.may_see(&letter.message) {
@@ -234,21 +192,24 @@ impl Fitter {
     fn fit(&mut self, name: &str, list: &mut Vec<impl Serialize>, most: usize) {
         self.lists_to_come -= 1;
         let kept_back = self.room.min(self.lists_to_come * LIST_BYTES);
-        let (all, mut room) = (list.len(), self.room - kept_back);
+        let mut room = self.room - kept_back;
+        let all = list.len();
         list.truncate(most);
         paging::keep_fitting(list, &mut room);
         self.room = room + kept_back;
-        self.clipped.extend((list.len() < all).then(|| name.to_owned()));
+        if list.len() < all {
+            self.clipped.push(name.to_owned());
+        }
     }
 }
 
 fn fit(mut status: Status, room: usize) -> Status {
     let frame = text::json(&(&status.you, &status.agents)).len() + LIST_BYTES;
     let mut fitter = Fitter { room: room.saturating_sub(frame), lists_to_come: 7, clipped: Vec::new() };
-    fitter.fit("sessions", &mut status.sessions, 50);
+    fitter.fit("sessions", &mut status.sessions, MOST_SESSIONS);
     fitter.fit("handoffs", &mut status.handoffs, MOST_HANDOFFS);
     fitter.fit("attention", &mut status.attention, MOST_MESSAGES);
-    fitter.fit("reservations", &mut status.reservations, 500);
+    fitter.fit("reservations", &mut status.reservations, MOST_RESERVATIONS);
     fitter.fit("decisions", &mut status.decisions, MOST_MESSAGES);
     fitter.fit("tasks", &mut status.tasks, MOST_TASKS);
     fitter.fit("events", &mut status.events, MOST_EVENTS as usize);
