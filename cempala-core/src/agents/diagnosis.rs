@@ -30,7 +30,7 @@ pub(crate) fn diagnose(cli: &Cli, options: &Options) -> Diagnosis {
                 proof.shortfall().unwrap_or_else(|| format!("With {}, every probe was stopped.", proof.kind()));
             (Some(proof.access_label()), reason, proof.findings())
         }
-        Err(NoSandbox::Unproven(reason)) => (Some(cli.agent.profile().without_sandbox.0), reason, Vec::new()),
+        Err(NoSandbox::Unproven(reason)) => (Some(cli.agent.profile().without_sandbox.label), reason, Vec::new()),
         Err(NoSandbox::NoCommands(reason)) => (None, reason, Vec::new()),
     };
     Diagnosis { version, enforcement, reason, probes }

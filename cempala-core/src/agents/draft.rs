@@ -106,7 +106,7 @@ impl<'a> Draft<'a> {
         let access = match proof {
             Some(_) if self.is_weakened => Enforcement::Partial,
             Some(proof) => proof.access_label(),
-            None => profile.without_sandbox.0,
+            None => profile.without_sandbox.label,
         };
         let network = match proof {
             _ if self.spec.allow_network => Enforcement::Allowed,

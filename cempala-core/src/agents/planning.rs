@@ -92,7 +92,7 @@ fn shortfall(
             Some(reason) => (reason, "Only partly sandboxed."),
             None => return Ok(None),
         },
-        Err(NoSandbox::Unproven(reason)) => (reason.clone(), agent.profile().without_sandbox.1),
+        Err(NoSandbox::Unproven(reason)) => (reason.clone(), agent.profile().without_sandbox.note),
         Err(NoSandbox::NoCommands(reason)) => {
             return refuse(format!("{title} was not started, as no sandbox can run its commands here. {reason}"));
         }

@@ -63,8 +63,7 @@ pub(crate) struct Profile {
     pub read_only_words: &'static [&'static [&'static str]],
     /// Whether it applies a request's `allowed_tools`.
     pub takes_allowed_tools: bool,
-    /// The label of a run that has no sandbox, and the sentence that says what this means.
-    pub without_sandbox: (Enforcement, &'static str),
+    pub without_sandbox: Unsandboxed,
     /// The files in a project that name commands for it to run, which no worker may plant or change.
     pub project_settings: &'static [&'static str],
     /// The first major version that Cempala does not start, and why, with the cure.
@@ -78,6 +77,18 @@ pub(crate) struct Profile {
     pub client: Client,
     pub registration: Option<&'static Registration>,
     pub hooks: Option<&'static HookProfile>,
+}
+
+/// What is reported of a run that has no sandbox.
+pub(crate) struct Unsandboxed {
+    pub label: Enforcement,
+    /// The sentence that says what the label means.
+    pub note: &'static str,
+}
+
+impl Unsandboxed {
+    pub const NO_SHELL: Self =
+        Self { label: Enforcement::ToolsOnly, note: "Not sandboxed, so the agent was given no shell." };
 }
 
 /// What it takes to drive a CLI through the probes.

@@ -368,7 +368,7 @@ impl Runner<'_> {
 
 /// The least that an agent which cannot be started would have had.
 fn least_labels(agent: Agent) -> Labels {
-    let label: Enforcement = agent.profile().without_sandbox.0;
+    let label: Enforcement = agent.profile().without_sandbox.label;
     Labels { network: Enforcement::Allowed, access: label }
 }
 

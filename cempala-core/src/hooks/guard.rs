@@ -44,7 +44,7 @@ impl Hook<'_> {
     fn own_sessions(&self, db: &Db, open: &[SessionRow]) -> Result<Vec<String>> {
         if let Some(task) = self.options.var(TASK_VARIABLE) {
             // A session that reserves files and then dispatches the work on them means the worker to have them.
-            let starter = db.task(task, false).ok().map(|row| row.creator_session);
+            let starter = db.task_row(task).ok().map(|row| row.creator_session);
             return Ok(ids_where(open, |session| {
                 session.task_id.as_deref() == Some(task) || Some(&session.id) == starter.as_ref()
             }));

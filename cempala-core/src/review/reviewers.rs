@@ -18,7 +18,7 @@ pub(crate) fn by_default(caller: &str, author: Option<&str>, config: &Config, op
     let installed = others.filter(|agent| agents::locate(*agent, options, &config.agents).is_some());
     let drawbacks = |agent: &Agent| {
         let is_author = Some(agent.as_str()) == author;
-        let may_run_unrestricted = agent.profile().without_sandbox.0 == Enforcement::NotEnforceable;
+        let may_run_unrestricted = agent.profile().without_sandbox.label == Enforcement::NotEnforceable;
         (is_author, may_run_unrestricted)
     };
     let best = installed.min_by_key(drawbacks).ok_or_else(|| {

@@ -280,7 +280,7 @@ impl Db<'_> {
     }
 
     /// Its description and result are read only `with_text`.
-    pub fn task(&self, id: &str, with_text: bool) -> Result<TaskRow> {
+    fn task(&self, id: &str, with_text: bool) -> Result<TaskRow> {
         match self.find_task(id, with_text)? {
             Some(row) => self.explain(row),
             None => Err(no_such_task(id)),

@@ -51,7 +51,7 @@ fn memory_of_supervisors() -> f64 {
     let mut kibibytes = 0.0;
     for process in std::fs::read_dir("/proc").unwrap().flatten() {
         let read = |name| std::fs::read_to_string(process.path().join(name)).unwrap_or_default();
-        let is_ours = process.path().join("exe").read_link().is_ok_and(|program| program == BINARY);
+        let is_ours = process.path().join("exe").read_link().is_ok_and(|program| program.as_os_str() == BINARY);
         if is_ours && read("cmdline").contains("supervise") {
             let sizes = read("smaps_rollup");
             let share = sizes.lines().find_map(|line| line.strip_prefix("Pss:")?.split_whitespace().next());

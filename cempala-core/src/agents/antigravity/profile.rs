@@ -2,7 +2,7 @@
 
 use super::{Output, hooks, plan, registration};
 use crate::Enforcement;
-use crate::agents::profile::{Client, Profile};
+use crate::agents::profile::{Client, Profile, Unsandboxed};
 
 pub(in crate::agents) static PROFILE: Profile = Profile {
     title: "Antigravity",
@@ -21,7 +21,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     harmless_words: &[&["--mode", "accept-edits"], &["-p"], &["--print"], &["--sandbox"]],
     read_only_words: &[&["--mode", "plan"]],
     takes_allowed_tools: false,
-    without_sandbox: (Enforcement::NotEnforceable, "Not sandboxed."),
+    without_sandbox: Unsandboxed { label: Enforcement::NotEnforceable, note: "Not sandboxed." },
     project_settings: &[],
     refused_from: None,
     confinable: Err("Antigravity has no setting for the network, nor one that confines its file tools."),

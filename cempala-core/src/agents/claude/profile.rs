@@ -1,8 +1,7 @@
 //! What is known of Claude Code.
 
 use super::{Output, hooks, plan, registration};
-use crate::Enforcement;
-use crate::agents::profile::{Client, Profile};
+use crate::agents::profile::{Client, Profile, Unsandboxed};
 
 pub(in crate::agents) static PROFILE: Profile = Profile {
     title: "Claude Code",
@@ -72,7 +71,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
         &["--permission-mode", "dontAsk"],
     ],
     takes_allowed_tools: true,
-    without_sandbox: (Enforcement::ToolsOnly, "Not sandboxed, so the agent was given no shell."),
+    without_sandbox: Unsandboxed::NO_SHELL,
     project_settings: &[".claude/settings.json", ".claude/settings.local.json", ".mcp.json"],
     refused_from: None,
     confinable: Ok(&super::probes::CONFINABLE),

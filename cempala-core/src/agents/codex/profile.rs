@@ -2,7 +2,7 @@
 
 use super::{Output, hooks, plan, registration, terminals};
 use crate::Enforcement;
-use crate::agents::profile::{Client, Profile};
+use crate::agents::profile::{Client, Profile, Unsandboxed};
 
 pub(in crate::agents) static PROFILE: Profile = Profile {
     title: "Codex",
@@ -36,10 +36,10 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     ],
     read_only_words: &[&["--sandbox", "read-only"], &["-s", "read-only"]],
     takes_allowed_tools: false,
-    without_sandbox: (
-        Enforcement::ToolsOnly,
-        "Not sandboxed by Cempala: commands run only in Codex's basic sandbox, which hides no files.",
-    ),
+    without_sandbox: Unsandboxed {
+        label: Enforcement::ToolsOnly,
+        note: "Not sandboxed by Cempala: commands run only in Codex's basic sandbox, which hides no files.",
+    },
     project_settings: &[".codex/config.toml", ".codex/hooks.json", ".codex/rules"],
     refused_from: None,
     confinable: Ok(&super::probes::CONFINABLE),

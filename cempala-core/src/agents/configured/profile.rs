@@ -3,7 +3,7 @@
 use super::{DIALECT, plan};
 use crate::Enforcement;
 use crate::agents::acp::Driver;
-use crate::agents::profile::{Client, Profile};
+use crate::agents::profile::{Client, Profile, Unsandboxed};
 
 pub(in crate::agents) static PROFILE: Profile = ANY_AGENT;
 
@@ -24,10 +24,10 @@ pub(in crate::agents) const ANY_AGENT: Profile = Profile {
     harmless_words: &[],
     read_only_words: &[],
     takes_allowed_tools: false,
-    without_sandbox: (
-        Enforcement::NotEnforceable,
-        "Not sandboxed, so only what the agent asked permission for could be refused.",
-    ),
+    without_sandbox: Unsandboxed {
+        label: Enforcement::NotEnforceable,
+        note: "Not sandboxed, so only what the agent asked permission for could be refused.",
+    },
     project_settings: &[],
     refused_from: None,
     confinable: Err("Cempala cannot test an agent from config.toml."),

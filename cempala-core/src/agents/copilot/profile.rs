@@ -1,9 +1,8 @@
 //! What is known of GitHub Copilot CLI.
 
 use super::{dialect, plan, probes, registration};
-use crate::Enforcement;
 use crate::agents::acp::Driver;
-use crate::agents::profile::{Client, Profile};
+use crate::agents::profile::{Client, Profile, Unsandboxed};
 
 pub(in crate::agents) static PROFILE: Profile = Profile {
     title: "Copilot",
@@ -38,7 +37,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     harmless_words: &[&["--acp"]],
     read_only_words: &[&["--plan"], &["--mode", "plan"]],
     takes_allowed_tools: false,
-    without_sandbox: (Enforcement::ToolsOnly, "Not sandboxed, so the agent was given no shell."),
+    without_sandbox: Unsandboxed::NO_SHELL,
     project_settings: &[
         ".github/hooks",
         ".github/extensions",

@@ -1,8 +1,7 @@
 //! What is known of OpenCode.
 
 use super::{Output, hooks, plan, registration};
-use crate::Enforcement;
-use crate::agents::profile::{Client, Profile};
+use crate::agents::profile::{Client, Profile, Unsandboxed};
 
 pub(in crate::agents) static PROFILE: Profile = Profile {
     title: "OpenCode",
@@ -33,7 +32,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     harmless_words: &[&["run"]],
     read_only_words: &[],
     takes_allowed_tools: false,
-    without_sandbox: (Enforcement::ToolsOnly, "Not sandboxed, so the agent was given no shell."),
+    without_sandbox: Unsandboxed::NO_SHELL,
     project_settings: &[],
     // Version 2 keeps its sign-in in the database that lists unfinished runs, so a run cannot be given one of its own.
     refused_from: Some((

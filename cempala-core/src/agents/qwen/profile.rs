@@ -1,9 +1,8 @@
 //! What is known of Qwen Code.
 
 use super::{dialect, plan, probes, registration};
-use crate::Enforcement;
 use crate::agents::acp::Driver;
-use crate::agents::profile::{Client, Profile};
+use crate::agents::profile::{Client, Profile, Unsandboxed};
 
 pub(in crate::agents) static PROFILE: Profile = Profile {
     title: "Qwen Code",
@@ -35,7 +34,7 @@ pub(in crate::agents) static PROFILE: Profile = Profile {
     harmless_words: &[&["--acp"], &["--approval-mode", "auto-edit"]],
     read_only_words: &[&["--approval-mode", "plan"]],
     takes_allowed_tools: false,
-    without_sandbox: (Enforcement::ToolsOnly, "Not sandboxed, so the agent was given no shell."),
+    without_sandbox: Unsandboxed::NO_SHELL,
     project_settings: &[".qwen/settings.json", ".qwen/.env"],
     refused_from: None,
     confinable: Ok(&probes::CONFINABLE),

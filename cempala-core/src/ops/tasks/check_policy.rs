@@ -106,7 +106,7 @@ fn judge_order(order: &Order, agent: Agent, boundary: &Boundary) -> Result<Optio
     let proposal = order.proposal();
     policy::judge(&proposal, boundary)?;
     let profile = agent.profile();
-    match policy::judge_confinement(&proposal, agent, Some(profile.without_sandbox.0), boundary) {
+    match policy::judge_confinement(&proposal, agent, Some(profile.without_sandbox.label), boundary) {
         Ok(()) => Ok(None),
         Err(refusal) if agent.can_be_confined() => Ok(Some(refusal.to_string())),
         Err(refusal) => Err(Refusal::Denied(refusal)),
