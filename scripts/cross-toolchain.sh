@@ -11,6 +11,9 @@ for name in rust rust-src rust-std-x86_64-pc-windows-msvc rust-std-aarch64-apple
   packages+=("$name=$version")
 done
 
+mkdir -p .tools/
+exec 9>.tools/cross.lock
+flock 9
 if [ "$(cat "$toolchain/pinned" 2>/dev/null)" != "${packages[*]}" ]; then
   micromamba create --quiet --yes --prefix "$toolchain" --channel conda-forge "${packages[@]}" >&2
   echo "${packages[*]}" >"$toolchain/pinned"

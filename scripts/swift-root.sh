@@ -30,6 +30,9 @@ if [ "$1" != --create ]; then
 fi
 mkdir -p "$root"
 cd "$root"
+exec 9>"$root.lock"
+flock 9
+[ ! -e complete ] || exit 0
 if [ ! -e bootstrapped ]; then
   unshare --mount debootstrap --variant=minbase trixie . >/dev/null
   touch bootstrapped

@@ -3,28 +3,53 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-if [ $# = 0 ]; then
-  nice -n 19 scripts/prepare.sh </dev/null >/dev/null 2>&1 &
-  # The quick ones first, so that a slip shows early, and then the others that need nothing prepared.
-  set -- lint rust agents faults portable
+logs=$(mktemp -d)
+trap 'rm -rf "$logs"' EXIT
+
+run_check() {
+  local name=$1 began=$SECONDS verdict=ok
+  printf '\n==> %s\n' "$name"
+  "scripts/checks/$name.sh" </dev/null || verdict=FAILED
+  printf '%-16s %-7s %4d s\n' "$name" "$verdict" $((SECONDS - began)) >>"$logs/verdicts"
+}
+
+# Each check's output is printed whole, when it has ended.
+run_side_by_side() {
+  for name in "$@"; do
+    { run_check "$name" >"$logs/$name" 2>&1 && flock "$logs" cat "$logs/$name"; } &
+  done
+  wait
+}
+
+run_all() {
+  # These are quick, so a slip shows early. They also replace the binary that the others run.
+  local first=(lint rust faults portable) others=()
   for check in scripts/checks/*.sh; do
     name=$(basename "$check" .sh)
-    [[ " $* " == *" $name "* ]] || set -- "$@" "$name"
+    [[ " ${first[*]} " == *" $name "* ]] || others+=("$name")
+  done
+
+  nice -n 19 scripts/prepare.sh </dev/null >/dev/null 2>&1 &
+  scripts/provision.sh
+  for name in "${first[@]}"; do
+    run_check "$name"
+  done
+  cargo build --quiet --package cempala-cli
+  export CEMPALA_BINARY=$PWD/target/debug/cempala
+  run_side_by_side "${others[@]}"
+}
+
+if [ $# = 0 ]; then
+  run_all
+else
+  scripts/provision.sh
+  for name in "$@"; do
+    run_check "$name"
   done
 fi
-scripts/provision.sh
 
-results=()
-failed=0
-for name in "$@"; do
-  printf '\n==> %s\n' "$name"
-  began=$SECONDS
-  verdict=ok
-  case $name in embed | platforms | wine) wait ;; esac
-  "scripts/checks/$name.sh" </dev/null || { verdict=FAILED; failed=$((failed + 1)); }
-  results+=("$(printf '%-16s %-7s %4d s' "$name" "$verdict" $((SECONDS - began)))")
-done
 printf '\n'
-printf '%s\n' "${results[@]}"
-echo "checks: $(($# - failed)) passed, $failed failed"
+cat "$logs/verdicts"
+failed=$(grep --count FAILED "$logs/verdicts") || true
+echo "checks: $(($(wc -l <"$logs/verdicts") - failed)) passed, $failed failed"
 [ "$failed" = 0 ]

@@ -7,6 +7,8 @@ cd "$(dirname "$0")/../.."
 clis=(@anthropic-ai/claude-code-win32-x64@2.1.358 @openai/codex@0.177.4-win32-x64 opencode-windows-x64@1.19.5)
 root=.tools/wine/root
 mkdir -p .tools/wine
+exec 9>.tools/wine/provision.lock
+flock 9
 
 if [ ! -e $root/complete ]; then
   rm -rf $root
