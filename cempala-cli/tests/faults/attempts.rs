@@ -4,10 +4,9 @@ use std::fs;
 use std::time::Duration;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use crate::fuzz::{seed, setting};
+use crate::model::random_histories;
 use crate::support::*;
 
 const TASKS: usize = 4;
@@ -226,13 +225,7 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: setting("CEMPALA_FAULT_HISTORIES", 40) as u32,
-        rng_seed: RngSeed::Fixed(seed()),
-        max_shrink_time: 20_000,
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(random_histories())]
 
     #[test]
     fn attempts_and_the_queue_follow_the_model(

@@ -125,14 +125,18 @@ fn follow(births: &[Birth], steps: &[(usize, Step)]) {
     world.await_no_run();
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig {
+pub fn random_histories() -> ProptestConfig {
+    ProptestConfig {
         cases: setting("CEMPALA_FAULT_HISTORIES", 40) as u32,
         rng_seed: RngSeed::Fixed(seed()),
         max_shrink_time: 20_000,
         failure_persistence: None,
         ..ProptestConfig::default()
-    })]
+    }
+}
+
+proptest! {
+    #![proptest_config(random_histories())]
 
     #[test]
     fn tasks_follow_the_model(
