@@ -346,6 +346,8 @@ fn ignored_files_are_restored_and_never_shown_and_what_is_not_covered_is_named()
     project.write(".gitignore", ".env\n.vscode\nnode_modules\ndata\n");
     project.write_all(&[".env", ".vscode/launch.json", "node_modules/x/index.js"], "hunter2");
     (0..1001).for_each(|number| project.write(format!("data/{number}"), ""));
+    // Within one tick of the file system's clock, a file that was never seen could be the run's.
+    std::thread::sleep(std::time::Duration::from_millis(20));
     let (shelf, outcome) = project.run_in_place(|| {
         project.write(".env", "hunter3");
         project.write(".gitignore", "");
