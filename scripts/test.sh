@@ -29,7 +29,7 @@ run_all() {
     [[ " ${first[*]} " == *" $name "* ]] || others+=("$name")
   done
 
-  nice -n 19 scripts/prepare.sh </dev/null >/dev/null 2>&1 &
+  scripts/prepare.sh </dev/null >/dev/null 2>&1 &
   scripts/provision.sh
   for name in "${first[@]}"; do
     run_check "$name"

@@ -98,6 +98,13 @@ fn take_over_known<'a>(tree: &'a mut Tree, earlier: &Tree) -> Vec<Due<'a>> {
 /// File times move in ticks, so a file that was written just now could be written again and keep its stamp.
 fn wait_out_recent_writes(due: &mut [Due], scan_began: Duration) {
     let now = since_1970(SystemTime::now());
+    std::thread::sleep(time_to_settle(due, scan_began, now));
+}
+
+/// Marks the files that were written during the scan, for which waiting would not help.
+fn time_to_settle(due: &mut [Due], scan_began: Duration, now: Duration) -> Duration {
+    // The clock may have been set back meanwhile.
+    let now = now.max(scan_began);
     let mut settled = Duration::ZERO;
     for Due { file, .. } in due {
         if file.stamp.changed <= scan_began {
@@ -106,7 +113,7 @@ fn wait_out_recent_writes(due: &mut [Due], scan_began: Duration) {
             file.is_unsettled = true;
         }
     }
-    std::thread::sleep(settled.saturating_sub(now));
+    settled.saturating_sub(now)
 }
 
 /// Asks git about the clean files of each checkout that has more than a few.
@@ -161,4 +168,21 @@ fn copy(path: &Path, file: &mut File, contents: &Contents) -> Option<BlobId> {
     file.stamp = now;
     file.is_unsettled = true;
     contents.add_file(path, &now).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clock_that_is_set_back_during_the_scan_costs_one_tick() {
+        let written = Duration::from_millis(1_800_000_000_500);
+        let stamp = Stamp { kind: Kind::File, mode: 0o644, size: 0, modified: written, changed: written, inode: 1 };
+        let mut file =
+            File { name: "a".into(), stamp, content: Content::Unknown, is_ignored: false, is_unsettled: false };
+        let mut due = [Due { prefix: &OsString::new(), file: &mut file }];
+
+        let wait = time_to_settle(&mut due, written, written - Duration::from_secs(3600));
+        assert_eq!(wait, stamp.settles_at() - written);
+    }
 }
