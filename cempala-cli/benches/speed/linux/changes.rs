@@ -11,6 +11,8 @@ use super::support::{BINARY, World};
 use super::workload::{Call, Times};
 use super::worktrees::make_project;
 
+const NEW_FILE: &str = "new.txt";
+
 /// `peer` is a Cempala that lists changed files and keeps no snapshot, as 0.6.0 does.
 pub fn snapshots(peer: Option<PathBuf>) {
     heading("Snapshots, ms", &["Tracked and ignored files", "First run", "Later runs", "The peer's", "Added"]);
@@ -76,7 +78,8 @@ pub fn operations() {
 /// Leaves the project as it was.
 fn round(changed: usize, times: &mut Times, call: &mut Call) {
     let mut step = |name: &str, arguments: Value| times.step(call, name, &arguments);
-    let edits: String = (0..changed).map(|number| format!("append {}\n", source_file(number))).collect();
+    let mut edits: String = (0..changed).map(|number| format!("append {}\n", source_file(number))).collect();
+    edits += &format!("write {NEW_FILE}");
     let task = step("dispatch", json!({"target_agent": "codex", "prompt": edits}));
     assert_eq!(task["changes"]["modified"], changed);
     step("check_task for the diff", json!({"task_id": task["task_id"], "part": "diff"}));
@@ -90,10 +93,10 @@ fn round(changed: usize, times: &mut Times, call: &mut Call) {
     step("dispatch with verify", json!({"target_agent": "codex", "prompt": "hi", "verify": "true"}));
 }
 
-/// A reviewer's answer. Its repro fails only once the stand-in has added a dot to the file.
+/// A reviewer's answer, whose repro fails only with the change.
 fn one_finding() -> Value {
-    let file = source_file(0);
-    let repro = format!("test \"$(tail -c 1 {file})\" != .");
-    let finding = json!({"severity": "minor", "title": "A dot", "file": file, "line": 1, "detail": "", "repro": repro});
+    let repro = format!("test ! -e {NEW_FILE}");
+    let finding =
+        json!({"severity": "minor", "title": "New", "file": NEW_FILE, "line": 1, "detail": "", "repro": repro});
     json!({"summary": "One fault.", "findings": [finding]})
 }

@@ -7,6 +7,9 @@ use super::measure::{heading, row};
 use super::support::{BINARY, World, each};
 use super::workload::Call;
 
+/// The whole queue would not fit in a reply to an MCP client.
+const TASKS_IN_A_REPLY: usize = 20;
+
 struct Figures {
     fill: f64,
     empty: f64,
@@ -36,14 +39,14 @@ fn measure(world: &World, tasks: u32, call: &mut Call) -> Figures {
     let memory = memory_of_supervisors();
 
     std::fs::write(gate, "").unwrap();
-    let (waited, ended) = call("wait_tasks", &json!({"task_ids": each(&Value::from(created), "task_id")}));
-    assert_eq!(each(&ended, "status"), json!(vec!["completed"; tasks as usize]));
-    let tasks = f64::from(tasks);
-    Figures {
-        fill: times.into_iter().flatten().sum::<f64>() / tasks,
-        empty: waited.unwrap() / tasks,
-        memory: memory / tasks,
+    let mut waited = 0.0;
+    for batch in created.chunks(TASKS_IN_A_REPLY) {
+        let (took, ended) = call("wait_tasks", &json!({"task_ids": each(&Value::from(batch), "task_id")}));
+        assert_eq!(each(&ended, "status"), json!(vec!["completed"; batch.len()]));
+        waited += took.unwrap();
     }
+    let tasks = f64::from(tasks);
+    Figures { fill: times.into_iter().flatten().sum::<f64>() / tasks, empty: waited / tasks, memory: memory / tasks }
 }
 
 /// In MiB, with each shared page counted once.
