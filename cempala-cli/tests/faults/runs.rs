@@ -31,16 +31,22 @@ fn a_run_whose_folder_is_deleted_is_ended_and_reported_lost() {
 
 #[test]
 fn a_run_that_ends_before_its_deleted_folder_is_missed_keeps_its_outcome() {
-    let world = World::new();
-    let mut client = world.client("claude-code");
-    let id = client.launch("pid agent\nawait go\nsay kept");
-    world.pid("agent");
-    delete_outputs(&world);
-    world.signal("go");
-    world.await_no_run();
-    let task = client.outcome(&id);
-    assert_has(&task, json!({"status": "completed", "result": "kept"}));
-    assert!(task["notes"].to_string().contains("was deleted"), "{task}");
+    // Depending on the moment, the supervisor's own work makes the folder again.
+    for comes_back_empty in [false, true] {
+        let world = World::new();
+        let mut client = world.client("claude-code");
+        let id = client.launch("pid agent\nawait go\nsay kept");
+        world.pid("agent");
+        delete_outputs(&world);
+        if comes_back_empty {
+            fs::create_dir_all(world.state().join("outputs").join(text(&id))).unwrap();
+        }
+        world.signal("go");
+        world.await_no_run();
+        let task = client.outcome(&id);
+        assert_has(&task, json!({"status": "completed", "result": "kept"}));
+        assert!(task["notes"].to_string().contains("was deleted"), "{task}");
+    }
 }
 
 #[test]

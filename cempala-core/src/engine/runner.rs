@@ -2,7 +2,6 @@
 
 mod worktree;
 
-use std::io;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -24,6 +23,7 @@ use crate::{
 const NOTEBOOK_PATIENCE: Duration = Duration::from_secs(5);
 /// One a second, for an hour.
 const MOST_TRIES_TO_RECORD: u32 = 3600;
+const FOLDER_DELETED: &str = "The run's folder was deleted, and output_file with it.";
 
 /// All that a host gives a supervisor.
 #[derive(Serialize, Deserialize)]
@@ -385,18 +385,20 @@ fn explain(refusal: NotStarted) -> Unavailable {
 
 /// A full disk may clear, and giving up turns a finished run into a lost one.
 fn write_record_patiently(folder: &RunFolder, mut record: ExitRecord) {
+    // An agent that a signal ended has no outcome to keep: the sweep that found it lost has killed it.
+    let has_exited_by_itself = record.exit_code.is_some_and(|code| code <= 128);
     for _ in 0..MOST_TRIES_TO_RECORD {
-        let Err(error) = folder.write_record(&record) else { return };
-        let is_folder_gone = error.kind() == io::ErrorKind::NotFound;
-        if !is_folder_gone {
-            std::thread::sleep(Duration::from_secs(1));
-            continue;
+        if folder.was_deleted() {
+            if !has_exited_by_itself || !folder.restore() {
+                return;
+            }
+            if !record.verdict.notes.iter().any(|note| note == FOLDER_DELETED) {
+                record.verdict.notes.push(FOLDER_DELETED.into());
+            }
         }
-        // An agent that a signal ended has no outcome to keep: the sweep that found it lost has killed it.
-        let has_exited_by_itself = record.exit_code.is_some_and(|code| code <= 128);
-        if !has_exited_by_itself || !folder.restore() {
+        if folder.write_record(&record).is_ok() {
             return;
         }
-        record.verdict.notes.push("The run's folder was deleted, and output_file with it.".into());
+        std::thread::sleep(Duration::from_secs(1));
     }
 }

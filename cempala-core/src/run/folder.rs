@@ -13,6 +13,7 @@ use crate::agents::Staging;
 use crate::bell::Bell;
 use crate::{files, text};
 
+const LOCK: &str = "lock";
 const OUTPUT: &str = "output.log";
 const RECORD: &str = "exit.json";
 const PROGRESS: &str = "progress.json";
@@ -62,7 +63,7 @@ impl RunFolder {
     /// Makes the folder and locks it. The lock lasts exactly as long as the supervisor.
     pub fn create(&self) -> io::Result<File> {
         files::create_private_dir(&self.mailbox().folder())?;
-        files::hold_lock(&self.0.join("lock"))
+        files::hold_lock(&self.0.join(LOCK))
     }
 
     /// For a task that does not start after all.
@@ -80,7 +81,7 @@ impl RunFolder {
     }
 
     pub fn is_supervised(&self) -> bool {
-        files::is_held(&self.0.join("lock"))
+        files::is_held(&self.0.join(LOCK))
     }
 
     /// Whether a sweep would settle it. Reads nothing.
@@ -97,6 +98,11 @@ impl RunFolder {
             Err(_) if is_supervised => RunState::Running,
             Err(_) => RunState::Lost,
         }
+    }
+
+    /// Told by the lock, as the folder itself comes back when the supervisor listens to its bell or writes there.
+    pub fn was_deleted(&self) -> bool {
+        self.0.join(LOCK).try_exists().is_ok_and(|exists| !exists)
     }
 
     /// Makes a deleted folder again, and the one above it; not if the whole state folder has gone.
