@@ -64,6 +64,10 @@ impl<'a> Session<'a> {
         match reply["code"].as_str() {
             None => Ok(reply["data"].take()),
             Some("busy" | "conflict" | "invalid_state") => Err(Missed::Refused),
+            // The supervisor of a claimed task's check was killed as it started, and the task stays claimed.
+            Some("storage") if tool == "complete_task" && text(&reply["error"]).contains("the supervisor") => {
+                Err(Missed::Refused)
+            }
             Some(_) => panic!("{tool}: {reply}"),
         }
     }
