@@ -44,7 +44,9 @@ def cargo(lab):
     env = {name: os.environ.get(name, str(usual)) for name, usual in own.items()}
     # Not target/debug, where this would replace the binary that other tests are running.
     env |= {"PATH": os.environ["PATH"], "CARGO_TARGET_DIR": str(ROOT / "target/installs")}
+    # With the same settings it finds everything built already.
     env |= {"CARGO_BUILD_BUILD_DIR": str(ROOT / "target")}
+    env |= {name: value for name, value in os.environ.items() if name == "CARGO_INCREMENTAL"}
     command = shlex.join(["env", *(f"{name}={value}" for name, value in env.items()), "cargo"])
     return lab.stand_in("cargo", f'#!/bin/sh\nexec {command} "$@" --debug --config net.offline=true\n')
 

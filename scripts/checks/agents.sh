@@ -4,5 +4,6 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 [ -n "${CEMPALA_BINARY-}" ] || cargo build --quiet --package cempala-cli
-[ $# != 0 ] || set -- --numprocesses 2 tests/test_*.py
+# One more than the cores of a small machine, as some tests wait for a deadline.
+[ $# != 0 ] || set -- --numprocesses 3 tests/test_*.py
 exec scripts/offline.sh .tools/venv/bin/pytest "$@"
