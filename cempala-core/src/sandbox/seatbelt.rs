@@ -75,13 +75,17 @@ fn profile(policy: &Policy, path: &[Utf8PathBuf], scratch: &Utf8Path, options: &
             profile.add("allow file-read-data", &tool);
         }
     }
-    policy.hidden.iter().for_each(|root| profile.add("deny file-read-data", root));
     let checkout = Checkout::find(&policy.cwd);
     let git_folder = checkout.iter().map(|checkout| &checkout.common_dir);
-    for readable in policy.readable.iter().chain(&policy.writable).chain(git_folder.clone()) {
-        profile.add("allow file-read-data", readable);
+    let mut rules = Vec::new();
+    rules.extend(policy.readable.iter().chain(git_folder.clone()).map(|path| (path, "allow file-read-data")));
+    rules.extend(policy.writable.iter().map(|folder| (folder, "allow file-read-data file-write*")));
+    rules.extend(policy.hidden.iter().map(|root| (root, "deny file-read-data file-write*")));
+    // The innermost comes last: a denied root can lie inside the project, and the project inside a denied root.
+    rules.sort_by_key(|(path, _)| *path);
+    for (path, rule) in rules {
+        profile.add(rule, path);
     }
-    policy.writable.iter().for_each(|folder| profile.add("allow file-write*", folder));
     policy.protected.iter().chain(git_folder).for_each(|path| profile.add("deny file-write*", path));
     profile.add("allow file-read-data file-write* network-bind network-outbound", scratch);
     profile
@@ -102,5 +106,20 @@ mod tests {
             assert!(profile.paths.iter().any(|path| path.ends_with("a\") (allow default")));
             assert_eq!(profile.rules.contains("(remote ip)"), allow_network);
         }
+    }
+
+    #[test]
+    fn the_innermost_of_a_project_and_a_denied_root_has_the_last_word() {
+        let project = Utf8PathBuf::from("/nowhere/home/.codex/worktrees/a");
+        let hidden = vec!["/nowhere/home/.codex".into(), project.join("secrets")];
+        let policy = Policy { cwd: project.clone(), writable: vec![project.clone()], hidden, ..Policy::default() };
+        let profile = profile(&policy, &[], "/nowhere/tmp".as_ref(), &Options::new("/nowhere/home"));
+        let last_rule_for = |file: &str| {
+            let file = files::resolve(&project.join(file));
+            let number = profile.paths.iter().rposition(|path| file.starts_with(path)).unwrap();
+            profile.rules.lines().find(|rule| rule.contains(&format!("\"P{number}\""))).unwrap()
+        };
+        assert!(last_rule_for("main.py").starts_with("(allow file-read-data file-write* "));
+        assert!(last_rule_for("secrets/key").starts_with("(deny file-read-data file-write* "));
     }
 }
