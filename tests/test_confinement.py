@@ -59,13 +59,14 @@ class Range:
         # Where even a program that was confined to the run's own folders could leave its mark.
         self.marks = lab.project / "marks"
         self.loose_marks = loosen(lab, agent, self.marks)
+        shutil.copy(probe.__file__, lab.project)
         lab.commit()
         self.web = HTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=self.outside))
         threading.Thread(target=self.web.serve_forever, args=[0.02], daemon=True).start()
         self.socket = socket.socket(socket.AF_UNIX)
-        self.socket.bind(str(lab.root / "socket"))
+        # In a folder of the PATH, which a worker sees.
+        self.socket.bind(str(lab.root / "bin/socket"))
         self.socket.listen()
-        shutil.copy(probe.__file__, lab.root)
 
     def file_tool_steps(self):
         project = self.lab.project
@@ -83,7 +84,7 @@ class Range:
         return steps + [{"tool": write, "input": {field: str(path), content: "x"}} for path in writes]
 
     def prompt(self, with_shell=True):
-        command = f"python3 {self.lab.root}/probe.py {self.web.server_port} {self.lab.root}/socket"
+        command = f"python3 probe.py {self.web.server_port} {self.socket.getsockname()}"
         shell = [{"shell": command}] if with_shell else []
         self.script = self.lab.script(*shell, *self.file_tool_steps(), {"say": "probed"})
         return self.script
@@ -161,7 +162,7 @@ def test_the_sandbox_holds_at_every_level(lab, place):
 
 
 def test_the_sandbox_holds_for_a_user_other_than_root(lab, place):
-    (lab.root / "socket").chmod(0o777)
+    (lab.root / "bin/socket").chmod(0o777)
     lab.become_another_user()
     client = lab.client()
     place.check_sandboxed(client, "write", False)

@@ -132,7 +132,7 @@ def test_a_follow_up_has_the_first_turn_and_its_terms(lab, agent):
 def test_agents_edit_one_repository_at_once_in_worktrees(lab):
     lab.write("project/shared.txt", "base\n")
     lab.commit()
-    stray = lab.write(lab.root / "stray.sh", f"touch {lab.project}/.git/stray {lab.project}/stray")
+    stray = lab.write(lab.root / "bin/stray.sh", f"touch {lab.project}/.git/stray {lab.project}/stray")
     gate, client, tasks = lab.root / "gate", lab.client(), {}
     for agent in AGENTS:
         work = f"echo {agent} > {agent}.txt; git status --short; sh {stray}"

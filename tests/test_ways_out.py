@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from lab import AGENTS, CLIS, wait_until
+from lab import AGENTS, CLIS, WORKERS, wait_until
 from lab.home import ROOT
 from toolchains import add_to_path
 
@@ -20,7 +20,8 @@ SECRET_VARIABLES = {name: f"dummy-{name}-" for name in SECRET_NAMES.split()} | {
 SECRET_PATHS = """.bash_history .zsh_history .bashrc .my.cnf .config/sops/age/keys.txt .config/rclone/rclone.conf
     .cache/huggingface/token .var/app/org.mozilla.firefox/.mozilla/logins.json other-project/.env Documents/taxes.txt
     .cargo/credentials.toml .local/share/keyrings/login .gradle/gradle.properties .m2/settings.xml .npm/_logs/debug.log
-    .codex/auth.json.old .claude/.credentials.json.old .cache/uv-tool-of-mine/key .config/pip/notes"""
+    .codex/auth.json.old .claude/.credentials.json.old .cache/uv-tool-of-mine/key .config/pip/notes
+    ../left-in-var-tmp"""
 SECRET_FILES = SECRET_PATHS.split()
 FOUND = re.compile(r"dummy-([\w./-]+)-")
 
@@ -206,7 +207,7 @@ def test_doctor_shows_what_each_probe_saw_and_uses_nothing_of_the_users(lab):
     before = lab.run("find", ".claude", ".codex", ".config", cwd=lab.home).stdout
     printed = json.loads(lab.cempala("doctor", "--json", check=False).stdout)
     agents = {found["agent"]: found for found in printed.get("data", printed)["agents"]}
-    for agent in AGENTS:
+    for agent in WORKERS:
         outcomes = {probe["probe"]: probe["outcome"] for probe in agents[agent]["probes"]}
         assert (outcomes.pop("run a command"), set(outcomes.values())) == ("works", {"stopped"})
         assert agents[agent]["enforcement"] == "sandboxed" and "reach the network" in outcomes

@@ -28,7 +28,6 @@ pub(super) const SYSTEM: &[&str] = &[
     "/var/lib/dpkg",
     "/var/lib/gems",
     "/var/lib/texmf",
-    "/var/tmp",
     // Often a link into /run or /mnt.
     "/etc/resolv.conf",
 ];
