@@ -54,8 +54,11 @@ pub(crate) fn join(mut reports: Vec<ReviewFinding>) -> Vec<ReviewFinding> {
 
 fn add_report(first: &mut ReviewFinding, other: ReviewFinding) {
     let ReviewFinding { severity, title, detail, repro, evidence, .. } = &other;
-    let reviewers: Vec<_> = other.found_by.iter().map(|agent| agent.as_str()).collect();
-    let _infallible = write!(first.detail, "\n\nFrom {} ({severity}): {title}\n{detail}", reviewers.join(", "));
+    let says_nothing_new = *title == first.title && first.detail.starts_with(detail);
+    if !says_nothing_new {
+        let reviewers: Vec<_> = other.found_by.iter().map(|agent| agent.as_str()).collect();
+        let _infallible = write!(first.detail, "\n\nFrom {} ({severity}): {title}\n{detail}", reviewers.join(", "));
+    }
     first.severity = first.severity.min(*severity);
     if first.repro.is_none() {
         first.repro = other.repro;

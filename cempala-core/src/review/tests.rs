@@ -28,6 +28,15 @@ fn reports_of_one_place_are_joined_with_all_their_words_and_the_confirmed_one_le
 }
 
 #[test]
+fn the_same_words_from_two_reviewers_are_given_once() {
+    let first = report(Agent::Codex, "minor", 3, None);
+    let second = ReviewFinding { found_by: vec![Agent::Claude], ..first.clone() };
+    let joined = join(vec![first, second]);
+    assert_eq!(joined[0].found_by, [Agent::Codex, Agent::Claude]);
+    assert_eq!(joined[0].detail, "codex's detail");
+}
+
+#[test]
 fn confirmed_findings_come_first_and_then_the_most_severe() {
     let joined = join(vec![
         report(Agent::Codex, "minor", 1, None),
