@@ -8,7 +8,6 @@ use similar::{Algorithm, DiffOp, DiffTag};
 use super::contents::Contents;
 use super::path::RelativePath;
 use super::record::{FileChange, Record, Version};
-use crate::repo::Kind;
 
 /// A larger file is not compared or merged line by line.
 const LARGEST_TEXT: u64 = 32 << 20;
@@ -64,7 +63,7 @@ fn reason_to_leave_out(entry: &FileChange, contents: &Contents) -> io::Result<Op
         return Ok(Some("git ignores it, so its content is not shown".into()));
     }
     match entry.files() {
-        [Some(before), Some(after)] if before.content == after.content && git_mode(before) == git_mode(after) => {
+        [Some(before), Some(after)] if before.content == after.content && before.git_mode() == after.git_mode() => {
             Ok(Some(format!("its permissions went from {:o} to {:o}", before.mode, after.mode)))
         }
         [_, Some(after)] if size(after, contents)? > LARGEST_BINARY => Ok(Some("it is too large for a patch".into())),
@@ -80,18 +79,18 @@ fn write_file(
     out: &mut impl Write,
 ) -> io::Result<()> {
     writeln!(out, "diff --git {} {}", path.quoted("a/"), path.quoted("b/"))?;
-    match (before.map(git_mode), after.map(git_mode)) {
-        (None, Some(mode)) => writeln!(out, "new file mode {mode}")?,
-        (Some(mode), None) => writeln!(out, "deleted file mode {mode}")?,
-        (Some(old), Some(new)) if old != new => writeln!(out, "old mode {old}\nnew mode {new}")?,
+    match (before.map(Version::git_mode), after.map(Version::git_mode)) {
+        (None, Some(mode)) => writeln!(out, "new file mode {mode:o}")?,
+        (Some(mode), None) => writeln!(out, "deleted file mode {mode:o}")?,
+        (Some(old), Some(new)) if old != new => writeln!(out, "old mode {old:o}\nnew mode {new:o}")?,
         _ => {}
     }
     let [old_id, new_id] = [before, after].map(|version| version.map_or(NO_CONTENT, |version| &version.content));
     if old_id == new_id {
         return Ok(());
     }
-    let mode = match (before.map(git_mode), after.map(git_mode)) {
-        (Some(old), Some(new)) if old == new => format!(" {old}"),
+    let mode = match (before.map(Version::git_mode), after.map(Version::git_mode)) {
+        (Some(old), Some(new)) if old == new => format!(" {old:o}"),
         _ => String::new(),
     };
     let (Some(old), Some(new)) = (text_of(before, contents)?, text_of(after, contents)?) else {
@@ -106,14 +105,6 @@ fn write_file(
         write_hunks(&lines_of(&old), &lines_of(&new), out)?;
     }
     Ok(())
-}
-
-fn git_mode(version: &Version) -> &'static str {
-    match version.kind {
-        Kind::Symlink => "120000",
-        _ if version.mode & 0o100 != 0 => "100755",
-        _ => "100644",
-    }
 }
 
 fn size(version: &Version, contents: &Contents) -> io::Result<u64> {

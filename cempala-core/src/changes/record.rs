@@ -52,6 +52,15 @@ impl Version {
     pub fn is_folder(&self) -> bool {
         self.kind == Kind::Folder
     }
+
+    /// Git knows only these three for a file.
+    pub fn git_mode(&self) -> u32 {
+        match self.kind {
+            Kind::Symlink => 0o120_000,
+            _ if self.mode & 0o100 != 0 => 0o100_755,
+            _ => 0o100_644,
+        }
+    }
 }
 
 impl FileChange {

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::git::Git;
 use super::guard::refs::{Head, Refs, Writer};
-use super::guard::{staged, state::is_object_id, tree};
+use super::guard::state::{is_object_id, packed_refs};
+use super::guard::{staged, tree};
 use super::index::copy_index;
 use super::settings::Settings;
 use super::{Blobs, Checkout, read};
@@ -16,7 +17,6 @@ use crate::error::IoContext;
 use crate::{Error, Options, Result};
 
 const BRANCHES: &str = "refs/heads/";
-const MOST_PACKED_BYTES: u64 = 256 << 20;
 const MOST_COMMITS: &str = "--max-count=1000";
 
 /// `HEAD` and the tips of branches.
@@ -65,14 +65,8 @@ impl Position {
 }
 
 fn branches_in_files(common_dir: &Utf8Path) -> BTreeMap<String, String> {
-    let mut branches = BTreeMap::new();
-    let packed = read::bounded(common_dir.join("packed-refs").as_ref(), MOST_PACKED_BYTES);
-    let packed = packed.map(|(bytes, _)| bytes).unwrap_or_default();
-    for (id, name) in String::from_utf8_lossy(&packed).lines().filter_map(|line| line.split_once(' ')) {
-        if name.starts_with(BRANCHES) && is_object_id(id) {
-            branches.insert(name.to_owned(), id.to_owned());
-        }
-    }
+    let mut branches = packed_refs(common_dir);
+    branches.retain(|name, _| name.starts_with(BRANCHES));
     for (file, _) in tree::descendants(common_dir.join(BRANCHES)) {
         let name = file.strip_prefix(common_dir).ok().and_then(|name| name.to_str());
         if let (Some(name), Some(id)) = (name, read::text(&file).filter(|id| is_object_id(id))) {

@@ -4,7 +4,7 @@ use camino::Utf8Path;
 
 use super::Side;
 use crate::changes::{Record, Shelf};
-use crate::repo::{Checkout, Kind, Replacement};
+use crate::repo::{Checkout, Replacement};
 use crate::{Error, Result, text};
 
 pub(super) struct TaskChanges {
@@ -40,7 +40,7 @@ impl TaskChanges {
             };
             Replacement {
                 path: [prefix.as_bytes(), entry.path.as_path().as_os_str().as_encoded_bytes()].concat(),
-                content: version.map(|version| (git_mode(version.kind, version.mode), self.shelf.content_of(version))),
+                content: version.map(|version| (version.git_mode(), self.shelf.content_of(version))),
             }
         });
         replacements.collect()
@@ -53,13 +53,5 @@ impl TaskChanges {
         }
         let names = text::listed(lost.iter().map(ToString::to_string));
         Some(format!("These changes of the task were not kept, and so not reviewed: {names}."))
-    }
-}
-
-fn git_mode(kind: Kind, permissions: u32) -> u32 {
-    match kind {
-        Kind::Symlink => 0o120_000,
-        _ if permissions & 0o100 != 0 => 0o100_755,
-        _ => 0o100_644,
     }
 }

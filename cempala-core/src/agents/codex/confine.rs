@@ -58,12 +58,14 @@ pub(super) fn confine(draft: &mut Draft, sandbox: &mut Sandbox, user: &Value, pr
     set(draft, "allow_login_shell", json!(false));
 }
 
-/// Codex's program, for a shell that Codex starts. npm's launcher is passed over, as it would need the commands' `node`.
+/// Codex's program, for a shell that Codex starts. npm's launcher will not do, as it would need the commands' `node`.
 fn program(draft: &Draft) -> String {
-    if draft.cli.real_file.extension() == Some("js") {
+    let is_launcher = |word: &String| files::resolve(word.as_ref()).extension() == Some("js");
+    if draft.program.iter().any(is_launcher) {
+        // Its package has a layout that `quick_start` does not know, so only the running Codex can tell.
         return r#""$(readlink /proc/$PPID/exe)""#.into();
     }
-    draft.cli.words().map(|word| quote(&word)).collect::<Vec<_>>().join(" ")
+    draft.program.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
 }
 
 /// What the worker's entry in `mcp_servers` needs here. Codex starts a server only where its commands run, since to

@@ -95,20 +95,24 @@ fn capture_refs(common_dir: &Utf8Path, copy: &Utf8Path) -> io::Result<()> {
             tree::copy(&file, copy.join(name))?;
         }
     }
-    let packed = read::bounded(common_dir.join("packed-refs").as_ref(), MAX_PACKED_REFS_BYTES);
-    let packed = packed.map(|(bytes, _)| bytes).unwrap_or_default();
-    let packed = String::from_utf8_lossy(&packed);
-    let lines = packed.lines().filter_map(|line| line.split_once(' ')).filter(|(id, _)| is_object_id(id));
-    let mut refs: BTreeMap<_, _> = lines.map(|(id, name)| (name, id)).collect();
-    refs.extend(loose.iter().map(|(name, id)| (name.as_str(), id.as_str())));
+    let mut refs = packed_refs(common_dir);
+    refs.extend(loose);
     if refs.is_empty() {
         return Ok(());
     }
     let mut text = String::from("# pack-refs with: sorted \n");
     for (name, id) in refs {
-        text.extend([id, " ", name, "\n"]);
+        text.extend([&id, " ", &name, "\n"]);
     }
     fs::write(copy.join("packed-refs"), text)
+}
+
+/// Object ids by name. A loose ref of the same name comes before each.
+pub(in crate::repo) fn packed_refs(common_dir: &Utf8Path) -> BTreeMap<String, String> {
+    let packed = read::bounded(common_dir.join("packed-refs").as_ref(), MAX_PACKED_REFS_BYTES);
+    let packed = String::from_utf8_lossy_owned(packed.map(|(bytes, _)| bytes).unwrap_or_default());
+    let lines = packed.lines().filter_map(|line| line.split_once(' ')).filter(|(id, _)| is_object_id(id));
+    lines.map(|(id, name)| (name.to_owned(), id.to_owned())).collect()
 }
 
 /// Git merges tables as it goes, so one that the list names may be gone a moment later.
