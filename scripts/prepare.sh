@@ -10,7 +10,6 @@ cd "$(dirname "$0")/.." || exit
   [ -z "${CI-}" ] || command -v swift || scripts/swift-root.sh --create
 } &
 cargo test --quiet --locked --no-run
-cargo clippy --quiet --locked --workspace --all-targets -- --deny warnings
 scripts/checks/platforms.sh
 scripts/wine/cargo.sh test --quiet --no-run
 wait

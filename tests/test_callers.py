@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
-from lab import AGENTS
-from lab.home import QUIET
+from lab import ACP_AGENTS, AGENTS
+from lab.home import QUIET, hiding
 
 
 @pytest.mark.parametrize("agent", AGENTS)
@@ -74,5 +74,6 @@ def test_a_provider_that_only_the_shell_sets_reaches_the_worker_of_codex(lab, pr
 def test_doctor_names_a_provider_that_codex_would_withhold(lab):
     lab.write(".codex/config.toml", '[mcp_servers.cempala]\ncommand = "cempala"\nenv_vars = ["MINE"]\n')
     lab.cempala("install")
+    lab.write(".cempala/config.toml", hiding("opencode", *ACP_AGENTS))
     shown = lab.cempala("doctor", "--json", env={"CLAUDE_CODE_USE_BEDROCK": "1"}, check=False).stdout
     assert "do not get CLAUDE_CODE_USE_BEDROCK" in shown and "Add them to `env_vars`" in shown

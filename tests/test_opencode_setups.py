@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from lab.home import CLIS, ROOT
+from lab.home import ACP_AGENTS, CLIS, ROOT, hiding
 
 CONFIG = ".config/opencode/opencode.json"
 
@@ -133,8 +133,7 @@ def test_a_projects_plugins_are_not_loaded_where_nothing_can_mask_them(lab, sand
 
 def test_opencode_2_is_refused_by_name_and_version_1_works_beside_it(lab):
     lab.env["PATH"] = f"{(ROOT / '.tools/opencode-2/node_modules/.bin').resolve()}:{lab.env['PATH']}"
-    elsewhere = "".join(f'[agents.{name}]\nexec_command = ["absent"]\n' for name in ("claude", "codex"))
-    lab.write(".cempala/config.toml", elsewhere)
+    lab.write(".cempala/config.toml", hiding("claude", "codex", *ACP_AGENTS))
 
     outcome = dispatch(lab, {"say": "ran"})
     doctor = lab.cempala("doctor", "--json", check=False)

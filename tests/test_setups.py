@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from lab import Client, wait_until
+from lab import ACP_AGENTS, Client, wait_until
+from lab.home import hiding
 
 VENDOR = {"CEMPALA_TEST_SANDBOX": "vendor"}
 each_sandbox = pytest.mark.parametrize("sandbox", [{}, VENDOR], ids=["cempala", "vendor"])
@@ -198,7 +199,7 @@ def test_doctor_finds_settings_with_which_a_run_would_fail(lab):
         ]
         return {agent: it["detail"] for agent, it in findings if (it["topic"], it["health"]) == ("settings", "fault")}
 
-    lab.write(".cempala/config.toml", '[agents.opencode]\nexec_command = ["/nowhere/opencode"]')
+    lab.write(".cempala/config.toml", hiding("opencode", *ACP_AGENTS))
     lab.update(".claude/settings.json", {"cleanupPeriodDays": "never"})
     lab.write(".codex/config.toml", 'model_provider = "gone"')
     found = faults()

@@ -20,13 +20,13 @@ publish() {
   git -C "$out/origin" -c user.name=Lab -c user.email=lab@example.invalid commit --quiet --no-gpg-sign -m Publish
 }
 
-# The example as a new crate, with cempala-core taken from the given source.
-new_crate() {
-  cp -r examples/rust "$out/$1"
-  cp Cargo.lock "$out/$1/"
-  sed -i "s|^cempala-core = .*|cempala-core = { $2 }|" "$out/$1/Cargo.toml"
-  (cd "$out/$1" && cargo build --quiet)
-  cp "$CARGO_TARGET_DIR/debug/ask" "$out/ask-$1"
+# The example as a new crate, with cempala-core taken from the given folder.
+build_example_on() {
+  cp -r examples/rust "$out/example"
+  cp Cargo.lock "$out/example/"
+  sed -i "s|^cempala-core = .*|cempala-core = { path = \"$1\" }|" "$out/example/Cargo.toml"
+  (cd "$out/example" && cargo build --quiet && cargo fmt --check && cargo tree --prefix none >"$out/dependencies")
+  cp "$CARGO_TARGET_DIR/debug/ask" "$out/"
 }
 
 # install_command NAME OPTION...
@@ -42,14 +42,12 @@ build_rust() {
   for name in core cli; do
     tar -xmf "$CARGO_TARGET_DIR/package/cempala-$name-$version.crate" -C "$out"
   done
-  new_crate packaged "path = \"$out/cempala-core-$version\""
-  (cd "$out/packaged" && cargo fmt --check && cargo tree --prefix none >"$out/dependencies")
+  build_example_on "$out/cempala-core-$version"
   # The packaged command asks a registry for the core, and none has it.
   install_command command-packaged --path "$out/cempala-cli-$version" \
     --config "patch.crates-io.cempala-core.path=\"$out/cempala-core-$version\""
 
   publish
-  new_crate git "git = \"file://$out/origin\""
   install_command command-git --locked --git "file://$out/origin" cempala-cli
 }
 

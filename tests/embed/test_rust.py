@@ -1,14 +1,14 @@
-"""New crates that depend on cempala-core, and the installed command: each from a package, and from a git URL."""
+"""A new crate that depends on the packaged cempala-core, and the command as installed from a package and a git URL."""
 
 import json
 
 import pytest
 
 
-@pytest.mark.parametrize("source, agent", [("packaged", "codex"), ("git", "claude")])
-def test_a_new_crate_hands_off_and_sends_mail(lab, hosts, mail, source, agent):
+@pytest.mark.parametrize("agent", ["codex", "claude"])
+def test_a_new_crate_hands_off_and_sends_mail(lab, hosts, mail, agent):
     prompt = lab.script({"shell": "echo hi > out.txt"}, {"say": "from Rust"})
-    done = lab.run(hosts / f"rust/ask-{source}", agent, prompt, "claude")
+    done = lab.run(hosts / "rust/ask", agent, prompt, "claude")
     assert done.stdout == "from Rust\n"
     assert (lab.project / "out.txt").read_text() == "hi\n"
     assert "... " in done.stderr

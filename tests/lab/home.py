@@ -1,6 +1,8 @@
 """A throwaway home whose agent CLIs talk to the scripted model."""
 
+import atexit
 import contextlib
+import functools
 import json
 import os
 import shutil
@@ -65,8 +67,20 @@ def wait_until(condition: Callable[[], T | None], timeout: float = 90) -> T:
 
 
 def hiding(*agents: str) -> str:
-    """Lines for config.toml under which these agents are not found."""
+    """Lines for config.toml under which these agents are not found, and so cost `doctor` no probes."""
     return "".join(f'agents.{agent}.exec_command = ["absent"]\n' for agent in agents)
+
+
+@functools.cache
+def copy_for_another_user() -> Path:
+    """The CLIs and the binary, outside a checkout that may be closed to others. A proof is kept by its CLI's path, so
+    that user makes its own, once."""
+    copy = Path(tempfile.mkdtemp(prefix="cempala-programs-", dir="/var/tmp")).resolve()
+    atexit.register(shutil.rmtree, copy)
+    copy.chmod(0o755)
+    for source in (CLIS.parent, BINARY):
+        subprocess.run(["sh", "-c", 'cp -al "$0" "$1" 2>/dev/null || cp -a "$0" "$1"', source, copy], check=True)
+    return copy
 
 
 class Lab:
@@ -227,13 +241,10 @@ class Lab:
         """Gives the home to a user other than root, as whom everything starts from now on. Only root needs this."""
         if os.geteuid() != 0:
             return
-        # The checkout may lie where another user cannot reach it.
-        copy = self.root / "installed"
-        copy.mkdir()
-        for source in (CLIS.parent, self.binary):
-            subprocess.run(["sh", "-c", 'cp -al "$0" "$1" 2>/dev/null || cp -a "$0" "$1"', source, copy], check=True)
+        copy = copy_for_another_user()
         self.env["PATH"] = self.env["PATH"].replace(str(CLIS), f"{copy}/node_modules/.bin")
-        self.binary, self.user = copy / self.binary.name, NOBODY
+        self.borrow_proofs()
+        self.binary, self.user = copy / BINARY.name, NOBODY
         subprocess.run(["chown", "-Rh", f"{NOBODY}:{NOBODY}", self.home, self.root / "tmp"], check=True)
         self.root.chmod(0o755)
 
