@@ -65,8 +65,7 @@ impl Position {
 }
 
 fn branches_in_files(common_dir: &Utf8Path) -> BTreeMap<String, String> {
-    let mut branches = packed_refs(common_dir);
-    branches.retain(|name, _| name.starts_with(BRANCHES));
+    let mut branches = packed_refs(common_dir, BRANCHES);
     for (file, _) in tree::descendants(common_dir.join(BRANCHES)) {
         let name = file.strip_prefix(common_dir).ok().and_then(|name| name.to_str());
         if let (Some(name), Some(id)) = (name, read::text(&file).filter(|id| is_object_id(id))) {

@@ -95,7 +95,7 @@ fn capture_refs(common_dir: &Utf8Path, copy: &Utf8Path) -> io::Result<()> {
             tree::copy(&file, copy.join(name))?;
         }
     }
-    let mut refs = packed_refs(common_dir);
+    let mut refs = packed_refs(common_dir, "");
     refs.extend(loose);
     if refs.is_empty() {
         return Ok(());
@@ -107,12 +107,13 @@ fn capture_refs(common_dir: &Utf8Path, copy: &Utf8Path) -> io::Result<()> {
     fs::write(copy.join("packed-refs"), text)
 }
 
-/// Object ids by name. A loose ref of the same name comes before each.
-pub(in crate::repo) fn packed_refs(common_dir: &Utf8Path) -> BTreeMap<String, String> {
+/// The object ids of the packed refs whose names start with `prefix`. A loose ref of the same name overrides each.
+pub(in crate::repo) fn packed_refs(common_dir: &Utf8Path, prefix: &str) -> BTreeMap<String, String> {
     let packed = read::bounded(common_dir.join("packed-refs").as_ref(), MAX_PACKED_REFS_BYTES);
     let packed = String::from_utf8_lossy_owned(packed.map(|(bytes, _)| bytes).unwrap_or_default());
-    let lines = packed.lines().filter_map(|line| line.split_once(' ')).filter(|(id, _)| is_object_id(id));
-    lines.map(|(id, name)| (name.to_owned(), id.to_owned())).collect()
+    let lines = packed.lines().filter_map(|line| line.split_once(' '));
+    let wanted = lines.filter(|(id, name)| name.starts_with(prefix) && is_object_id(id));
+    wanted.map(|(id, name)| (name.to_owned(), id.to_owned())).collect()
 }
 
 /// Git merges tables as it goes, so one that the list names may be gone a moment later.
