@@ -63,7 +63,9 @@ def test_a_message_to_a_task_reaches_its_model_when_the_command_has_ended(lab, a
     assert (outcome["task_id"], outcome["status"], outcome["result"]) == (task["task_id"], "completed", "steered")
     assert any("command-ended" in result for result in lab.texts("result", message))
     assert sum(message in text for text in lab.texts("user", message)) == 1
-    assert ("attempts" in outcome) == (agent != "claude")
+    assert ("attempts" in outcome) == (agent not in ["claude", "qwen"])
+    transcript = client.call("check_task", task_id=task["task_id"], part="transcript")["transcript"]
+    assert transcript.count(message) == 1
     with pytest.raises(ToolError, match="too late"):
         client.call("send_message", to_agent=task["task_id"], content="LATE")
     assert lab.client(agent).call("check_messages") == []

@@ -43,6 +43,9 @@ pub(crate) trait Parser: Send {
         None
     }
 
+    /// Answers a CLI that [asks for messages](Position::asks_for_messages), and waits to hear even that there are none.
+    fn give_messages(&mut self, _text: Option<&str>) {}
+
     /// The outcome. `exit_code` is `None` where Cempala stopped the CLI, or did not wait for its exit.
     fn finish(self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict;
 }
@@ -52,7 +55,9 @@ pub(crate) trait Parser: Send {
 pub(crate) struct Position {
     /// No command is running, and all that it has done is in its conversation: it can be stopped and resumed.
     pub is_between_steps: bool,
-    /// How many lines of input after the prompt it has taken into its conversation.
+    /// It has asked whether a message waits, and has had no answer yet.
+    pub asks_for_messages: bool,
+    /// How many messages after the prompt it has taken into its conversation.
     pub messages_taken: usize,
     pub has_answered: bool,
 }

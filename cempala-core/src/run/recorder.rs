@@ -53,6 +53,13 @@ impl Reading {
         self.advance(|parser| parser.tick(age));
     }
 
+    pub fn give_messages(&mut self, text: Option<&str>) {
+        self.advance(|parser| {
+            parser.give_messages(text);
+            Signal::Nothing
+        });
+    }
+
     fn take(&mut self, line: &[u8]) {
         self.advance(|parser| parser.line(line));
     }

@@ -1,12 +1,13 @@
 //! Brings a task's messages to its agent while that works.
 //!
-//! A CLI that goes on reading its input is given them there. Any other is stopped between two steps, and the task's next
-//! attempt resumes it with them.
+//! A CLI that goes on reading its input is given them there, and one that asks for them gets them as the answer. Any other
+//! is stopped between two steps, and the task's next attempt resumes it with them.
 
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use super::mailbox::{Mailbox, Messages};
+use super::recorder::Reading;
 use crate::agents::Parser;
 
 /// Codex tells of a command's end before it has saved the output. Stopped at once, it would forget that the command ran.
@@ -29,8 +30,9 @@ impl Steering {
         Self { mailbox, can_be_written_to: input.is_some(), input, unconfirmed: None, confirmed: 0, paused_at: None }
     }
 
-    /// Does what is due for a CLI that reads on.
-    pub fn write_messages(&mut self, parser: &dyn Parser) {
+    /// Does what is due for a CLI that takes messages while it works.
+    pub fn pass_on_messages(&mut self, reading: &mut Reading) {
+        let Some(parser) = reading.parser() else { return };
         let position = parser.position();
         if position.messages_taken > self.confirmed
             && let Some(messages) = self.unconfirmed.take()
@@ -41,17 +43,28 @@ impl Steering {
         if position.has_answered {
             // It would wait for more input for ever.
             self.input = None;
-        }
-        if let (Some(input), None) = (&self.input, &self.unconfirmed) {
-            let messages = self.mailbox.waiting();
-            if let Some(line) = messages.text().and_then(|text| parser.input_line(&text)) {
+        } else if position.asks_for_messages {
+            reading.give_messages(self.take_waiting().as_deref());
+        } else if self.input.is_some() {
+            let line = self.take_waiting().and_then(|text| parser.input_line(&text));
+            if let (Some(input), Some(line)) = (&self.input, line) {
                 let _cli_has_gone = input.send(line);
-                self.unconfirmed = Some(messages);
             }
         }
     }
 
-    /// Whether now is the time to stop a CLI that does not read on.
+    /// What to send the CLI now: nothing until it has confirmed what it was sent last.
+    fn take_waiting(&mut self) -> Option<String> {
+        if self.unconfirmed.is_some() {
+            return None;
+        }
+        let messages = self.mailbox.waiting();
+        let text = messages.text()?;
+        self.unconfirmed = Some(messages);
+        Some(text)
+    }
+
+    /// Whether now is the time to stop a CLI that takes no messages while it works.
     pub fn must_interrupt(&mut self, parser: &dyn Parser) -> bool {
         let is_between_steps = parser.position().is_between_steps;
         if let Some(paused_at) = self.paused_at {

@@ -148,9 +148,7 @@ impl Watched {
         let began = Instant::now();
         let mut next_tick = began + FIRST_TICK;
         loop {
-            if let Some(parser) = self.heard.reading.parser() {
-                self.steering.write_messages(parser);
-            }
+            self.steering.pass_on_messages(&mut self.heard.reading);
             let now = Instant::now();
             if let Some(end) = self.end_by(now, job) {
                 return end;

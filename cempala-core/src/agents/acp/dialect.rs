@@ -19,6 +19,14 @@ pub(in crate::agents) struct Dialect {
     pub refusals: &'static [&'static str],
     /// Whether a prompt's result counts the tokens of the process's earlier prompts too.
     pub has_running_totals: bool,
+    /// `None` for a CLI that must be stopped and resumed to be given a message.
+    pub message_poll: Option<MessagePoll>,
+}
+
+/// A request by which a CLI asks, after each step, for what the user has said since.
+pub(in crate::agents) struct MessagePoll {
+    pub method: &'static str,
+    pub result: fn(Option<&str>) -> Value,
 }
 
 impl Dialect {
@@ -29,6 +37,7 @@ impl Dialect {
         command_result: |_, text| (text.to_owned(), CommandEnd::Unknown),
         refusals: &[],
         has_running_totals: false,
+        message_poll: None,
     };
 }
 

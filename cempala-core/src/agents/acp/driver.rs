@@ -48,6 +48,11 @@ pub(in crate::agents) struct Driver {
     can_load_sessions: bool,
     calls: Calls,
     is_between_steps: bool,
+    /// The id of the CLI's request for messages, until that is answered.
+    open_poll: Option<Value>,
+    /// Whether the CLI holds a message that its model has yet to act on.
+    holds_message: bool,
+    messages_taken: usize,
     /// The last refusal, until the model is heard from again.
     refusal: Option<String>,
     /// What the CLI is about to send as if its model had said it.
@@ -75,6 +80,9 @@ impl Driver {
             can_load_sessions: false,
             calls: Calls::default(),
             is_between_steps: false,
+            open_poll: None,
+            holds_message: false,
+            messages_taken: 0,
             refusal: None,
             aside: None,
             age: Duration::ZERO,
@@ -229,6 +237,12 @@ impl Driver {
             Ok(parsed) if id.len() <= LONGEST_ID => parsed,
             _ => return self.give_up(Failure::AgentError, "it made a request with no usable id"),
         };
+        if self.dialect.message_poll.as_ref().is_some_and(|poll| poll.method == &*request.method) {
+            // An earlier request has been given up, and must not be the one that gets a message.
+            self.give_messages(None);
+            self.open_poll = Some(id);
+            return Signal::Nothing;
+        }
         if &*request.method != "session/request_permission" {
             self.input.push(message::no_such_method(&id));
             return Signal::Nothing;
@@ -299,6 +313,9 @@ impl Driver {
     fn hear_from_provider(&mut self) {
         self.observed.retry = None;
         self.limited_since = None;
+        if std::mem::take(&mut self.holds_message) {
+            self.messages_taken += 1;
+        }
     }
 
     fn take_words(&mut self, words: &str) -> Signal {
@@ -379,8 +396,23 @@ impl Parser for Driver {
     }
 
     fn position(&self) -> Position {
-        // A message reaches it by a stop and a follow-up, as a second prompt would cancel the first.
-        Position { is_between_steps: self.is_between_steps && self.can_load_sessions, ..Position::default() }
+        // A second prompt would cancel the first, so a CLI that does not ask for messages is stopped and resumed.
+        let is_steered_by_a_stop = self.dialect.message_poll.is_none() && self.can_load_sessions;
+        Position {
+            is_between_steps: self.is_between_steps && is_steered_by_a_stop,
+            asks_for_messages: self.open_poll.is_some(),
+            messages_taken: self.messages_taken,
+            has_answered: self.stage == Stage::Over,
+        }
+    }
+
+    fn give_messages(&mut self, text: Option<&str>) {
+        let (Some(poll), Some(id)) = (&self.dialect.message_poll, self.open_poll.take()) else { return };
+        self.input.push(message::reply(&id, (poll.result)(text)));
+        if let Some(text) = text {
+            self.holds_message = true;
+            self.observed.entries.push(Entry::Told(text.to_owned()));
+        }
     }
 
     fn finish(mut self: Box<Self>, exit_code: Option<i32>, stderr_tail: &str) -> Verdict {

@@ -18,7 +18,7 @@ use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(super) use dialect::{Dialect, Notice};
+pub(super) use dialect::{Dialect, MessagePoll, Notice};
 pub(super) use driver::Driver;
 pub(super) use home::{PrivateHome, ProjectSettings, set_aside, take_from_project};
 pub(super) use message::{Tokens, Update};

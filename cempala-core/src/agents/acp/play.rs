@@ -41,6 +41,7 @@ pub(in crate::agents) fn play(
         if matches!(parser.line(&line), Signal::Final | Signal::Hopeless) {
             break;
         }
+        parser.give_messages(None);
         let _cli_has_gone = parser.take_input().into_iter().try_for_each(|line| to_agent.send(line));
     }
     let _has_already_ended = subprocess::kill(&mut child);

@@ -7,18 +7,19 @@ use serde_json::{Value, json};
 
 use super::driver::{LASTING_LIMIT, MOST_CONTINUATIONS, MOST_REQUESTS, MOST_STRAY_LINES, START_PATIENCE};
 use super::terms::{TemporaryFolder, Terms};
-use super::{Dialect, Driver, Notice, WorkRequest};
+use super::{Dialect, Driver, MessagePoll, Notice, WorkRequest};
 use crate::agents::observed::Observed;
 use crate::agents::{self, Parser, Signal, Verdict};
 use crate::sandbox::{Policy, View};
 use crate::{Agent, Failure, files};
 
-/// It takes the notification `limited` for a provider's refusal.
+/// It takes the notification `limited` for a provider's refusal, and the request `poll` for a question about messages.
 static DIALECT: Dialect = Dialect {
     notice: |method, _| {
         let cause = "too many requests".into();
         (method == "limited").then_some(Notice::Retrying { status: Some(429), cause, wait: Duration::from_secs(5) })
     },
+    message_poll: Some(MessagePoll { method: "poll", result: |text| json!(text) }),
     ..Dialect::PLAIN
 };
 
@@ -98,6 +99,23 @@ impl Talk {
         assert_eq!(verdict.failure, Some(failure), "{}", verdict.result);
         assert!(verdict.result.contains(words), "{}", verdict.result);
     }
+}
+
+#[test]
+fn a_message_counts_as_taken_only_once_the_model_is_heard_from() {
+    let mut talk = Talk::working(&WorkRequest::default());
+    talk.send(&json!({"id": 7, "method": "poll"}));
+    assert!(talk.driver.position().asks_for_messages);
+
+    talk.driver.give_messages(Some("hurry"));
+    let reply: Value = serde_json::from_str(&talk.driver.take_input().concat()).unwrap();
+    assert_eq!(reply, json!({"jsonrpc": "2.0", "id": 7, "result": "hurry"}));
+    assert!(!talk.driver.position().asks_for_messages);
+    assert_eq!(talk.driver.position().messages_taken, 0);
+
+    talk.say("I will");
+    talk.say(" hurry");
+    assert_eq!(talk.driver.position().messages_taken, 1);
 }
 
 #[test]

@@ -131,6 +131,13 @@ struct Message<'a> {
     content: Vec<Block<'a>>,
 }
 
+/// One that is text alone, as it repeats a line of input.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct PlainMessage<'a> {
+    content: Text<'a>,
+}
+
 /// A part of a message, or an entry of `permission_denials`.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
@@ -268,11 +275,13 @@ impl Output {
         description
     }
 
-    fn take_replay(&mut self) {
+    fn take_replay(&mut self, event: &Event) {
         if !self.has_taken_prompt {
             self.has_taken_prompt = true;
         } else if !self.is_over {
             self.position.messages_taken += 1;
+            let message: PlainMessage = output::read(event.message);
+            self.observed.entries.push(Entry::Told(message.content.to_string()));
         }
     }
 
@@ -459,7 +468,7 @@ impl Parser for Output {
             "system" => return self.take_system(&event),
             "assistant" => return self.take_assistant(&event),
             "result" => return self.take_result(&event),
-            "user" if event.is_replay => self.take_replay(),
+            "user" if event.is_replay => self.take_replay(&event),
             "user" => self.take_user(&event),
             "rate_limit_event" => self.take_rate_limit(&event),
             _ => {}

@@ -26,6 +26,7 @@ pub(super) static DIALECT: Dialect = Dialect {
     command_result,
     refusals: &["Permission to run this tool was denied"],
     has_running_totals: true,
+    message_poll: None,
 };
 
 fn notice(method: &str, params: Lazy) -> Option<Notice> {

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde_json::json;
 
-use crate::agents::acp::{Dialect, Notice, Tokens, Update};
+use crate::agents::acp::{Dialect, MessagePoll, Notice, Tokens, Update};
 use crate::agents::output::{self, Lazy, Text};
 use crate::transcript::CommandEnd;
 
@@ -12,6 +13,11 @@ pub(super) static DIALECT: Dialect = Dialect {
     notice,
     command_result,
     refusals: &["denied by permission rules", "Matching deny rule"],
+    // It saves a command's output well after telling of it, so a stop could make it forget that the command ran.
+    message_poll: Some(MessagePoll {
+        method: "craft/drainMidTurnQueue",
+        result: |text| json!({"messages": text.as_slice(), "hasQueuedPrompt": false}),
+    }),
     ..Dialect::PLAIN
 };
 
