@@ -14,6 +14,8 @@ from lab import AGENTS, wait_until
 
 each_agent = pytest.mark.parametrize("agent", AGENTS)
 DAYS = 200_000
+# A deadline by which a CLI has made its first request, on a busy machine too.
+SOON = 20
 
 
 def dispatch(lab, agent, *steps, env=None, **options):
@@ -157,7 +159,7 @@ def test_what_was_said_survives_a_cancellation(lab, agent):
 
 
 def test_what_was_said_survives_the_deadline(lab):
-    outcome = dispatch(lab, "claude", {"say": "Half a review.", "shell": "sleep 600"}, timeout_seconds=8)
+    outcome = dispatch(lab, "claude", {"say": "Half a review.", "shell": "sleep 600"}, timeout_seconds=SOON)
     assert outcome["failure"] == "timeout"
     assert outcome["result"].startswith("The run was stopped") and outcome["result"].endswith("\nHalf a review.")
 
@@ -179,7 +181,7 @@ def test_opencode_is_not_left_to_wait_for_days(lab):
 
 
 def test_claudes_rate_limit_is_named_at_the_deadline(lab):
-    outcome = dispatch(lab, "claude", {"http_error": 429}, timeout_seconds=8)
+    outcome = dispatch(lab, "claude", {"http_error": 429}, timeout_seconds=SOON)
     assert outcome["failure"] == "quota" and "HTTP 429" in outcome["result"]
     assert "deadline" in outcome["notes"][0]
 

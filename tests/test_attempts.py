@@ -14,9 +14,9 @@ def ended(client, task):
     return client.call("check_task", task_id=task["task_id"], wait_seconds=170)
 
 
-def until_exists(name):
+def until_exists(name, then="true"):
     """A command that says it has begun, and ends once the test lets it."""
-    return {"shell": f"touch begun; until test -e {name}; do sleep 0.05; done; echo command-ended"}
+    return {"shell": f"touch begun; until test -e {name}; do sleep 0.05; done; {then}; echo command-ended"}
 
 
 @each_agent
@@ -50,7 +50,8 @@ def test_a_failed_check_is_mended_on_the_retry_after_the_server_was_killed(lab, 
 
 @pytest.mark.parametrize("agent", WORKERS)
 def test_a_message_to_a_task_reaches_its_model_when_the_command_has_ended(lab, agent):
-    prompt = lab.script(until_exists("go"), {"say": "not steered", "delay": 30})
+    # Nothing shows when Claude Code has read the message from its input, so the command gives it time.
+    prompt = lab.script(until_exists("go", then="sleep 3"), {"say": "not steered", "delay": 30})
     message = lab.script({"say": "steered"})
     client = lab.client()
     task = client.call("dispatch", target_agent=agent, prompt=prompt, wait_seconds=0)

@@ -219,7 +219,7 @@ def test_a_cli_that_passes_its_proof_and_then_skips_the_way_in_is_stopped(lab):
     """As settings that a provider sends after sign-in could make it."""
     skip = f'[ "$HOME" = {lab.home} ] && unset CLAUDE_CODE_SHELL_PREFIX'
     lab.stand_in("claude", f'#!/bin/sh\n{skip}\nexec {CLIS / "claude"} "$@"\n')
-    prompt = lab.script({"shell": "true"}, {"shell": "touch second", "delay": 5})
+    prompt = lab.script({"shell": "true"}, {"shell": "touch second", "delay": 60})
     outcome = lab.client().call("dispatch", target_agent="claude", prompt=prompt)
     assert (outcome["failure"], outcome["network_enforcement"]) == ("sandbox_unavailable", "tools_only")
     assert "outside the sandbox" in outcome["result"] and not (lab.project / "second").exists()

@@ -216,7 +216,7 @@ mod in_worktrees {
         assert!(worktree_of(&waiting).exists() && !worktree_of(&empty).exists() && branches(&world) == 2);
         cempala(&["apply", id]);
         cempala(&["prune", "--older-than", "0s"]);
-        for folder in ["snapshots", "outputs"] {
+        for folder in ["snapshot-pools", "outputs"] {
             assert_eq!(world.state().join(folder).read_dir().unwrap().count(), 0, "{folder}");
         }
     }

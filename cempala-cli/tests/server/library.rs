@@ -64,7 +64,7 @@ async fn the_dry_check_agrees_with_dispatch_and_leaves_nothing() {
     assert_eq!(cempala.check_policy(ask("x").cwd("absent")).await.unwrap_err().code(), "invalid_input");
 
     assert_eq!(world.rows("SELECT (SELECT count(*) FROM tasks), (SELECT count(*) FROM audit_log)"), json!([[0, 0]]));
-    for made_by_a_run in ["outputs", "probes", "worktrees"] {
+    for made_by_a_run in ["outputs", "probes", "worktree-layers"] {
         assert!(!world.state().join(made_by_a_run).exists(), "{made_by_a_run}");
     }
 

@@ -11,7 +11,7 @@ use super::contents::Contents;
 use super::snapshot::Stored;
 use crate::{Options, files};
 
-const POOLS: &str = "snapshots";
+const POOLS: &str = "snapshot-pools";
 
 pub(super) struct Pool(Utf8PathBuf);
 

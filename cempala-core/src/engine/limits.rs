@@ -37,5 +37,5 @@ impl Limit {
 }
 
 fn file(agent: Agent, options: &Options) -> Utf8PathBuf {
-    options.state_dir.join("limits").join(agent.as_str())
+    options.state_dir.join("provider-limits").join(agent.as_str())
 }

@@ -44,7 +44,7 @@ impl Queue {
 
     /// Rung when a task ends, or one that waits is called off.
     pub fn bell(options: &Options) -> Bell {
-        Bell::new(options.state_dir.join("queue"))
+        Bell::new(options.state_dir.join("queue-bell"))
     }
 
     /// Returns once it is this task's turn, or it `is_called_off`.

@@ -14,22 +14,23 @@ use crate::run::{RunFolder, TRAILING_RUN_PATIENCE};
 use crate::{Options, Result, notebook_file};
 
 pub(super) const SUBJECT: &str = "history";
+/// A purge deletes these from any state folder, so a new name must not be one that a person might use, like `worktrees`.
 const STATE: [&str; 17] = [
     "bell",
     "codex-homes",
     "compaction-due",
-    "folders",
+    "folder-trees",
     "git-repairs",
-    "limits",
     "outputs",
     "placeholders",
     "probes",
-    "queue",
+    "provider-limits",
+    "queue-bell",
     "sessions",
-    "snapshots",
+    "snapshot-pools",
     "transfer.json",
     "transfer.lock",
-    "worktrees",
+    "worktree-layers",
     "worktrees.lock",
     "written-folders",
 ];

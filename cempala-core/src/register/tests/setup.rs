@@ -212,7 +212,7 @@ fn a_broken_file_gets_a_snippet_and_makes_an_uninstall_partial_only_if_it_names_
 
 #[test]
 fn purging_a_shared_folder_deletes_only_what_is_cempalas() {
-    let mut home = Home::new(&[("notes.txt", "mine")]);
+    let mut home = Home::new(&[("notes.txt", "mine"), ("worktrees/app/file", "mine"), ("snapshots/photo", "mine")]);
     home.options.state_dir = home.options.home.clone();
     let before = home.contents();
     home.install();

@@ -42,7 +42,7 @@ struct Search<'a> {
 
 /// The folders at or below `root` that hold something named `.git` or `HEAD`, parents first.
 pub(super) fn candidates(root: &Utf8Path, run_began: Option<Duration>, options: &Options) -> Vec<PathBuf> {
-    let memory = options.state_dir.join("folders");
+    let memory = options.state_dir.join("folder-trees");
     let file = memory.join(sha1_smol::Sha1::from(root.as_str()).digest().to_string());
     let remembered = std::fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
     let is_first_time = remembered.is_none();

@@ -119,7 +119,7 @@ impl Project {
     }
 
     fn leftovers(&self) -> usize {
-        let folders = [self.options.home.join(".cempala-worktrees"), self.options.state_dir.join("worktrees")];
+        let folders = [self.options.home.join(".cempala-worktrees"), self.options.state_dir.join("worktree-layers")];
         folders.iter().flat_map(|folder| folder.read_dir().unwrap()).count()
     }
 }

@@ -153,5 +153,5 @@ impl Sharing {
 }
 
 fn private_folder(root: &Utf8Path, options: &Options) -> Utf8PathBuf {
-    files::resolve(&options.state_dir).join("worktrees").join(root.file_name().unwrap_or("unnamed"))
+    files::resolve(&options.state_dir).join("worktree-layers").join(root.file_name().unwrap_or("unnamed"))
 }
