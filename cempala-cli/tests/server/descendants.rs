@@ -26,7 +26,7 @@ fn leftovers_end_with_the_run_and_a_deadline_needs_no_server() {
     assert_eq!(client.dispatch("stray left", json!({}))["status"], "completed");
     assert!(!is_alive(world.pid("left")));
 
-    let task = client.dispatch("pid agent\nsleep 300", json!({"timeout_seconds": 2, "wait_seconds": 0}));
+    let task = client.dispatch("pid agent\nsleep 300", json!({"timeout_seconds": 10, "wait_seconds": 0}));
     client.kill();
     let agent = world.pid("agent");
     eventually("the deadline", || (!is_alive(agent)).then_some(()));

@@ -109,7 +109,7 @@ fn a_purge_is_refused_while_a_task_runs_but_waits_out_a_trailing_exit() {
     let world = World::new();
     let purge = || world.command(BINARY).args(["uninstall", "--purge"]).output().unwrap();
     let mut client = world.client("claude-code");
-    let id = client.launch("await go\nsay early\nfinish\nsleep 2");
+    let id = client.launch("await go\nsay early\nfinish\nsleep 300");
     let refused = purge();
     assert!(!refused.status.success() && String::from_utf8(refused.stdout).unwrap().contains(text(&id)));
     world.signal("go");

@@ -68,10 +68,10 @@ fn the_time_limit_counts_from_the_start() {
     let world = world_with_slots(1);
     let mut client = world.client("claude-code");
     client.launch("await go");
-    let terms = json!({"timeout_seconds": 4, "wait_seconds": 0});
+    let terms = json!({"timeout_seconds": 10, "wait_seconds": 0});
     let [quick, slow] =
         ["say in time", "sleep 300"].map(|steps| client.dispatch(steps, terms.clone())["task_id"].take());
-    std::thread::sleep(Duration::from_millis(4200));
+    std::thread::sleep(Duration::from_millis(10_200));
     world.signal("go");
     assert_has(&client.outcome(&quick), json!({"status": "completed", "result": "in time"}));
     assert_eq!(client.outcome(&slow)["failure"], "timeout");

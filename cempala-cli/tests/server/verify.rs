@@ -153,7 +153,7 @@ fn a_check_is_stopped_by_the_deadline_and_by_a_cancellation() {
         (&json!("cancelled"), &json!("inconclusive"))
     );
 
-    let late = client.dispatch("hi", json!({"verify": "sleep 300", "timeout_seconds": 5}));
+    let late = client.dispatch("hi", json!({"verify": "sleep 300", "timeout_seconds": 10}));
     assert_has(&late, json!({"status": "failed", "failure": "timeout"}));
     assert_eq!(each(&late["attempts"], "kind"), json!(["agent", "verify"]));
 }
