@@ -75,10 +75,14 @@ fn a_busy_session_is_woken_when_its_turn_ends() {
 fn a_question_to_an_agent_wakes_one_of_its_sessions() {
     let world = World::new();
     let (sessions, mut peer) = ([Claude::open(&world), Claude::open(&world)], world.client("peer"));
-    let [first, second] = sessions.each_ref().map(Claude::fall_idle);
+    let [mut first, mut second] = sessions.each_ref().map(Claude::fall_idle);
     let sent = peer.ok("send_message", json!({"to_agent": "claude", "kind": "question", "content": "?"}));
     assert_eq!(each(&sent["recipients"], "learns"), json!(["wake", "next_turn"]));
-    let is_first = sent["recipients"][0]["session_id"] == sessions[0].id;
+    // A waiter looks for mail as it takes its post, and so can be quicker than the one that is rung.
+    let is_first = eventually("a wake", || {
+        let is_first = first.try_wait().unwrap().is_some();
+        (is_first || second.try_wait().unwrap().is_some()).then_some(is_first)
+    });
     let (woken, asleep) = if is_first { (first, second) } else { (second, first) };
     assert_wakes(woken);
     let newer = sessions[usize::from(is_first)].fall_idle();
